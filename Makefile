@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench schemas sandbox clean
+.PHONY: demo test test-quick lint bench schemas sandbox clean
 
 $(BIN)/opfit: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -16,6 +16,9 @@ demo: $(BIN)/opfit
 test: $(BIN)/opfit
 	$(BIN)/python -m tests.support.tools
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-quick: $(BIN)/opfit
+	$(BIN)/pytest --numprocesses 2 -m "not slow" $(ARGS)
 
 lint: $(BIN)/opfit
 	$(BIN)/ruff check .

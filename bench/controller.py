@@ -9,8 +9,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import opfit as api
-from opfit.manifest.patch import json_patch
-from opfit.manifest.paths import assign
+from opfit.data.patch import json_patch
+from opfit.data.paths import assign
 from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE
 from tests.support.cluster import Cluster
 from tests.support.controller import Controller, install_manifests

@@ -2,7 +2,7 @@ import shutil
 from pathlib import Path
 
 from bench.harness import Cost, compare, growth, in_turns, once
-from opfit.manifest.reference import parse_reference
+from opfit.objects.reference import parse_reference
 from tests.support import corpus
 from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE
 from tests.support.objects import write

@@ -10,17 +10,16 @@ from opfit.checks import engine as checks
 from opfit.checks.engine import Placement, Report
 from opfit.checks.facts import Facts
 from opfit.checks.nodes_file import read_nodes
+from opfit.data.paths import ABSENT, format_path
 from opfit.fitting import engine as fitting
 from opfit.fitting.context import Context
-from opfit.manifest.errors import InputError, OperationError, OpfitError
-from opfit.manifest.findings import Finding, has_errors
-from opfit.manifest.paths import ABSENT, format_path
-from opfit.manifest.resource import Resource
-from opfit.manifest.writer import write_resources
+from opfit.objects.resource import Resource
+from opfit.objects.writer import write_resources
 from opfit.profile.load import load_profile, profile_from_objects
 from opfit.recipes.library import load_recipes
-from opfit.sources.load import load_sources
-from opfit.sources.options import SourceOptions
+from opfit.results.findings import Finding, has_errors
+from opfit.sources.load import load_sources, with_options
+from opfit.system.errors import InputError, OperationError, OpfitError
 
 __all__ = [
     "Change",
@@ -82,8 +81,8 @@ def load(
     without_olm: bool = False,
 ) -> list[Resource]:
     """Read any SOURCE that the commands take. Each resource's `body` is its plain data. Raises InputError."""
-    options = SourceOptions(namespace=namespace, values=_names(values), sets=sets, without_olm=without_olm)
-    return load_sources(_names(sources), options)
+    chart = {"values": _names(values), "sets": sets} if values or sets else {}
+    return load_sources(with_options(_names(sources), chart, {}), namespace=namespace, without_olm=without_olm)
 
 
 def fit(objects: Objects, profile: ProfileSource = None, *, recipes: Sequence[File] = ()) -> Result:
@@ -93,9 +92,11 @@ def fit(objects: Objects, profile: ProfileSource = None, *, recipes: Sequence[Fi
     else:
         wanted = load_profile(_names([profile] if isinstance(profile, str | os.PathLike) else profile or ()))
     resources = [each if isinstance(each, Resource) else Resource(dict(each)) for each in objects]
-    fitted = fitting.fit(resources, wanted, Context(recipes=load_recipes(_names(recipes))), parts=True)
+    fitted = fitting.fit(resources, wanted, Context(recipes=load_recipes(_names(recipes))))
     changes = [
-        Change(each.site.resource.label, format_path(each.site.path), _plain(each.old), _plain(each.new), each.setting)
+        Change(
+            each.site.resource.label, format_path(each.site.path), _plain(each.old), _plain(each.new), str(each.cause)
+        )
         for each in fitted.changes
     ]
     return Result(changes, fitted.findings, fitted)

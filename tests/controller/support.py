@@ -1,4 +1,4 @@
-from opfit.manifest.paths import assign
+from opfit.data.paths import assign
 from tests.support.objects import data, pod_of, profile_document
 from tests.support.processes import eventually
 

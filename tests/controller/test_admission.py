@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from opfit.manifest.paths import assign
+from opfit.data.paths import assign
 from tests.controller.support import becomes
 from tests.support import corpus
 from tests.support.cli import objects, opfit

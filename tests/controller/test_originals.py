@@ -2,7 +2,7 @@ from random import Random
 
 import msgspec
 
-from opfit.controller.reconciling.desiring import desires
+from opfit.controller.reconciling.desired import desired_states
 from opfit.controller.reconciling.originals import FORMAT, Record, changed_fields, restored
 from opfit.fitting.context import Context
 from tests.support import generate
@@ -15,7 +15,7 @@ def test_a_record_leads_back_to_the_original():
         random = Random(seed)
         originals = resources(generate.operator(random))
         for original, desire in zip(
-            originals, desires(originals, profile(generate.profile_spec(random)), Context()), strict=True
+            originals, desired_states(originals, profile(generate.profile_spec(random)), Context()), strict=True
         ):
             record = Record(FORMAT, changed_fields(original.body, desire.body, desire.settings))
             stored = msgspec.json.decode(msgspec.json.encode(record), type=Record)

@@ -1,12 +1,12 @@
 """Rendering an export with the real tools, and comparing it with what `render` gives."""
 
+from opfit.data.patch import differences
+from opfit.data.paths import ABSENT, assign, lookup
 from opfit.export.directory import replace_directory
 from opfit.export.helm.chart import chart_files
 from opfit.export.helm.namespace import KEEP
 from opfit.export.kustomize import kustomize_files
 from opfit.fitting.engine import fit
-from opfit.manifest.patch import differences
-from opfit.manifest.paths import ABSENT, assign, lookup
 from tests.support import tools
 from tests.support.cli import objects, run
 

@@ -3,9 +3,9 @@ from random import Random
 
 import pytest
 
+from opfit.codec.emitter import dump
+from opfit.codec.loader import load
 from opfit.fitting.engine import fit
-from opfit.manifest.emitter import dump
-from opfit.manifest.loader import load
 from opfit.sources.load import load_sources
 from tests.export.support import assert_same, export_chart, helm_template, kustomize_build
 from tests.support import corpus, generate

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from opfit.manifest.loader import load
+from opfit.codec.loader import load
 from tests.export.support import assert_same, kustomize_build
 from tests.support import corpus
 from tests.support.bundles import write_bundle

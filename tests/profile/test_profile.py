@@ -4,8 +4,8 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
-from opfit.manifest.errors import InputError
 from opfit.profile.load import load_profile
+from opfit.system.errors import InputError
 from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, opfit
 from tests.support.objects import data, profile, profile_document, write
 
@@ -32,7 +32,7 @@ def test_the_toleration_flag(start, fields, effect):
             parsed(f"{start}:{effect}:120") == parsed(f"{start}:{effect}120") == [expected | {"tolerationSeconds": 120}]
         )
     else:
-        with pytest.raises(InputError, match="only with the effect NoExecute"):
+        with pytest.raises(InputError, match="needs the effect NoExecute"):
             parsed(f"{start}:{effect}:120")
 
 

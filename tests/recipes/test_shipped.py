@@ -2,9 +2,9 @@
 
 import pytest
 
-from opfit.manifest.crds import defined_kind, is_crd, schema_of, served_versions
-from opfit.manifest.loader import load
-from opfit.manifest.paths import assign, lookup
+from opfit.codec.loader import load
+from opfit.data.paths import assign, lookup
+from opfit.objects.crds import defined_kind, is_crd, schema_of, served_versions
 from opfit.recipes.library import Recipes
 from opfit.recipes.model import Field
 from opfit.sources.load import load_sources
@@ -78,7 +78,7 @@ def test_every_compiled_image_is_mirrored_and_every_component_tolerates_or_is_re
     assert after.images.compiled == []
     assert [use for use in after.images.uses if use.site.reference.registry != MIRROR] == []
     assert "image-tag-unknown" not in codes(result)
-    parts = [each for each in result.components if hasattr(each, "slots") and each.is_running and not each.inherits]
+    parts = [each for each in result.components if hasattr(each, "bindings") and each.is_running and not each.inherits]
     assert parts
     for part in parts:
         is_reported = any(each.code == "setting-unreachable" and part.name in each.message for each in result.findings)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from opfit.manifest.reader import read_resources
+from opfit.objects.reader import read_resources
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = str(ROOT / "examples" / "operator.yaml")

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from opfit.manifest.crds import is_crd
-from opfit.manifest.writer import write_resources
+from opfit.objects.crds import is_crd
+from opfit.objects.writer import write_resources
 from opfit.sources.load import load_sources
 from tests.support import tools
 from tests.support.certificates import Authority, key_pem

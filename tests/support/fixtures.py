@@ -1,5 +1,7 @@
 """Fixtures for every test: the real programs on PATH, a real control plane on request, and never the user's cluster."""
 
+import os
+
 import pytest
 
 from tests.support import tools
@@ -14,6 +16,9 @@ def _isolated_environment(tmp_path_factory):
         patch.setenv("PATH", tools.search_path())
         patch.setenv("KUBECONFIG", str(scratch / "no-kubeconfig"))
         patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+        # Most tests start opfit afresh, and compiling it each time would take longer than they do.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        patch.setenv("PYTHONPYCACHEPREFIX", os.environ.get("PYTHONPYCACHEPREFIX", str(tools.ROOT.parent / "bytecode")))
         for name in ("KUBECACHEDIR", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "DOCKER_CONFIG"):
             patch.setenv(name, str(scratch / name.lower()))
         yield
@@ -38,3 +43,11 @@ def helm(request, monkeypatch):
     """Runs the test once with each Helm first on PATH, and gives its major version."""
     monkeypatch.setenv("PATH", tools.search_path(helm=request.param))
     return request.param
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test-quick` leaves out whatever is `slow`, which every test on a control plane is."""
+    for item in items:
+        if "cluster" in item.fixturenames:
+            item.add_marker("slow")

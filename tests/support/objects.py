@@ -1,15 +1,14 @@
 """Small objects for tests, and fitting them in this process."""
 
+from opfit.codec.emitter import dump
+from opfit.codec.loader import load
+from opfit.data.patch import differences
+from opfit.data.paths import format_path
 from opfit.fitting.context import Context
 from opfit.fitting.engine import fit
-from opfit.manifest.emitter import dump
-from opfit.manifest.loader import load
-from opfit.manifest.patch import differences
-from opfit.manifest.paths import format_path
-from opfit.manifest.reader import read_resources
-from opfit.manifest.resource import Resource
-from opfit.profile.flags import FLAGS, parse_flag
-from opfit.profile.load import load_profile, profile_from_objects
+from opfit.objects.reader import read_resources
+from opfit.objects.resource import Resource
+from opfit.profile.load import load_profile, profile_from_objects, with_flag
 
 TOLERATION = {"key": "dedicated", "operator": "Equal", "value": "infra", "effect": "NoSchedule"}
 TOLERATE = ("--toleration", "dedicated=infra:NoSchedule")
@@ -83,7 +82,7 @@ def profile(spec=None, *flags):
         return load_profile(flags=pairs)
     layered = profile_from_objects([profile_document(spec)])
     for name, text in pairs:
-        layered = layered.then(parse_flag(name, text), frozenset([FLAGS[name].setting]))
+        layered = with_flag(layered, name, text)
     return layered
 
 

@@ -1,6 +1,6 @@
 """For each shipped recipe, its operator from the corpus and custom resources that switch its components on."""
 
-from opfit.manifest.reader import read_resources
+from opfit.objects.reader import read_resources
 from opfit.sources.load import load_sources
 from tests.support import corpus
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any
 
-from opfit.checks.structure import UNEVALUATED, Fault, Schema, field_schema
-from opfit.manifest.paths import Path
+from opfit.checks.structure import UNEVALUATED, Schema, field_schema
+from opfit.data.paths import Path
+from opfit.results.codes import Code
+from opfit.validation.fault import Fault
 
 _RESERVED = frozenset(
     "true false null in as break const continue else for function if import let loop package namespace return var "
@@ -63,7 +65,7 @@ def _judge(rule: dict[str, Any], data: Any, typed: set[str], path: Path) -> Faul
     if outcome is None:
         return Fault(UNEVALUATED, path, f"opfit cannot evaluate the rule {shown}", "a server-side dry run can")
     field = tuple(re.findall(r"\.([\w-]+)", str(rule.get("fieldPath") or "")))
-    return None if outcome else Fault("schema-rule", path + field, rule.get("message") or f"breaks the rule {shown}")
+    return None if outcome else Fault(Code.SCHEMA_RULE, path + field, rule.get("message") or f"breaks the rule {shown}")
 
 
 def _evaluate(text: str, data: Any) -> bool | None:

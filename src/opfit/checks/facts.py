@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
-from opfit.manifest.resource import Body, Resource
+from opfit.objects.resource import Body, Resource
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from opfit.checks.facts import Facts
-from opfit.manifest.findings import Finding, Severity, error, finding
-from opfit.manifest.node import Node
-from opfit.manifest.resource import Resource
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, Severity, error, finding
 
 _DEFAULT_RANGE = range(30000, 32768)
 
@@ -17,9 +18,9 @@ def allowed_range(facts: Facts) -> tuple[range, Severity, str]:
     return span, "error" if facts.node_port_range else "warning", title
 
 
-def requested_node_ports(resources: Iterable[Resource]) -> Iterator[Node]:
+def requested_node_ports(resources: Iterable[Resource]) -> Iterator[Cursor]:
     for service in (each for each in resources if (each.group, each.kind) == ("", "Service")):
-        spec = Node.of(service, ("spec",))
+        spec = Cursor.of(service, ("spec",))
         asked = (*(item / "nodePort" for item in (spec / "ports").items()), spec / "healthCheckNodePort")
         yield from (node for node in asked if type(node.value) is int and 0 < node.value < 65536)
 
@@ -32,11 +33,11 @@ def check_node_ports(resources: Iterable[Resource], facts: Facts) -> Iterator[Fi
         if node.value not in span:
             fix = "choose one inside it, or give the cluster's range with --node-port-range"
             yield finding(
-                severity, "node-port-range", node, f"{service.label} asks for {node.value}, outside {title}", fix
+                severity, Code.NODE_PORT_RANGE, node, f"{service.label} asks for {node.value}, outside {title}", fix
             )
         holder = holders.setdefault(node.value, (service.namespace, service.name))
         if holder != (service.namespace, service.name):
             message = (
                 f"{service.label} asks for node port {node.value}, which Service {'/'.join(filter(None, holder))} has"
             )
-            yield error("node-port-taken", node, message, "choose another, or leave nodePort out")
+            yield error(Code.NODE_PORT_TAKEN, node, message, "choose another, or leave nodePort out")

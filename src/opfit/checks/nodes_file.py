@@ -1,9 +1,9 @@
 """`--nodes FILE`: the output of `kubectl get nodes -o yaml`, or of `kubectl get nodes,pods -A -o yaml`."""
 
 from opfit.checks.facts import Facts
-from opfit.manifest.errors import InputError
-from opfit.manifest.files import read_file
-from opfit.manifest.reader import read_resources
+from opfit.objects.reader import read_resources
+from opfit.system.errors import InputError
+from opfit.system.files import read_file
 
 
 def read_nodes(path: str) -> Facts:

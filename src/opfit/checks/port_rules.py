@@ -6,19 +6,20 @@ from typing import Any
 
 from opfit.checks.facts import Facts
 from opfit.checks.node_ports import allowed_range
-from opfit.manifest.findings import Finding, Severity, finding
-from opfit.manifest.node import Node
-from opfit.manifest.paths import Path, format_path
-from opfit.manifest.resource import Resource
+from opfit.data.paths import Path, format_path
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
 from opfit.recipes.library import Recipes
 from opfit.recipes.rules import EACH, Condition, NamedPort, PortRules, PortTest, path_steps
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, Severity, finding
 
 _CODES = {
-    "beUnique": "port-duplicate",
-    "beInRange": "port-range",
-    "beNodePort": "node-port-range",
-    "differ": "port-conflict",
-    "notBeUsed": "port-discouraged",
+    "beUnique": Code.PORT_DUPLICATE,
+    "beInRange": Code.PORT_RANGE,
+    "beNodePort": Code.NODE_PORT_RANGE,
+    "differ": Code.PORT_CONFLICT,
+    "notBeUsed": Code.PORT_DISCOURAGED,
 }
 
 
@@ -27,13 +28,13 @@ class _Port:
     """One field. `numbers` are the ports that it stands for, each with the offset that gives it."""
 
     described: NamedPort
-    node: Node
+    cursor: Cursor
     numbers: list[tuple[int, int]]
 
     @property
     def items(self) -> dict[Path, int]:
         """The item that it is in, for each list on its path."""
-        return {self.node.path[:at]: step for at, step in enumerate(self.node.path) if isinstance(step, int)}
+        return {self.cursor.path[:at]: step for at, step in enumerate(self.cursor.path) if isinstance(step, int)}
 
 
 def rules_for(resource: Resource, recipes: Recipes) -> list[PortRules]:
@@ -50,7 +51,7 @@ def check_port_rules(resources: Iterable[Resource], recipes: Recipes, facts: Fac
 
 class _Judge:
     def __init__(self, resource: Resource, rules: PortRules, facts: Facts) -> None:
-        self._root, self._rules, self._facts = Node.of(resource), rules, facts
+        self._root, self._rules, self._facts = Cursor.of(resource), rules, facts
         found = {name: list(self._instances(port)) for name, port in rules.ports.items()}
         self._ports = {
             name: [port for port in ports if not self._equal(port, found.get(port.described.unless_equal_to, []))]
@@ -66,17 +67,20 @@ class _Judge:
                         test.unless and self._holds(test.unless, port.items)
                     ):
                         yield from self._apply(test, port, seen)
-                seen.add(port.node.value)
+                seen.add(port.cursor.value)
 
-    def _read(self, path: str, items: dict[Path, int]) -> list[Node]:
-        nodes = [self._root]
+    def _read(self, path: str, items: dict[Path, int]) -> list[Cursor]:
+        cursors = [self._root]
         for step in path_steps(path):
             if step == EACH:
-                nodes = [each for n in nodes for each in ([n / items[n.path]] if n.path in items else n.items())]
+                cursors = [each for n in cursors for each in ([n / items[n.path]] if n.path in items else n.items())]
             else:
-                nodes = [node / step for node in nodes]
+                cursors = [cursor / step for cursor in cursors]
         default = self._rules.defaults.get(path)
-        return [Node(node.resource, node.path, default if node.value in (None, "") else node.value) for node in nodes]
+        return [
+            Cursor(cursor.resource, cursor.path, default if cursor.value in (None, "") else cursor.value)
+            for cursor in cursors
+        ]
 
     def _holds(self, condition: Condition, items: dict[Path, int]) -> bool:
         def is_among(value: Any, wanted: Any) -> bool:
@@ -87,35 +91,35 @@ class _Judge:
         )
 
     def _instances(self, described: NamedPort) -> Iterator[_Port]:
-        offsets = [node.value for node in self._read(described.plus.path, {})] if described.plus else [0]
-        for node in self._read(described.path, {}):
-            if type(node.value) is int:
-                port = _Port(described, node, [(node.value + each, each) for each in offsets if type(each) is int])
+        offsets = [cursor.value for cursor in self._read(described.plus.path, {})] if described.plus else [0]
+        for cursor in self._read(described.path, {}):
+            if type(cursor.value) is int:
+                port = _Port(described, cursor, [(cursor.value + each, each) for each in offsets if type(each) is int])
                 yield from [port] * self._holds(described.when, port.items)
 
     def _beside(self, port: _Port, others: list[_Port]) -> list[_Port]:
         """Those in the same list items. A port's own kind is compared with those before it."""
         if others and others[0].described.path == port.described.path:
-            return [other for other in others if other.node.path < port.node.path]
+            return [other for other in others if other.cursor.path < port.cursor.path]
         items = port.items
         return [other for other in others if all(items.get(path, at) == at for path, at in other.items.items())]
 
     def _equal(self, port: _Port, others: list[_Port]) -> bool:
-        return any(other.node.value == port.node.value for other in self._beside(port, others))
+        return any(other.cursor.value == port.cursor.value for other in self._beside(port, others))
 
     def _apply(self, test: PortTest, port: _Port, seen: set[int]) -> Iterator[Finding]:
         severity: Severity = test.severity
         offenders, problem = [offset for _, offset in port.numbers], ""
         if test.must == "beUnique":
-            if port.node.value in seen:
-                message = f"{format_path(port.node.path)}: Duplicate value: {port.node.value}"
-                yield finding(severity, _CODES[test.must], port.node, message, test.fix)
+            if port.cursor.value in seen:
+                message = f"{format_path(port.cursor.path)}: Duplicate value: {port.cursor.value}"
+                yield finding(severity, _CODES[test.must], port.cursor, message, test.fix)
             return
         if test.must == "differ":
             others = [other for name in test.from_ for other in self._beside(port, self._ports[name])]
             taken = [(other, {number for number, _ in other.numbers}) for other in others]
             hits = [(offset, other) for number, offset in port.numbers for other, numbers in taken if number in numbers]
-            clashing = dict.fromkeys(f"{self._title(other)} ({other.node.value})" for _, other in hits)
+            clashing = dict.fromkeys(f"{self._title(other)} ({other.cursor.value})" for _, other in hits)
             offenders, problem = [offset for offset, _ in hits], f"collides with {' and '.join(clashing)}"
         elif test.must != "notBeUsed":
             span, known, title = (
@@ -129,9 +133,9 @@ class _Judge:
             plus = port.described.plus
             whose = f" for {plus.of} [{' '.join(map(str, offenders))}]" if plus else ""
             detail = f"{self._title(port)} {problem}{whose}" if problem else ""
-            parts = (format_path(port.node.path), f"Invalid value: {port.node.value}", test.message, detail)
-            yield finding(severity, _CODES[test.must], port.node, ": ".join(filter(None, parts)), test.fix)
+            parts = (format_path(port.cursor.path), f"Invalid value: {port.cursor.value}", test.message, detail)
+            yield finding(severity, _CODES[test.must], port.cursor, ": ".join(filter(None, parts)), test.fix)
 
     def _title(self, port: _Port) -> str:
         """`{name}` is that of the list item which holds the port."""
-        return port.described.title.replace("{name}", self._root.at((*port.node.path[:-1], "name")).text)
+        return port.described.title.replace("{name}", self._root.at((*port.cursor.path[:-1], "name")).text)

@@ -5,14 +5,16 @@ Messages never quote a string, since any may be a secret.
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from opfit.checks.builtin import builtin
 from opfit.checks.formats import UNCHECKED, has_format
-from opfit.manifest.crds import properties
-from opfit.manifest.findings import listing
-from opfit.manifest.paths import Path
+from opfit.data.paths import Path
+from opfit.objects.crds import properties
 from opfit.profile.validation import nearest
+from opfit.results.codes import Code
+from opfit.results.findings import listing
+from opfit.validation.fault import Fault
 
 Schema = dict[str, Any]
 
@@ -30,15 +32,7 @@ _SIZES: dict[type, tuple[str, str]] = {
     dict: ("Properties", "fields"),
 }
 _OBJECT_FIELDS = ("apiVersion", "kind", "metadata")
-UNEVALUATED = "rule-unevaluated"
-
-
-class Fault(NamedTuple):
-    code: str
-    path: Path
-    message: str
-    fix: str = ""
-    is_refused: bool = True
+UNEVALUATED = Code.RULE_UNEVALUATED
 
 
 def field_schema(schema: Schema, name: str) -> Schema | None:
@@ -73,13 +67,13 @@ def faults(
         schema = builtin().definitions[schema["$ref"]]
     if value is None:
         if not native and not schema.get("nullable") and "type" in schema:
-            yield Fault("schema-type", path, f"expected {_TYPES[schema['type']][1]}, and found null", "remove it")
+            yield Fault(Code.SCHEMA_TYPE, path, f"expected {_TYPES[schema['type']][1]}, and found null", "remove it")
         return
     if fault := _wrong_type(value, schema, path):
         yield fault
         return
     if "enum" in schema and value not in schema["enum"] and not (native and value == ""):
-        yield Fault("schema-value", path, f"is not one of {listing(schema['enum'], 20)}")
+        yield Fault(Code.SCHEMA_VALUE, path, f"is not one of {listing(schema['enum'], 20)}")
     yield from _size_faults(value, schema, path)
     if isinstance(value, dict):
         yield from _mapping_faults(value, schema, path, native, closed)
@@ -106,22 +100,22 @@ def _wrong_type(value: Any, schema: Schema, path: Path) -> Fault | None:
         return None
     found = next(words for types, words in _TYPES.values() if kind in types)
     fix = "put it in quotes" if names == ["string"] and kind in (int, float, bool) else ""
-    return Fault("schema-type", path, f"expected {' or '.join(_TYPES[n][1] for n in names)}, and found {found}", fix)
+    return Fault(Code.SCHEMA_TYPE, path, f"expected {' or '.join(_TYPES[n][1] for n in names)}, and found {found}", fix)
 
 
 def _size_faults(value: Any, schema: Schema, path: Path) -> Iterator[Fault]:
     if type(value) in _SIZES:
         keyword, unit = _SIZES[type(value)]
         if len(value) < schema.get(f"min{keyword}", 0):
-            yield Fault("schema-value", path, f"needs at least {schema[f'min{keyword}']} {unit}")
+            yield Fault(Code.SCHEMA_VALUE, path, f"needs at least {schema[f'min{keyword}']} {unit}")
         if len(value) > schema.get(f"max{keyword}", len(value)):
-            yield Fault("schema-value", path, f"may have at most {schema[f'max{keyword}']} {unit}")
+            yield Fault(Code.SCHEMA_VALUE, path, f"may have at most {schema[f'max{keyword}']} {unit}")
 
 
 def _mapping_faults(value: dict[str, Any], schema: Schema, path: Path, native: bool, closed: bool) -> Iterator[Fault]:
     for name in schema.get("required") or ():
         if name not in value or (native and value[name] is None):
-            yield Fault("schema-required", (*path, name), "is required", f"add {name}")
+            yield Fault(Code.SCHEMA_REQUIRED, (*path, name), "is required", f"add {name}")
     is_open = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties") is True
     for name, item in value.items():
         if schema.get("x-kubernetes-embedded-resource") and name in _OBJECT_FIELDS:
@@ -129,11 +123,11 @@ def _mapping_faults(value: dict[str, Any], schema: Schema, path: Path, native: b
         if (inner := field_schema(schema, name)) is not None:
             for fault in faults(item, inner, (*path, name), native=native, closed=closed):
                 # Below an open object, an apply takes an unknown field and then drops it.
-                yield fault._replace(is_refused=False) if is_open and fault.code == "schema-unknown-field" else fault
+                yield fault._replace(is_refused=False) if is_open and fault.code == Code.SCHEMA_UNKNOWN_FIELD else fault
         elif closed and not is_open:
             known = list(schema.get("properties") or ())
             yield Fault(
-                "schema-unknown-field", (*path, name), "is an unknown field", nearest(name, known) if known else ""
+                Code.SCHEMA_UNKNOWN_FIELD, (*path, name), "is an unknown field", nearest(name, known) if known else ""
             )
 
 
@@ -148,7 +142,7 @@ def _duplicates(items: list[Any], schema: Schema, path: Path) -> Iterator[Fault]
         is_keyed = style == "map" and isinstance(item, dict)
         identity = repr([item.get(key, fields.get(key, {}).get("default")) for key in keys] if is_keyed else item)
         if (first := seen.setdefault(identity, index)) != index:
-            code = "port-duplicate" if path[-1] == "ports" else "schema-duplicate"
+            code = Code.PORT_DUPLICATE if path[-1] == "ports" else Code.SCHEMA_DUPLICATE
             yield Fault(
                 code, (*path, index), f"has the same {' and '.join(keys) or 'value'} as item {first}", "remove one"
             )
@@ -159,12 +153,12 @@ def _text_faults(text: str, schema: Schema, path: Path) -> Iterator[Fault]:
         if name in UNCHECKED:
             yield Fault(UNEVALUATED, path, f"opfit does not check the format {name}")
         elif not has_format(text, name):
-            yield Fault("schema-value", path, f"is not a valid {'base64 text' if name == 'byte' else name}")
+            yield Fault(Code.SCHEMA_VALUE, path, f"is not a valid {'base64 text' if name == 'byte' else name}")
     if pattern := schema.get("pattern"):
         if (compiled := compiled_pattern(pattern)) is None:
             yield Fault(UNEVALUATED, path, f"the pattern {pattern} cannot be compiled")
         elif not compiled.search(text):
-            yield Fault("schema-value", path, f"does not match the pattern {pattern}")
+            yield Fault(Code.SCHEMA_VALUE, path, f"does not match the pattern {pattern}")
 
 
 @lru_cache(maxsize=1024)
@@ -185,17 +179,21 @@ def _number_faults(number: float, schema: Schema, path: Path, native: bool) -> I
     low, high = schema.get("minimum"), schema.get("maximum")
     if low is not None and (number < low or (number == low and schema.get("exclusiveMinimum"))):
         yield Fault(
-            "schema-value", path, f"{number} must be {'above' if schema.get('exclusiveMinimum') else 'at least'} {low}"
+            Code.SCHEMA_VALUE,
+            path,
+            f"{number} must be {'above' if schema.get('exclusiveMinimum') else 'at least'} {low}",
         )
     elif high is not None and (number > high or (number == high and schema.get("exclusiveMaximum"))):
         yield Fault(
-            "schema-value", path, f"{number} must be {'below' if schema.get('exclusiveMaximum') else 'at most'} {high}"
+            Code.SCHEMA_VALUE,
+            path,
+            f"{number} must be {'below' if schema.get('exclusiveMaximum') else 'at most'} {high}",
         )
     elif bits and not -(2**bits) <= number < 2**bits:
         # The server stores it in a custom resource, which its operator then cannot read.
-        yield Fault("schema-value", path, f"{number} does not fit in {schema['format']}", is_refused=native)
+        yield Fault(Code.SCHEMA_VALUE, path, f"{number} does not fit in {schema['format']}", is_refused=native)
     elif (step := schema.get("multipleOf")) and abs(number / step - round(number / step)) > 1e-9:
-        yield Fault("schema-value", path, f"{number} must be a multiple of {step}")
+        yield Fault(Code.SCHEMA_VALUE, path, f"{number} must be a multiple of {step}")
 
 
 def _combination_faults(value: Any, schema: Schema, path: Path) -> Iterator[Fault]:
@@ -205,8 +203,8 @@ def _combination_faults(value: Any, schema: Schema, path: Path) -> Iterator[Faul
     for option in schema.get("allOf") or ():
         yield from faults(value, option, path, closed=False)
     if schema.get("anyOf") and not any(map(holds, schema["anyOf"])):
-        yield Fault("schema-value", path, "matches none of the forms that the schema allows (anyOf)")
+        yield Fault(Code.SCHEMA_VALUE, path, "matches none of the forms that the schema allows (anyOf)")
     if schema.get("oneOf") and sum(map(holds, schema["oneOf"])) != 1:
-        yield Fault("schema-value", path, "must match exactly one of the forms that the schema allows (oneOf)")
+        yield Fault(Code.SCHEMA_VALUE, path, "must match exactly one of the forms that the schema allows (oneOf)")
     if "not" in schema and holds(schema["not"]):
-        yield Fault("schema-value", path, "has a form that the schema forbids (not)")
+        yield Fault(Code.SCHEMA_VALUE, path, "has a form that the schema forbids (not)")

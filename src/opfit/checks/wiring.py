@@ -6,11 +6,12 @@ from opfit.fitting.containers import containers, handlers, port_actions
 from opfit.fitting.ports.clients import service_references
 from opfit.fitting.ports.listeners import PodPorts
 from opfit.fitting.ports.survey import Survey
-from opfit.manifest.findings import Finding, listing, warning
-from opfit.manifest.node import Node
-from opfit.manifest.resource import Resource
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing, warning
 
-_DANGLING = "port-dangling"
+_DANGLING = Code.PORT_DANGLING
 
 
 def check_wiring(survey: Survey) -> Iterator[Finding]:
@@ -18,12 +19,12 @@ def check_wiring(survey: Survey) -> Iterator[Finding]:
         yield from _probes(pod)
         yield from _shared_numbers(pod)
     for service in survey.catalog.of_kind("Service"):
-        spec = Node.of(service, ("spec",))
+        spec = Cursor.of(service, ("spec",))
         pods = [survey.pods[each] for each in survey.index.behind((spec / "selector").mapping, service.namespace)]
         for item in (spec / "ports").items():
             yield from _reaches(item / ("targetPort" if (item / "targetPort").value else "port"), pods)
     for policy in survey.catalog.of_kind("NetworkPolicy", "networking.k8s.io"):
-        spec = Node.of(policy, ("spec",))
+        spec = Cursor.of(policy, ("spec",))
         pods = [survey.pods[each] for each in survey.index.selected((spec / "podSelector").value, policy.namespace)]
         for item in (item for rule in (spec / "ingress").items() for item in (rule / "ports").items()):
             yield from () if "endPort" in item.mapping else _reaches(item / "port", pods)
@@ -33,10 +34,10 @@ def check_wiring(survey: Survey) -> Iterator[Finding]:
 
 def _is_served(pod: PodPorts, port: int | str) -> bool:
     listener = pod.find(port)
-    return bool(listener and (listener.declarations or listener.tellers or listener.followers or listener.option))
+    return bool(listener and (listener.declarations or listener.bindings or listener.references or listener.option))
 
 
-def _reaches(port: Node, pods: list[PodPorts]) -> Iterator[Finding]:
+def _reaches(port: Cursor, pods: list[PodPorts]) -> Iterator[Finding]:
     """A pod that declares no port at all says nothing against any number."""
     if not pods or type(port.value) not in (int, str) or any(_is_served(pod, port.value) for pod in pods):
         return
@@ -60,34 +61,34 @@ def _probes(pod: PodPorts) -> Iterator[Finding]:
                     yield warning(_DANGLING, port, message, "make them agree")
 
 
-def _told_instead(pod: PodPorts, container: Node, port: int) -> list[int]:
+def _told_instead(pod: PodPorts, container: Cursor, port: int) -> list[int]:
     """Probes often use an undeclared default, so only a container whose ports are all accounted for can be judged."""
     listener, mentions = pod.listeners.get(port), pod.mentions.get((container / "name").text, [])
-    if listener is None or listener.declarations or listener.tellers or listener.option:
+    if listener is None or listener.declarations or listener.bindings or listener.option:
         return []
     health = [each.port for each in mentions if each.sets and {"health", "healthz", "probe"} & set(each.entry.words)]
     own = [each for each in pod.listeners.values() if each.declarations and each.container == listener.container]
-    return health or [each.number for each in own if all(other.tellers for other in own) and not each.name]
+    return health or [each.number for each in own if all(other.bindings for other in own) and not each.name]
 
 
 def _shared_numbers(pod: PodPorts) -> Iterator[Finding]:
     """The containers of a pod share one network."""
     for listener in pod.listeners.values():
-        first: dict[str, Node] = {}
+        first: dict[str, Cursor] = {}
         for declared in (each for each in listener.declarations if each.path[-4] == "containers"):
             if first.setdefault((declared / "protocol").text or "TCP", declared).path[-3] != declared.path[-3]:
                 message = f"two containers of {pod.workload.label} declare port {listener.number}, and one can bind it"
-                yield warning("port-duplicate", declared / "containerPort", message, "give each its own port")
+                yield warning(Code.PORT_DUPLICATE, declared / "containerPort", message, "give each its own port")
 
 
 def _registrations(survey: Survey, resource: Resource) -> Iterator[Finding]:
     for reference in (each for each in service_references(resource) if each.value):
         name, port = (reference / "name").text, (reference / "port").value or 443
         service = survey.catalog.find("Service", name, (reference / "namespace").text)
-        ports = [(each / "port").value for each in Node.of(service, ("spec", "ports")).items()] if service else []
+        ports = [(each / "port").value for each in Cursor.of(service, ("spec", "ports")).items()] if service else []
         if service is None:
             message = f"{resource.label} calls the Service {name}, which is not among the sources"
             yield warning(_DANGLING, reference / "name", message, "make sure that something else creates it")
-        elif port not in ports and Node.of(service, ("spec", "type")).value != "ExternalName":
+        elif port not in ports and Cursor.of(service, ("spec", "type")).value != "ExternalName":
             message = f"{resource.label} calls port {port} of {service.label}, which has no such port"
             yield warning(_DANGLING, reference / "port", message, f"use one of: {listing(ports)}")

@@ -4,14 +4,16 @@ import sys
 
 import click
 
-from opfit.checks.engine import Report, check
+from opfit.actions.check import check
+from opfit.actions.release import Release
+from opfit.checks.engine import Report
 from opfit.checks.facts import Facts
 from opfit.checks.nodes_file import read_nodes
 from opfit.cli.cluster_options import ClusterChoice, cluster_options
-from opfit.cli.options import FILE, Fitting, Sources, output_option, profile_options, source_options, strict_option
+from opfit.cli.options import FILE, output_option, release_options, strict_option
 from opfit.cli.output import counted, emit, emit_json, finding_text, printable
 from opfit.cli.sarif import sarif
-from opfit.manifest.findings import as_errors, listing
+from opfit.results.findings import as_errors, listing
 
 
 def _port_range(_: click.Context, __: click.Parameter, text: str | None) -> range | None:
@@ -24,8 +26,7 @@ def _port_range(_: click.Context, __: click.Parameter, text: str | None) -> rang
 
 
 @click.command("check")
-@profile_options
-@source_options
+@release_options
 @click.option("--nodes", type=FILE, metavar="FILE", help="Schedule on these: `kubectl get nodes -o yaml`.")
 @click.option("--cluster", "asks_cluster", is_flag=True, help="Check against the cluster of the kubeconfig.")
 @click.option("--node-port-range", metavar="LOW-HIGH", callback=_port_range, help="The cluster's node ports.")
@@ -33,8 +34,7 @@ def _port_range(_: click.Context, __: click.Parameter, text: str | None) -> rang
 @output_option("text", "json", "sarif")
 @strict_option
 def command(
-    sources: Sources,
-    fitting: Fitting,
+    release: Release,
     nodes: str | None,
     asks_cluster: bool,
     node_port_range: range | None,
@@ -47,29 +47,23 @@ def command(
         raise click.UsageError("give --nodes or --cluster, not both")
     if (cluster.context or cluster.kubeconfig) and not asks_cluster:
         raise click.UsageError("--context and --kubeconfig need --cluster")
-    if asks_cluster:
-        from opfit.cli.against_cluster import Target
-
-        target = Target(cluster.connect(), sources)
-        fitted, inquiry = target.fit(target.load(), fitting)
-        facts = inquiry.facts(fitted, node_port_range)
-    else:
-        facts = dataclasses.replace(read_nodes(nodes) if nodes else Facts(), node_port_range=node_port_range)
-        fitted = fitting.fit(sources.load(), parts=True)
-    found = check(fitted, facts)
-    found = Report(as_errors(found.findings), found.placements) if strict else found
+    facts, client = read_nodes(nodes) if nodes else Facts(), cluster.connect() if asks_cluster else None
+    found = check(release, facts, client=client, node_port_range=node_port_range)
+    if strict:
+        found = dataclasses.replace(found, findings=as_errors(found.findings))
     if output == "sarif":
         emit_json(sarif(found.findings))
     elif output == "json":
         placements = list(map(dataclasses.asdict, found.placements))
         emit_json({"findings": [finding.as_json() for finding in found.findings], "placements": placements})
     else:
-        emit(_text(found, len(fitted.resources)))
+        emit(_text(found))
     sys.exit(0 if found.ok else 1)
 
 
-def _text(found: Report, objects: int) -> str:
+def _text(found: Report) -> str:
     errors = sum(finding.severity == "error" for finding in found.findings)
+    warnings = len(found.findings) - errors
     lines = [
         *map(finding_text, found.findings),
         *(
@@ -77,6 +71,6 @@ def _text(found: Report, objects: int) -> str:
             for each in found.placements
             if each.nodes
         ),
-        f"{counted(objects, 'object')}: {counted(errors, 'error')}, {counted(len(found.findings) - errors, 'warning')}",
+        f"{counted(found.objects, 'object')}: {counted(errors, 'error')}, {counted(warnings, 'warning')}",
     ]
     return "\n".join(lines) + "\n"

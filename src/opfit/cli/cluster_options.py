@@ -16,11 +16,11 @@ class ClusterChoice:
     kubeconfig: str | None = None
     context: str | None = None
 
-    def connect(self, *, connections: int = 16, patience: float = 60) -> "Client":
+    def connect(self, *, connections: int = 16, retry_timeout: float = 60) -> "Client":
         """The client's `namespace` is the context's, which is the default of `-n`."""
         from opfit.cluster.client import connect
 
-        return connect(self.kubeconfig, self.context, connections=connections, patience=patience)
+        return connect(self.kubeconfig, self.context, connections=connections, retry_timeout=retry_timeout)
 
 
 def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,8 +8,8 @@ from opfit.cli.cluster_options import ClusterChoice, cluster_options
 from opfit.cli.options import Fitting, duration, namespace_option, profile_options, recipe_option, strict_option
 from opfit.cli.output import emit, report
 from opfit.controller.names import DEFAULT_NAMESPACE, METRICS_PORT, NAME, WEBHOOK_PORT
-from opfit.manifest.resource import Resource
-from opfit.manifest.writer import write_resources
+from opfit.objects.resource import Resource
+from opfit.objects.writer import write_resources
 from opfit.recipes.library import load_recipes
 
 _namespace_option = namespace_option(
@@ -75,4 +75,4 @@ def run(
         raise click.BadParameter("expected from 5s to 8760h", param_hint="--certificate-lifetime")
     lifetime, recipes = datetime.timedelta(seconds=certificate_lifetime), load_recipes(recipe_files)
     settings = Settings(namespace or DEFAULT_NAMESPACE, bind_address, webhook_port, metrics_port, lifetime, recipes)
-    run_controller(cluster.connect(connections=128, patience=8), settings)
+    run_controller(cluster.connect(connections=128, retry_timeout=8), settings)

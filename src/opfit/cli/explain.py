@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from opfit.manifest.changes import Change
-from opfit.manifest.paths import ABSENT, format_path
-from opfit.manifest.resource import Resource
+from opfit.data.paths import ABSENT, format_path
+from opfit.objects.resource import Resource
+from opfit.results.changes import Change
 
 _LONGEST = 200
 
@@ -18,14 +18,14 @@ def explain(changes: list[Change]) -> Iterator[str]:
     for resource, own in by_resource.items():
         yield resource.label + (f" in {resource.namespace}" if resource.namespace else "")
         for change in own:
-            yield f"  {format_path(change.site.path)}: {_difference(change)}  ({change.setting})"
+            yield f"  {format_path(change.site.path)}: {_difference(change)}  ({change.cause})"
     objects = len(by_resource)
     yield f"{len(changes)} change{'s' * (len(changes) != 1)} in {objects} object{'s' * (objects != 1)}"
 
 
 def _difference(change: Change) -> str:
     old, new = change.old, change.new
-    if change.setting == "env":
+    if change.cause.setting == "env":
         # Values may be secret.
         before = old if isinstance(old, list) else []
         names = [item["name"] for item in new if item not in before] if isinstance(new, list) else []

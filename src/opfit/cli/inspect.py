@@ -2,33 +2,31 @@ from typing import Any
 
 import click
 
-from opfit.cli.options import Fitting, Sources, output_option, profile_options, source_options
+from opfit.actions.release import Release
+from opfit.actions.render import render
+from opfit.cli.options import output_option, release_options
 from opfit.cli.output import emit, emit_json, report, table
+from opfit.data.paths import format_path
 from opfit.fitting.components import Component, Workload
-from opfit.fitting.custom.part import Part
-from opfit.fitting.engine import Fitted
+from opfit.fitting.custom.operand import Operand
+from opfit.fitting.discovery import Sites, discover
+from opfit.fitting.ports.configure import is_configurable
 from opfit.fitting.ports.listeners import Listener
-from opfit.fitting.ports.moving import survey_ports
-from opfit.fitting.ports.reach import Reach
-from opfit.fitting.ports.telling import can_be_told
-from opfit.manifest.changes import Site
-from opfit.manifest.paths import format_path
-from opfit.profile.profile import Profile
+from opfit.fitting.ports.survey import Reach
+from opfit.results.changes import Site
 
 
 @click.command("inspect")
-@profile_options
-@source_options
+@release_options
 @output_option("text", "json")
-def command(sources: Sources, fitting: Fitting, output: str) -> None:
+def command(release: Release, output: str) -> None:
     """List an operator's components, images and ports: what can be set, and where it stands.
 
     With a profile, it describes the fitted objects.
     """
-    fitted = fitting.fit(sources.load())
+    fitted = render(release)
     report(fitted.findings)
-    versions = Profile({"operatorVersions": fitting.profile.operator_versions}, fitting.profile.typed)
-    found = _describe(Fitting(versions, fitting.recipes).fit(fitted.resources, complete=True))
+    found = _describe(discover(fitted.resources, fitted.sites.context, release.profile))
     if output == "json":
         emit_json(found)
     else:
@@ -39,23 +37,23 @@ def _where(site: Site) -> dict[str, str]:
     return {"object": site.resource.label, "path": format_path(site.path)}
 
 
-def _describe(fitted: Fitted) -> dict[str, list[dict[str, Any]]]:
-    reach, images = Reach(survey_ports(fitted.run)), fitted.images
+def _describe(sites: Sites) -> dict[str, list[dict[str, Any]]]:
+    reach, (found, known) = Reach(sites.ports()), sites.images()
     return {
-        "components": [_component(component) for component in fitted.components],
-        "images": [{"reference": str(use.site.reference), **_where(use.site.site)} for use in images.uses],
+        "components": [_component(component) for component in sites.components],
+        "images": [{"reference": str(image.reference), **_where(image.site)} for image in found.images],
         "compiledImages": [
             {"reference": str(image.reference), "recipe": image.recipe, **_where(image.site)}
-            for image, _ in images.compiled
+            for image in (known.compiled if known else ())
         ],
-        "leftAlone": [{"text": text, **_where(site)} for site, text in images.left_alone],
+        "leftAlone": [{"text": site.value, **_where(site)} for site in (*found.left_alone, *found.unreadable)],
         "ports": [_port(listener, reach) for listener in reach.survey.listeners],
     }
 
 
 def _component(component: Component) -> dict[str, Any]:
     note = ""
-    if isinstance(component, Part) and not component.is_running:
+    if isinstance(component, Operand) and not component.is_running:
         note = f"not run by {component.ignored_by}" if component.ignored_by else "its section is absent"
     return {
         "name": component.name,
@@ -74,7 +72,7 @@ def _port(listener: Listener, reach: Reach) -> dict[str, Any]:
         "port": listener.number,
         "name": listener.name,
         "sites": [_where(site) for site in reach.sites(listener)],
-        "movable": can_be_told(listener),
+        "movable": is_configurable(listener),
     }
 
 
@@ -93,7 +91,7 @@ def _tables(found: dict[str, list[dict[str, Any]]]) -> str:
         ],
         ("LEFT ALONE", "OBJECT", "PATH"): [(each["text"], each["object"], each["path"]) for each in found["leftAlone"]],
         ("PORT", "NAME", "COMPONENT", "SITES", "MOVES"): [
-            (p["port"], p["name"] or "-", p["component"], len(p["sites"]), "yes" if p["movable"] else "not by itself")
+            (p["port"], p["name"] or "-", p["component"], len(p["sites"]), "yes" if p["movable"] else "needs an arg")
             for p in found["ports"]
         ],
     }

@@ -8,7 +8,7 @@ import sys
 import click
 
 from opfit.cli.output import say
-from opfit.manifest.errors import OpfitError
+from opfit.system.errors import OpfitError
 
 COMMANDS = {
     "inspect": "List an operator's components, images and ports.",

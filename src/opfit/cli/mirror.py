@@ -6,19 +6,21 @@ from typing import Any
 
 import click
 
-from opfit.cli.options import FILE, Fitting, Sources, output_option, profile_options, source_options, strict_option
+from opfit.actions.release import Release
+from opfit.actions.render import render
+from opfit.cli.options import FILE, output_option, release_options, strict_option
 from opfit.cli.output import emit, emit_json, report, say, table
 from opfit.registry.crane import Crane
 from opfit.registry.lock import pins_of, read_lock, write_lock
 from opfit.registry.runs import Run
 from opfit.registry.transfers import Outcome, Status, Transfer, transfers_of
+from opfit.results.codes import Code
 
-_ABOUT_IMAGES = ("image-", "override-", "recipe-", "olm-cannot-carry")
+_ABOUT_IMAGES = ("image-", "override-", "recipe-", Code.OLM_CANNOT_CARRY)
 
 
 @click.command("mirror")
-@profile_options
-@source_options
+@release_options
 @click.option("--dry-run", is_flag=True, help="List each source and target, and copy nothing.")
 @click.option("--verify", is_flag=True, help="Copy nothing, and fail if the target lacks anything.")
 @click.option("--to-dir", type=FILE, metavar="DIR", help="Save the images in an OCI layout, for an air gap.")
@@ -29,8 +31,7 @@ _ABOUT_IMAGES = ("image-", "override-", "recipe-", "olm-cannot-carry")
 @output_option("text", "json")
 @strict_option
 def command(
-    sources: Sources,
-    fitting: Fitting,
+    release: Release,
     to_dir: str | None,
     from_dir: str | None,
     lock: str | None,
@@ -48,10 +49,14 @@ def command(
             "--to-dir excludes --from-dir and --verify; --dry-run, --verify and --lock exclude each other"
         )
     if not (
-        fitting.profile.mirrors or fitting.profile.overrides or to_dir or flags["dry_run"] or (lock and not from_dir)
+        release.profile.images.mirrors
+        or release.profile.images.overrides
+        or to_dir
+        or flags["dry_run"]
+        or (lock and not from_dir)
     ):
         raise click.UsageError("there is nowhere to copy to: give --mirror, --image or a profile that has them")
-    fitted = fitting.fit(sources.load(), complete=True)
+    fitted = render(release, complete=True)
     transfers, findings = transfers_of(fitted.images)
     report(
         [

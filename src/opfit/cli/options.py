@@ -7,17 +7,16 @@ from typing import Any
 
 import click
 from msgspec import Struct
-from msgspec.structs import replace
 
+from opfit.actions.release import Release
 from opfit.fitting.context import Context
 from opfit.fitting.engine import Fitted, fit
-from opfit.manifest.resource import Resource
+from opfit.objects.resource import Resource
 from opfit.profile.flags import FLAGS
 from opfit.profile.load import load_profile
 from opfit.profile.profile import Profile
 from opfit.recipes.library import Recipes, load_recipes
-from opfit.sources.load import load_sources
-from opfit.sources.options import SourceOptions
+from opfit.sources.load import with_options
 
 Command = Callable[..., Any]
 FILE = click.Path(readable=False)
@@ -27,16 +26,8 @@ class Fitting(Struct, frozen=True):
     profile: Profile
     recipes: Recipes
 
-    def fit(self, resources: list[Resource], related: Sequence[Resource] = (), **wanted: bool) -> Fitted:
-        return fit(resources, self.profile, Context(related, self.recipes), **wanted)
-
-
-class Sources(Struct, frozen=True):
-    names: tuple[str, ...]
-    options: SourceOptions
-
-    def load(self, **changed: Any) -> list[Resource]:
-        return load_sources(self.names, replace(self.options, **changed))
+    def fit(self, resources: list[Resource]) -> Fitted:
+        return fit(resources, self.profile, Context(recipes=self.recipes))
 
 
 def dns_label(longest: int) -> Callable[[click.Context, click.Parameter, str | None], str | None]:
@@ -90,36 +81,73 @@ def profile_options(command: Command) -> Command:
         with_fitting,
         [
             click.option("-p", "--profile", "profile_files", multiple=True, type=FILE, metavar="FILE", help=layered),
-            *(click.option(name, keys[name], multiple=True, metavar=f.form, help=f.help) for name, f in FLAGS.items()),
+            *(
+                click.option(name, keys[name], multiple=True, metavar=f.form, help=f.help)
+                for name, (f, _, _) in FLAGS.items()
+            ),
             recipe_option,
         ],
     )
 
 
-def source_options(command: Command) -> Command:
-    """Gives the command one argument, `sources: Sources`."""
+def release_options(command: Command) -> Command:
+    """The sources, their options and the profile's. Gives the command one argument, `release: Release`."""
 
     @functools.wraps(command)
-    def with_sources(*args: Any, source_names: tuple[str, ...], **options: Any) -> Any:
-        given = {name: value for name in SourceOptions.__struct_fields__ if (value := options.pop(name, None))}
-        return command(*args, sources=Sources(source_names, SourceOptions(**given)), **options)
+    def with_release(*args: Any, locations: Sequence[str], fitting: Fitting, **options: Any) -> Any:
+        chart, package = _taken(options, "chart_"), _taken(options, "package_")
+        release = Release(
+            sources=with_options(locations, chart, package),
+            name=options.pop("name") or "",
+            namespace=options.pop("namespace"),
+            profile=fitting.profile,
+            recipes=fitting.recipes,
+            without_olm=options.pop("without_olm"),
+        )
+        return command(*args, release=release, **options)
 
     approval = click.Choice(["Automatic", "Manual"], case_sensitive=False)
     return _decorated(
-        with_sources,
+        with_release,
         [
-            click.argument("source_names", metavar="SOURCE...", nargs=-1, required=True, type=FILE),
+            profile_options,
+            click.argument("locations", metavar="SOURCE...", nargs=-1, required=True, type=FILE),
             namespace_option("The namespace of objects that name none."),
             click.option("--name", metavar="RELEASE", callback=dns_label(53), help="The release's name."),
-            click.option("--values", multiple=True, type=FILE, metavar="FILE", help="A chart's values file."),
-            click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="A chart's value."),
+            click.option(
+                "--values", "chart_values", multiple=True, type=FILE, metavar="FILE", help="A chart's values file."
+            ),
+            click.option("--set", "chart_sets", multiple=True, metavar="KEY=VALUE", help="A chart's value."),
             click.option("--chart-version", metavar="VERSION", help="The version of an oci:// chart."),
             click.option("--without-olm", is_flag=True, help="Turn a bundle into plain objects."),
-            click.option("--channel", metavar="NAME", help="For olm:PACKAGE. Default: stable."),
-            click.option("--catalog", metavar="NAME", help="For olm:PACKAGE: the CatalogSource."),
-            click.option("--catalog-namespace", metavar="NS", help="For olm:PACKAGE: the CatalogSource's namespace."),
-            click.option("--starting-csv", metavar="NAME", help="For olm:PACKAGE: the version to start from."),
-            click.option("--approval", type=approval, help="For olm:PACKAGE: of its install plans."),
-            click.option("--all-namespaces", is_flag=True, help="For olm:PACKAGE: watch all, not just its own."),
+            click.option("--channel", "package_channel", metavar="NAME", help="For olm:PACKAGE. Default: stable."),
+            click.option("--catalog", "package_catalog", metavar="NAME", help="For olm:PACKAGE: the CatalogSource."),
+            click.option(
+                "--catalog-namespace",
+                "package_catalog_namespace",
+                metavar="NS",
+                help="For olm:PACKAGE: the CatalogSource's namespace.",
+            ),
+            click.option(
+                "--starting-csv",
+                "package_starting_csv",
+                metavar="NAME",
+                help="For olm:PACKAGE: the version to start from.",
+            ),
+            click.option(
+                "--approval", "package_approval", type=approval, help="For olm:PACKAGE: of its install plans."
+            ),
+            click.option(
+                "--all-namespaces",
+                "package_all_namespaces",
+                is_flag=True,
+                help="For olm:PACKAGE: watch all, not just its own.",
+            ),
         ],
     )
+
+
+def _taken(options: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """Removes the options whose names start with the prefix, and gives those that were set, without it."""
+    names = [name for name in options if name.startswith(prefix)]
+    return {name.removeprefix(prefix): value for name in names if (value := options.pop(name))}

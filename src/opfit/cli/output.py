@@ -6,10 +6,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from opfit.manifest.errors import OperationError
+from opfit.system.errors import OperationError
 
 if TYPE_CHECKING:
-    from opfit.manifest.findings import Finding
+    from opfit.results.findings import Finding
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -52,7 +52,7 @@ def finding_text(finding: "Finding") -> str:
 
 def report(findings: Iterable["Finding"], *, strict: bool = False, status: int = 1) -> None:
     """Print findings, and end the command if one is an error."""
-    from opfit.manifest.findings import as_errors, has_errors
+    from opfit.results.findings import as_errors, has_errors
 
     findings = as_errors(findings) if strict else list(findings)
     for finding in findings:

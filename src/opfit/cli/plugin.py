@@ -13,22 +13,23 @@ import click
 
 from opfit.cli.options import Fitting, namespace_option, profile_options, recipe_option, strict_option
 from opfit.cli.output import emit, report, say
-from opfit.manifest.documents import split_documents
-from opfit.manifest.emitter import dump
-from opfit.manifest.errors import InputError, OpfitError
-from opfit.manifest.files import read_stream, write_file
-from opfit.manifest.findings import Finding, warning
-from opfit.manifest.paths import lookup
-from opfit.manifest.programs import find_program, program_output
-from opfit.manifest.reader import read_resources
-from opfit.manifest.resource import Resource
-from opfit.manifest.writer import write_resources
+from opfit.codec.documents import split_documents
+from opfit.codec.emitter import dump
+from opfit.data.paths import lookup
+from opfit.objects.reader import read_resources
+from opfit.objects.resource import Resource
+from opfit.objects.writer import write_resources
 from opfit.profile.load import profile_from_objects
 from opfit.recipes.library import load_recipes
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
+from opfit.system.errors import InputError, OpfitError
+from opfit.system.files import read_stream, write_file
+from opfit.system.programs import find_program, program_output
 
 _HELM_4_MARK = "postrenderer.helm.sh/postrender-filename"
 _HOOKS_HIDDEN = warning(
-    "hooks-hidden",
+    Code.HOOKS_HIDDEN,
     None,
     "Helm 3 does not show a chart's hooks to a post-renderer, so their pods, if it has any, are not fitted",
     "use Helm 4, `opfit install CHART`, or `opfit export helm`",
@@ -142,4 +143,4 @@ def krm(recipe_files: tuple[str, ...], strict: bool) -> None:
 
 
 def _result(finding: Finding) -> dict[str, Any]:
-    return {"severity": finding.severity, "message": finding.text, "tags": {"code": finding.code}}
+    return {"severity": finding.severity, "message": finding.text, "tags": {"code": str(finding.code)}}

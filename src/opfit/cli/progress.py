@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from opfit.cli.output import printable, say
-from opfit.cluster.release.inventory import Identity
+from opfit.objects.identity import ObjectRef
 
 
 class Progress:
     def __init__(self) -> None:
-        self.results: list[tuple[str, Identity]] = []
+        self.results: list[tuple[str, ObjectRef]] = []
         self._lock = threading.Lock()
-        self._states: Mapping[Identity, str] = {}
+        self._states: Mapping[ObjectRef, str] = {}
         self._warned: set[str] = set()
         self._live: Any = None
 
@@ -28,11 +28,11 @@ class Progress:
             self._warned.add(text)
             self.note(f"warning: the API server says: {text}")
 
-    def done(self, action: str, identity: Identity) -> None:
+    def done(self, action: str, identity: ObjectRef) -> None:
         self.results.append((action, identity))
         self.note(f"{action:10} {identity}")
 
-    def waiting(self, states: Mapping[Identity, str]) -> None:
+    def waiting(self, states: Mapping[ObjectRef, str]) -> None:
         with self._lock:
             if sys.stderr.isatty():
                 self._draw(states)
@@ -45,7 +45,7 @@ class Progress:
         counts = Counter(action for action, _ in self.results) + Counter(unchanged=unchanged)
         return ", ".join(f"{count} {action}" for action, count in counts.items()) or "nothing to do"
 
-    def _draw(self, states: Mapping[Identity, str]) -> None:
+    def _draw(self, states: Mapping[ObjectRef, str]) -> None:
         if not states:
             if self._live:
                 self._live.stop()

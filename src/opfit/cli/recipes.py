@@ -2,9 +2,9 @@ import click
 
 from opfit.cli.options import output_option, recipe_option
 from opfit.cli.output import emit, emit_json, table
-from opfit.manifest.errors import InputError
-from opfit.manifest.findings import listing
 from opfit.recipes.library import load_recipes
+from opfit.results.findings import listing
+from opfit.system.errors import InputError
 
 
 @click.command("recipes")

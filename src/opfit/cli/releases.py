@@ -5,19 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import click
+from msgspec.structs import replace
 
-from opfit.cli.against_cluster import Target
-from opfit.cli.options import Fitting, duration
+from opfit.actions.in_cluster import fit_for_cluster, load_for_cluster
+from opfit.actions.release import Release
+from opfit.cli.options import duration
 from opfit.cli.output import say
 from opfit.cluster.client import Client
-from opfit.cluster.facts import Inquiry
+from opfit.cluster.facts import ClusterReader
 from opfit.cluster.release.hooks import hooks_not_run, is_installed
 from opfit.cluster.release.inventory import Inventory
-from opfit.cluster.release.removal import Leaving, data_at_stake
+from opfit.cluster.release.removal import PruneCandidate, data_at_stake
 from opfit.fitting.engine import Fitted
-from opfit.manifest.findings import Finding, warning
-from opfit.manifest.resource import Resource
-from opfit.sources.load import source_kind
+from opfit.objects.resource import Resource
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
+from opfit.sources.load import as_source
+from opfit.sources.options import Chart, Package
 
 timeout_option = click.option(
     "--timeout", default="5m", metavar="TIME", callback=duration, help="How long to wait. Default: 5m."
@@ -34,7 +38,7 @@ class Prepared:
     """`findings` are about installing in particular."""
 
     fitted: Fitted
-    inquiry: Inquiry
+    reader: ClusterReader
     findings: list[Finding]
 
 
@@ -43,16 +47,17 @@ def need_name(name: str) -> None:
         raise click.UsageError("Missing option '--name': the release's name.")
 
 
-def prepare(target: Target, fitting: Fitting, inventory: Inventory) -> Prepared:
-    kinds = [source_kind(name) for name in target.sources.names]
+def prepare(client: Client, release: Release, inventory: Inventory) -> Prepared:
+    sources = list(map(as_source, release.sources))
     is_upgrade = inventory.status != "uninstalled" and inventory.revision > 0
-    options = {"is_upgrade": is_upgrade, "without_olm": target.sources.options.without_olm or "olm" not in kinds}
-    resources = target.load(**options)
+    if not any(isinstance(source, Package) for source in sources):
+        release = replace(release, without_olm=True)
+    resources = load_for_cluster(client, release, is_upgrade=is_upgrade)
     findings = list(hooks_not_run(resources))
-    if "chart" in kinds:
-        charts = target.only([name for name, kind in zip(target.sources.names, kinds, strict=True) if kind == "chart"])
-        findings += _unstable(resources, charts.load(**options))
-    return Prepared(*target.fit(list(filter(is_installed, resources)), fitting), findings)
+    if charts := [source for source in sources if isinstance(source, Chart)]:
+        again = load_for_cluster(client, replace(release, sources=charts), is_upgrade=is_upgrade)
+        findings += _unstable(resources, again)
+    return Prepared(*fit_for_cluster(client, release, list(filter(is_installed, resources))), findings)
 
 
 def _unstable(first: list[Resource], second: list[Resource]) -> Iterator[Finding]:
@@ -61,11 +66,11 @@ def _unstable(first: list[Resource], second: list[Resource]) -> Iterator[Finding
         if bodies.get((each.label, each.namespace)) != each.outline and is_installed(each):
             message = f"the chart renders {each.label} differently each time, so every install changes it"
             yield warning(
-                "chart-unstable", each, message, "set the generated value, such as a certificate, with --values"
+                Code.CHART_UNSTABLE, each, message, "set the generated value, such as a certificate, with --values"
             )
 
 
-def announce_removal(client: Client, leaving: list[Leaving], *, delete_data: bool, asks: bool) -> None:
+def announce_removal(client: Client, leaving: list[PruneCandidate], *, delete_data: bool, asks: bool) -> None:
     """Before anything is written."""
     for each in leaving:
         if not each.goes(delete_data):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from opfit.manifest.findings import Finding
+from opfit.results.findings import Finding
 
 
 def sarif(findings: list[Finding]) -> dict[str, Any]:

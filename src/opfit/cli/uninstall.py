@@ -10,12 +10,12 @@ from opfit.cli.output import say
 from opfit.cli.progress import Progress
 from opfit.cluster.client import Client
 from opfit.cluster.errors import ApiError
-from opfit.cluster.release.inventory import Release, list_inventories
+from opfit.cluster.release.inventory import ReleaseRef, list_inventories
 from opfit.cluster.release.lock import wait_until_free
 from opfit.cluster.release.operation import Operation
 from opfit.cluster.release.removal import find_leaving
 from opfit.cluster.release.uninstall import others_objects, uninstall
-from opfit.manifest.errors import OperationError
+from opfit.system.errors import OperationError
 
 
 @click.command("uninstall")
@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Remove a release. Its CRDs, namespaces, volume claims and custom resources stay, unless you ask."""
     client, progress = cluster.connect(), Progress()
-    release = Release(name, namespace or client.namespace)
+    release = ReleaseRef(name, namespace or client.namespace)
     operation = Operation(client, progress, time.monotonic() + timeout)
     while True:
         stored = wait_until_free(client, release, operation.deadline, progress.note)

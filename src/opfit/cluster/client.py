@@ -11,7 +11,7 @@ from opfit.cluster.discovery import Discovery, Kind
 from opfit.cluster.errors import ApiError, ClusterError
 from opfit.cluster.kubeconfig import load_access
 from opfit.cluster.transport import JSON, Transport
-from opfit.manifest.resource import Body
+from opfit.objects.resource import Body
 
 FIELD_MANAGER = "opfit"
 
@@ -31,10 +31,10 @@ class Listing:
 
 
 def connect(
-    kubeconfig: str | None = None, context: str | None = None, *, connections: int = 16, patience: float = 60
+    kubeconfig: str | None = None, context: str | None = None, *, connections: int = 16, retry_timeout: float = 60
 ) -> "Client":
     """Reads the kubeconfig and logs in; the server is first contacted by the first request."""
-    return Client(Transport(lambda: load_access(kubeconfig, context), connections, patience))
+    return Client(Transport(lambda: load_access(kubeconfig, context), connections, retry_timeout))
 
 
 class Client:

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from opfit.manifest.errors import OperationError
-from opfit.manifest.paths import lookup
+from opfit.data.paths import lookup
+from opfit.system.errors import OperationError
 
 
 class ClusterError(OperationError):

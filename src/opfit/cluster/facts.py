@@ -13,14 +13,14 @@ from opfit.cluster.client import Client
 from opfit.cluster.discovery import CRD, NAMESPACE, NODE, POD, SECRET, SERVICE, SERVICE_ACCOUNT, Kind
 from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import SUBSCRIPTION, csv_of
+from opfit.data.paths import lookup
 from opfit.fitting.catalog import Catalog
 from opfit.fitting.components import OLM_GROUP, find_workloads
 from opfit.fitting.custom.subscriptions import is_subscription
 from opfit.fitting.engine import Fitted
 from opfit.fitting.pods import account_name
-from opfit.manifest.crds import is_crd, is_custom
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body, Resource
+from opfit.objects.crds import is_crd, is_custom
+from opfit.objects.resource import Body, Resource
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ _CONTAINER_FIELDS = ("resources", "ports", "restartPolicy")
 _POD_FIELDS = ("nodeName", "hostNetwork", "affinity", "overhead", "resources", "priority")
 
 
-class Inquiry:
+class ClusterReader:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._unreadable: dict[str, str] = {}
@@ -54,7 +54,7 @@ class Inquiry:
         kinds = list({(each.api_version, each.kind): None for each in resources})
         secrets = list(pull_secrets(fitted))
         has_node_ports = any(requested_node_ports(resources))
-        needs_range = has_node_ports or any(rules_for(each, fitted.run.context.recipes) for each in resources)
+        needs_range = has_node_ports or any(rules_for(each, fitted.sites.context.recipes) for each in resources)
         client.discovery.groups()
         with ThreadPoolExecutor(8) as pool:
             nodes = pool.submit(self._list, NODE, "scheduling is not checked", _node_part)

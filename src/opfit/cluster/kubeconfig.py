@@ -12,10 +12,10 @@ from kubernetes.config import ConfigException, load_incluster_config
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from opfit.cluster.errors import ClusterError
-from opfit.manifest.errors import InputError
-from opfit.manifest.files import read_file
-from opfit.manifest.findings import listing
-from opfit.manifest.paths import lookup
+from opfit.data.paths import lookup
+from opfit.results.findings import listing
+from opfit.system.errors import InputError
+from opfit.system.files import read_file
 
 _POD_NAMESPACE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 _MALFORMED = (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, KeyError, AttributeError)

@@ -3,9 +3,9 @@
 from opfit.cluster.client import Client
 from opfit.cluster.discovery import Kind
 from opfit.cluster.errors import ApiError
+from opfit.data.paths import lookup
 from opfit.fitting.components import OLM_GROUP
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body, Resource
+from opfit.objects.resource import Body, Resource
 
 CSV = Kind(f"{OLM_GROUP}/v1alpha1", "ClusterServiceVersion", "clusterserviceversions", True)
 SUBSCRIPTION = Kind(f"{OLM_GROUP}/v1alpha1", "Subscription", "subscriptions", True)

@@ -8,9 +8,9 @@ from opfit.cluster.client import Client
 from opfit.cluster.discovery import DEPLOYMENT, EVENT, POD
 from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import csv_of
+from opfit.data.paths import lookup
 from opfit.fitting.components import OLM_GROUP, workloads_of
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body, Resource
+from opfit.objects.resource import Body, Resource
 
 AWAITED = frozenset(
     [("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")]
@@ -28,7 +28,7 @@ def _conditions(body: Body) -> list[dict[str, Any]]:
     return lookup(body, "status", "conditions") or []
 
 
-def lacking(client: Client, body: Body | None) -> str:
+def not_ready_reason(client: Client, body: Body | None) -> str:
     """In a few words; empty when it is ready, and FAILED when it never will be."""
     if body is None:
         return "it is gone"

@@ -36,8 +36,8 @@ class _Session:
 class Transport:
     """Safe to share between threads. `patience` is how many seconds a request keeps trying a server that was there."""
 
-    def __init__(self, load: Callable[[], Access], connections: int, patience: float) -> None:
-        self.patience = patience
+    def __init__(self, load: Callable[[], Access], connections: int, retry_timeout: float) -> None:
+        self.retry_timeout = retry_timeout
         self.on_warning: Callable[[str], None] = lambda text: None
         self._load, self._connections = load, connections
         self._lock = threading.Lock()
@@ -69,7 +69,7 @@ class Transport:
         url = self.server + path + (f"?{given}" if given else "")
         payload = None if body is None else msgspec.json.encode(body)
         timeout = urllib3.Timeout(connect=min(_CONNECT_SECONDS, seconds), read=seconds)
-        give_up, pause, has_logged_in = time.monotonic() + self.patience, 0.05, False
+        give_up, pause, has_logged_in = time.monotonic() + self.retry_timeout, 0.05, False
         while True:
             session = self._session
             headers = self._headers(session, content_type, accept)

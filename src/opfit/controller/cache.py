@@ -8,11 +8,10 @@ from typing import NamedTuple
 import msgspec
 
 from opfit.cluster.discovery import Kind
-from opfit.controller.reconciling.writers import last_install
-from opfit.controller.watching import Handler, Name
-from opfit.manifest.resource import Body
-
-_VOLATILE = ("managedFields", "resourceVersion", "generation")
+from opfit.controller.informer import Handler, Name
+from opfit.controller.reconciling.managed_fields import last_install
+from opfit.objects.ownership import VOLATILE_METADATA
+from opfit.objects.resource import Body
 
 
 class Key(NamedTuple):
@@ -54,7 +53,7 @@ def _trimmed(body: Body) -> Body:
         if body["kind"] == "Subscription" and body.get("status")
         else {}
     )
-    metadata = {key: value for key, value in body["metadata"].items() if key not in _VOLATILE}
+    metadata = {key: value for key, value in body["metadata"].items() if key not in VOLATILE_METADATA}
     return {key: value for key, value in body.items() if key != "status"} | {"metadata": metadata} | status
 
 

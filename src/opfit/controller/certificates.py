@@ -11,11 +11,11 @@ import time
 from opfit.cluster.client import Client
 from opfit.cluster.discovery import SECRET
 from opfit.cluster.errors import ApiError
+from opfit.controller.informer import Watch
 from opfit.controller.issuing import Pems, expiry, renewed
 from opfit.controller.names import CERTIFICATE_SECRET, FIELD_MANAGER, NAME, WEBHOOK_KINDS
 from opfit.controller.telemetry import METRICS, in_background, log, surviving
-from opfit.controller.watching import Watch
-from opfit.manifest.builders import new_object
+from opfit.objects.builders import new_object
 
 _PEM = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----\n", re.DOTALL)
 # Time for the API server to hear of a new authority, before a certificate from it is served.

@@ -3,8 +3,8 @@
 from typing import Any
 
 from opfit.controller.names import PROFILE
-from opfit.manifest.builders import new_object
-from opfit.manifest.resource import Body
+from opfit.objects.builders import new_object
+from opfit.objects.resource import Body
 from opfit.profile.model import Spec
 from opfit.profile.schema import json_schema
 

@@ -8,11 +8,11 @@ from opfit.cluster.discovery import CRD, Kind
 from opfit.cluster.olm import CSV, SUBSCRIPTION
 from opfit.cluster.readiness import has_condition
 from opfit.controller.cache import Cache
+from opfit.controller.informer import Name, Watch
 from opfit.controller.names import DEPLOYMENT_CONFIG, PROFILE
 from opfit.controller.telemetry import in_background, log, surviving
-from opfit.controller.watching import Name, Watch
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body, Resource
+from opfit.data.paths import lookup
+from opfit.objects.resource import Body, Resource
 from opfit.recipes.library import Recipes
 
 _REVIEW = Kind("authorization.k8s.io/v1", "SelfSubjectRulesReview", "selfsubjectrulesreviews", False)

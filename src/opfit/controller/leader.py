@@ -11,7 +11,7 @@ from opfit.cluster.discovery import LEASE
 from opfit.cluster.errors import ApiError
 from opfit.controller.names import FIELD_MANAGER, NAME
 from opfit.controller.telemetry import in_background, log, now_text, surviving
-from opfit.manifest.builders import new_object
+from opfit.objects.builders import new_object
 
 _LEASE_SECONDS = 15
 # A leader that could not renew stops writing well before anyone else may start.

@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any
 
+from opfit.codec.emitter import dump
 from opfit.controller.crd import profile_crd
 from opfit.controller.names import METRICS_PORT, NAME, PROFILE, WEBHOOK_KINDS, WEBHOOK_PORT
 from opfit.controller.permissions import access_objects
-from opfit.manifest.builders import new_object
-from opfit.manifest.emitter import dump
-from opfit.manifest.resource import Body
+from opfit.objects.builders import new_object
+from opfit.objects.resource import Body
 from opfit.recipes.library import Recipes
 
 _LABELS = {"app.kubernetes.io/name": NAME}

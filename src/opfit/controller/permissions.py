@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from opfit.cluster.olm import CSV, SUBSCRIPTION
 from opfit.controller.names import DEPLOYMENT_CONFIG, NAME, PROFILE, WEBHOOK_KINDS, WORKLOADS
-from opfit.manifest.builders import account, binding, role
-from opfit.manifest.resource import Body
+from opfit.objects.builders import account, binding, role
+from opfit.objects.resource import Body
 
 _WATCH = ("list", "watch")
 _FIT = ("get", *_WATCH, "patch")

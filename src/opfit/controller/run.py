@@ -11,18 +11,18 @@ from opfit.controller.admission.pods import PodFitter
 from opfit.controller.admission.server import Application
 from opfit.controller.cache import Cache, Key
 from opfit.controller.certificates import Certificates
+from opfit.controller.informer import Handler, Name, Watch
 from opfit.controller.kinds import CustomKinds
 from opfit.controller.leader import Election
 from opfit.controller.names import PROFILE, WORKLOADS
 from opfit.controller.reconciling.loop import Leader
-from opfit.controller.reconciling.surroundings import Surroundings
+from opfit.controller.reconciling.manager import Manager
 from opfit.controller.scope import Scope
 from opfit.controller.serving import listen, serve
 from opfit.controller.telemetry import METRICS, log, start_logging
-from opfit.controller.watching import Handler, Name, Watch
-from opfit.manifest.errors import OperationError
-from opfit.manifest.resource import Body
+from opfit.objects.resource import Body
 from opfit.recipes.library import Recipes
+from opfit.system.errors import OperationError
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def run_controller(client: Client, settings: Settings) -> None:
     ]
     election = Election(client, namespace)
     METRICS.gauges["leader"] = lambda: election.is_leader
-    surroundings = Surroundings(client, scope, cache, recipes, kinds.schemas, election)
+    surroundings = Manager(client, scope, cache, recipes, kinds.schemas, election)
     Leader(surroundings, pods, [*for_admission, *for_reconciling])
 
     def is_ready() -> bool:
@@ -72,7 +72,7 @@ def run_controller(client: Client, settings: Settings) -> None:
 
     def stop() -> None:
         stopping.set()
-        client.transport.patience = 1
+        client.transport.retry_timeout = 1
         election.resign()
 
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

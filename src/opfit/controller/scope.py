@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from opfit.controller.watching import Name
-from opfit.manifest.errors import InputError
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body
-from opfit.manifest.selectors import selects
+from opfit.controller.informer import Name
+from opfit.data.paths import lookup
+from opfit.objects.resource import Body
+from opfit.objects.selectors import selects
 from opfit.profile.load import profile_from_objects
 from opfit.profile.profile import Profile
+from opfit.system.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

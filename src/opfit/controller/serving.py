@@ -12,7 +12,7 @@ import uvicorn
 import uvloop
 
 from opfit.controller.telemetry import log
-from opfit.manifest.errors import OperationError
+from opfit.system.errors import OperationError
 
 # For the Service to stop sending requests here.
 _DRAIN_SECONDS = 3

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from opfit.cluster.errors import ApiError
-from opfit.manifest.errors import OpfitError
+from opfit.system.errors import OpfitError
 
 _LOGGER = logging.getLogger("opfit")
 _HELP = {

@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from opfit.manifest.errors import OperationError
-from opfit.manifest.resource import Resource
+from opfit.objects.resource import Resource
+from opfit.system.errors import OperationError
 
 # In the format of sha256sum.
 RECORD = ".opfit-export"

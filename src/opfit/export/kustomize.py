@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from opfit.codec.emitter import dump
+from opfit.data.patch import differences, json_pointer
+from opfit.data.paths import ABSENT, Path, lookup
 from opfit.export.directory import Files, file_names
 from opfit.fitting.engine import Fitted
-from opfit.manifest.emitter import dump
-from opfit.manifest.errors import InputError
-from opfit.manifest.patch import differences, json_pointer
-from opfit.manifest.paths import ABSENT, Path, lookup
-from opfit.manifest.resource import Resource
-from opfit.manifest.writer import write_resources
+from opfit.objects.resource import Resource
+from opfit.objects.writer import write_resources
+from opfit.system.errors import InputError
 
 _HEADER = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
 _GUARD_NOTE = "# A patch whose target is gone does nothing. These copy each name onto itself, which fails instead.\n"

@@ -5,15 +5,15 @@ import re
 from itertools import groupby
 from pathlib import Path
 
+from opfit.data.paths import assign, lookup
 from opfit.export.directory import RECORD, Files, unique
 from opfit.fitting.components import is_csv
 from opfit.fitting.engine import Fitted
-from opfit.manifest.errors import InputError
-from opfit.manifest.node import Node
-from opfit.manifest.paths import assign, lookup
-from opfit.manifest.reference import Reference
-from opfit.manifest.resource import Resource
-from opfit.manifest.writer import write_resources
+from opfit.objects.cursor import Cursor
+from opfit.objects.reference import Reference
+from opfit.objects.resource import Resource
+from opfit.objects.writer import write_resources
+from opfit.system.errors import InputError
 
 NOT_A_BUNDLE = "export olm takes one bundle: a directory with manifests/ and metadata/, or with a ClusterServiceVersion"
 
@@ -38,7 +38,7 @@ def bundle_files(directory: str, fitted: Fitted) -> Files:
 
 
 def _related_images(csv: Resource, fitted: Fitted) -> list[dict[str, str]]:
-    entries = list(Node.of(csv, ("spec", "relatedImages")).sequence)
+    entries = list(Cursor.of(csv, ("spec", "relatedImages")).sequence)
     listed, taken = {lookup(each, "image") for each in entries}, {str(lookup(each, "name")) for each in entries}
     wanted: list[tuple[Reference, object]] = []
     # The annotation is often stale, so an image that something runs gets the plainer name.

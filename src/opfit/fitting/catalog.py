@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from opfit.manifest.crds import CRD_GROUP, CRD_KIND, defined_kind
-from opfit.manifest.resource import Resource
+from opfit.objects.crds import CRD_GROUP, CRD_KIND, defined_kind
+from opfit.objects.resource import Resource
 
 
 def same_namespace(one: str, other: str) -> bool:

@@ -5,10 +5,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from opfit.manifest.node import Node
-from opfit.manifest.paths import Path, lookup
-from opfit.manifest.resource import Resource
-from opfit.profile.profile import CONTAINER_FIELDS, POD_FIELDS
+from opfit.data.paths import Path, lookup
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.profile.profile import Profile, Settings, name_matches
+from opfit.settings.setting import Target
+from opfit.settings.table import SETTINGS
 
 OLM_GROUP = "operators.coreos.com"
 
@@ -30,7 +32,8 @@ WORKLOAD_KINDS: dict[tuple[str, str], tuple[Path, bool]] = {
     ("extensions", "ReplicaSet"): (_TEMPLATE, True),
     ("extensions", "DaemonSet"): (_TEMPLATE, False),
 }
-_POD_SETTINGS = (*POD_FIELDS, "imagePullPolicy", *CONTAINER_FIELDS, "ports")
+_POD_SETTINGS = (*(name for name, row in SETTINGS.items() if row.target is not Target.WORKLOAD), "ports")
+_WORKLOAD_SETTINGS = (*_POD_SETTINGS, *(name for name, row in SETTINGS.items() if row.target is Target.WORKLOAD))
 
 
 class Component(Struct, frozen=True, eq=False):
@@ -44,9 +47,9 @@ class Component(Struct, frozen=True, eq=False):
     takes: tuple[str, ...]
 
     @property
-    def aliases(self) -> tuple[str, ...]:
-        """Other names by which a profile may mean it."""
-        return ()
+    def names(self) -> tuple[str, ...]:
+        """The names by which a profile may mean it."""
+        return (self.name,)
 
     @property
     def kind(self) -> str:
@@ -57,12 +60,24 @@ class Component(Struct, frozen=True, eq=False):
         return self.resource.namespace
 
     @property
-    def node(self) -> Node:
-        return Node.of(self.resource, self.path)
+    def cursor(self) -> Cursor:
+        return Cursor.of(self.resource, self.path)
 
     @property
     def label(self) -> str:
         return self.resource.label if self.name == self.resource.name else f"{self.name} of {self.resource.label}"
+
+    def settings(self, profile: Profile) -> Settings:
+        return profile.settings_of(profile.matching_entries(self.names, self.namespace), daemon=self.daemon)
+
+    def is_named(self, profile: Profile, *, exactly: bool) -> bool:
+        """Whether an entry names it with more than `*`, or with `exactly`, without any wildcard."""
+        patterns = (pattern for entry in profile.entries for pattern in entry.names)
+        return any(
+            pattern.rpartition("/")[2] == self.name if exactly else pattern != "*"
+            for pattern in patterns
+            if name_matches(pattern, self.name, self.namespace)
+        )
 
 
 class Workload(Component, frozen=True, eq=False):
@@ -71,16 +86,16 @@ class Workload(Component, frozen=True, eq=False):
     template_path: Path
 
     @property
-    def template(self) -> Node:
-        return Node.of(self.resource, self.template_path)
+    def template(self) -> Cursor:
+        return Cursor.of(self.resource, self.template_path)
 
     @property
-    def pod(self) -> Node:
-        return Node.of(self.resource, (*self.template_path, "spec"))
+    def pod(self) -> Cursor:
+        return Cursor.of(self.resource, (*self.template_path, "spec"))
 
     @property
-    def replicas(self) -> Node | None:
-        return self.node / "spec" / "replicas" if "replicas" in self.takes else None
+    def replicas(self) -> Cursor | None:
+        return self.cursor / "spec" / "replicas" if "replicas" in self.takes else None
 
 
 def is_csv(resource: Resource) -> bool:
@@ -93,17 +108,17 @@ def find_workloads(resources: Iterable[Resource]) -> list[Workload]:
 
 def workloads_of(resource: Resource) -> Iterator[Workload]:
     if shape := WORKLOAD_KINDS.get((resource.group, resource.kind)):
-        yield from _workload(resource.name, Node.of(resource), *shape)
+        yield from _workload(resource.name, Cursor.of(resource), *shape)
     elif is_csv(resource):
-        for deployment in Node.of(resource, ("spec", "install", "spec", "deployments")).items():
+        for deployment in Cursor.of(resource, ("spec", "install", "spec", "deployments")).items():
             yield from _workload((deployment / "name").text, deployment, _TEMPLATE, scales=True)
 
 
-def _workload(name: str, section: Node, template_path: Path, scales: bool) -> Iterator[Workload]:
+def _workload(name: str, section: Cursor, template_path: Path, scales: bool) -> Iterator[Workload]:
     template, resource = section.at(template_path), section.resource
     if isinstance((template / "spec").value, dict):
         owners = (section / "metadata" / "ownerReferences").sequence
         daemon = resource.kind == "DaemonSet" or any(lookup(owner, "kind") == "DaemonSet" for owner in owners)
         labels = (template / "metadata" / "labels").mapping
-        takes = (*_POD_SETTINGS, "replicas") if scales else _POD_SETTINGS
+        takes = _WORKLOAD_SETTINGS if scales else _POD_SETTINGS
         yield Workload(name, resource, section.path, labels, daemon, takes, template.path)

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from opfit.manifest.node import Node
+from opfit.objects.cursor import Cursor
 
 PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 
 _PROXY = re.compile(r"(?:rbac|istio|linkerd2?|oauth2?|auth|sql)-proxy|proxyv2|\benvoy\b")
 
 
-def containers(pod: Node) -> Iterator[Node]:
+def containers(pod: Cursor) -> Iterator[Cursor]:
     """Containers of every sort."""
     for sort in ("containers", "initContainers", "ephemeralContainers"):
         yield from (container for container in (pod / sort).items() if isinstance(container.value, dict))
 
 
-def find_container(template: Node, name: str | None = None) -> Node | None:
+def find_container(template: Cursor, name: str | None = None) -> Cursor | None:
     """The container of that name, or without one the default container."""
     if name:
         return next((each for each in containers(template / "spec") if (each / "name").value == name), None)
@@ -27,26 +27,26 @@ def find_container(template: Node, name: str | None = None) -> Node | None:
     return min(regular, key=_is_proxy, default=None)
 
 
-def _is_proxy(container: Node) -> bool:
+def _is_proxy(container: Cursor) -> bool:
     image_name = (container / "image").text.rpartition("/")[2].partition(":")[0]
     return bool(_PROXY.search(f"{(container / 'name').text} {image_name}"))
 
 
-def handlers(container: Node) -> Iterator[Node]:
+def handlers(container: Cursor) -> Iterator[Cursor]:
     """Probes and lifecycle hooks, each of which has `exec`, `httpGet` or the like."""
     yield from (container / probe for probe in PROBES if probe in container.mapping)
     yield from (hook for _, hook in (container / "lifecycle").fields())
 
 
-def port_actions(handler: Node) -> Iterator[Node]:
+def port_actions(handler: Cursor) -> Iterator[Cursor]:
     """The ways in which a probe or hook can dial a port, present or not."""
     return (handler / action for action in ("httpGet", "tcpSocket", "grpc"))
 
 
-def command_line(container: Node) -> list[Node]:
+def command_line(container: Cursor) -> list[Cursor]:
     return [*(container / "command").items(), *(container / "args").items()]
 
 
-def appended(items: Node) -> Node:
+def appended(items: Cursor) -> Cursor:
     """The place after a list's last item."""
     return items / len(items.sequence)

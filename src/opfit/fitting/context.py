@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
-from opfit.manifest.resource import Resource
+from opfit.objects.resource import Resource
 from opfit.recipes.library import Recipes
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import yaml
 from yaml._yaml import CParser
 
-from opfit.manifest.limits import MAX_DEPTH
-from opfit.manifest.node import Node
+from opfit.objects.cursor import Cursor
+from opfit.system.limits import MAX_DEPTH
 
 _STRUCTURED = re.compile(r"^[ \t]*(?:[\[{]|- |[^\s#=][^\n=]{0,200}?:(?:\s|$))", re.MULTILINE)
 _SCALAR_START = re.compile(r"(?:[&!]\S*\s+)*")
@@ -25,12 +25,12 @@ class Leaf(NamedTuple):
     """Text that stands at `start` in the node's string. Without `start` it is the node's whole value."""
 
     text: str
-    node: Node
+    cursor: Cursor
     start: int | None = None
     unquoted: bool = False
 
     def part(self, start: int, end: int) -> "Leaf":
-        return Leaf(self.text[start:end], self.node, (self.start or 0) + start)
+        return Leaf(self.text[start:end], self.cursor, (self.start or 0) + start)
 
 
 class Word(NamedTuple):
@@ -42,14 +42,14 @@ class Word(NamedTuple):
     loose: bool
 
 
-def tree_of(node: Node) -> Any:
+def tree_of(cursor: Cursor) -> Any:
     """The node's data with a Leaf for each string and whole number."""
-    value = node.value
+    value = cursor.value
     if isinstance(value, dict):
-        return {key: tree_of(item) for key, item in node.fields()}
+        return {key: tree_of(item) for key, item in cursor.fields()}
     if isinstance(value, list):
-        return [tree_of(item) for item in node.items()]
-    return Leaf(str(value), node) if type(value) in (str, int) else None
+        return [tree_of(item) for item in cursor.items()]
+    return Leaf(str(value), cursor) if type(value) in (str, int) else None
 
 
 def tree_in(leaf: Leaf) -> Any:

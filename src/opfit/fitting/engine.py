@@ -4,78 +4,74 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from opfit.fitting.components import Component, workloads_of
+from opfit.fitting.components import Component
 from opfit.fitting.context import Context
+from opfit.fitting.discovery import Sites, discover
 from opfit.fitting.images.fitting import Images, fit_images
 from opfit.fitting.pods import fit_pods
 from opfit.fitting.run import Run
-from opfit.manifest.changes import Change
-from opfit.manifest.crds import is_custom
-from opfit.manifest.findings import Finding, listing
-from opfit.manifest.resource import Resource
-from opfit.profile.profile import PLACE, Profile
+from opfit.objects.resource import Resource
+from opfit.profile.profile import Profile
+from opfit.results.changes import Change
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing
 
 _NO_CONTEXT = Context()
 
 
 class Fitted(Struct, frozen=True):
-    """`resources` stand in the order of `originals`, which are unchanged. With an error finding, do not use them."""
+    """`resources` are in the order of `originals`, which are unchanged. With an error finding, do not use them."""
 
     originals: list[Resource]
-    resources: list[Resource]
+    profile: Profile
+    # The sites of the fitted objects.
+    sites: Sites
     changes: list[Change]
     findings: list[Finding]
-    components: list[Component]
     images: Images
-    run: Run
+    # The `from` of each port move that found its port.
+    met_ports: set[str]
+    # The number that each moved port had, by its workload and its new number.
+    former_ports: dict[tuple[Component, int], int]
+
+    @property
+    def resources(self) -> list[Resource]:
+        return self.sites.resources
+
+    @property
+    def components(self) -> list[Component]:
+        return self.sites.components
 
 
 def fit(
-    resources: Iterable[Resource],
-    profile: Profile,
-    context: Context = _NO_CONTEXT,
-    *,
-    parts: bool = False,
-    complete: bool = False,
+    resources: Iterable[Resource], profile: Profile, context: Context = _NO_CONTEXT, *, complete: bool = False
 ) -> Fitted:
-    """Work that the profile does not need is spared. `parts` asks for all components, `complete` for images too."""
+    """Images are only looked for where the profile moves them, or with `complete`."""
     originals = list(resources)
-    run = Run([resource.copy() for resource in originals], profile, context)
-    has_parts = _find_components(run, parts or complete or profile.sets_pods)
-    fit_pods(run)
-    if has_parts:
-        from opfit.fitting.custom.filling import fill_parts
+    run = Run(discover((resource.copy() for resource in originals), context, profile), profile)
+    if profile.sets_pods:
+        # Operands are found first, because a Subscription's start from its operator's values before the fit.
+        has_operands = len(run.sites.components) > len(run.sites.workloads)
+        fit_pods(run)
+        if has_operands:
+            from opfit.fitting.custom.filling import fill_operands
 
-        fill_parts(run)
+            fill_operands(run)
     if profile.sets("ports"):
         from opfit.fitting.ports.moving import move_ports
 
         move_ports(run)
-    images = fit_images(run) if complete or not run.mapper.is_empty else Images()
-    if context.is_whole:
-        run.findings += _unmatched_entries(run)
+    images = fit_images(run) if complete or profile.images.moves_images else Images()
+    if context.is_whole and profile.entries:
+        run.findings += _unmatched_entries(profile, run.sites.components)
     if run.log.changes or profile.operator_versions:
         run.findings += run.recipe_findings()
     findings = list(dict.fromkeys(run.findings))
-    return Fitted(originals, run.resources, run.log.changes, findings, run.components, images, run)
+    return Fitted(originals, profile, run.sites, run.log.changes, findings, images, run.met_ports, run.former_ports)
 
 
-def _find_components(run: Run, wanted: bool) -> bool:
-    own = {resource: list(workloads_of(resource)) for resource in run.resources}
-    run.workloads = [workload for workloads in own.values() for workload in workloads]
-    for resource, workloads in own.items():
-        run.components += workloads
-        if not workloads and is_custom(resource) and (wanted or resource.kind == "Subscription"):
-            from opfit.fitting.custom.discovery import parts_of
-
-            run.components += parts_of(run, resource)
-    return len(run.components) > len(run.workloads)
-
-
-def _unmatched_entries(run: Run) -> Iterator[Finding]:
-    matched = {index for component in run.components for index in run.entries(component)}
-    for index, entry in enumerate(run.profile.entries):
-        if index not in matched and not entry.get("optional"):
-            names = listing((component.name for component in run.components), 40)
-            message = f"no component is named {' or '.join(entry['names'])}; there are: {names}"
-            yield entry[PLACE].unmet("component-unmatched", message)
+def _unmatched_entries(profile: Profile, components: list[Component]) -> Iterator[Finding]:
+    for entry in profile.unmatched_entries((name, each.namespace) for each in components for name in each.names):
+        names = listing((component.name for component in components), 40)
+        message = f"no component is named {' or '.join(entry.names)}; there are: {names}"
+        yield entry.place.unmet(Code.COMPONENT_UNMATCHED, message)

@@ -12,8 +12,8 @@ from msgspec import Struct, field
 
 from opfit.fitting.containers import command_line, handlers
 from opfit.fitting.embedded import Leaf, tree_in, tree_of, words_in
-from opfit.manifest.changes import Site, Span
-from opfit.manifest.node import Node
+from opfit.objects.cursor import Cursor
+from opfit.results.changes import Site, Span
 
 _PROSE = frozenset(("description", "_example", "example", "examples", "comment", "help", "documentation"))
 _COMPOUND = re.compile(r"[\s,=\"<]")
@@ -52,11 +52,11 @@ class Entry(Struct, eq=False):
 
     def site(self, span: Span | None = None) -> Site:
         """The entry's text, or `span` of it."""
-        if self.leaf.start is None and not isinstance(self.leaf.node.value, str):
-            return Site.of(self.leaf.node)
+        if self.leaf.start is None and not isinstance(self.leaf.cursor.value, str):
+            return Site.of(self.leaf.cursor)
         offset = self.leaf.start or 0
         start, end = span or (0, len(self.text))
-        return Site.of(self.leaf.node, (offset + start, offset + end))
+        return Site.of(self.leaf.cursor, (offset + start, offset + end))
 
 
 @lru_cache(maxsize=4096)
@@ -70,15 +70,15 @@ def tree_entries(tree: Any, names: tuple[str, ...] = (), section: Section | None
     return list(_walk(tree, names, section or Section(), 0))
 
 
-def env_entries(container: Node) -> list[Entry]:
+def env_entries(container: Cursor) -> list[Entry]:
     return tree_entries(tree_of(container / "env"))
 
 
-def arg_entries(container: Node) -> list[Entry]:
+def arg_entries(container: Cursor) -> list[Entry]:
     return list(_options([tree_of(item) for item in command_line(container)], (), Section(), 0))
 
 
-def exec_entries(container: Node) -> list[Entry]:
+def exec_entries(container: Cursor) -> list[Entry]:
     """The command lines of exec probes and hooks."""
     commands = (tree_of(handler / "exec" / "command") for handler in handlers(container))
     return [entry for command in commands if isinstance(command, list) for entry in _options(command, (), Section(), 0)]

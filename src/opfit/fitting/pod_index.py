@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from opfit.data.paths import lookup
 from opfit.fitting.components import Workload
-from opfit.manifest.paths import lookup
-from opfit.manifest.selectors import selects
+from opfit.objects.selectors import selects
 
 _ANYWHERE = None
 

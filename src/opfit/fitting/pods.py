@@ -1,73 +1,77 @@
-"""A component's settings into its pod template: placement, pull secrets, replicas, env and resources."""
+"""A component's edits, made in its pod template."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from opfit.data.paths import lookup
+from opfit.fitting.catalog import Catalog
 from opfit.fitting.components import Workload
 from opfit.fitting.containers import containers, find_container
-from opfit.fitting.merge import merged
 from opfit.fitting.run import Run
-from opfit.manifest.findings import listing, warning
-from opfit.manifest.node import Node
-from opfit.manifest.paths import lookup
-from opfit.profile.profile import CONTAINER_FIELDS, POD_FIELDS, Settings
+from opfit.objects.cursor import Cursor
+from opfit.profile.profile import Settings
+from opfit.results.changes import Cause
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing, warning
+from opfit.settings.setting import Edit, Target
 
 
 def fit_pods(run: Run) -> None:
-    for workload in run.workloads:
+    for workload in run.sites.workloads:
         fit_workload(run, workload, run.settings(workload))
 
 
 def fit_workload(run: Run, workload: Workload, settings: Settings) -> None:
-    _fit_pod_fields(run, workload, settings)
-    _fit_containers(run, workload, settings)
-    _fit_replicas(run, workload, settings)
+    missed: list[Edit] = []
+    for edit in settings.edits:
+        holders = holders_of(workload, edit.target, edit.container)
+        if not holders and edit.target is not Target.EVERY_CONTAINER:
+            missed.append(edit)
+        for holder in holders:
+            field = holder / edit.field
+            upstream = field.value
+            if edit.field == "imagePullSecrets" and not upstream:
+                upstream = inherited_pull_secrets(run.sites.known, workload)
+            run.log.set(field, edit.applied_to(upstream), Cause(edit.setting.name))
+    run.findings += _missed(workload, missed)
+
+
+def holders_of(workload: Workload, target: Target, container: str = "") -> list[Cursor]:
+    """The sections of a workload that hold the fields of a target."""
+    match target:
+        case Target.POD:
+            return [workload.pod]
+        case Target.CONTAINER:
+            found = find_container(workload.template, container)
+            return [found] if found else []
+        case Target.EVERY_CONTAINER:
+            return list(containers(workload.pod))
+        case Target.WORKLOAD:
+            return [workload.cursor / "spec"] if workload.replicas else []
+        case Target.METADATA:
+            return [workload.template / "metadata"]
 
 
 def account_name(workload: Workload) -> str:
     return (workload.pod / "serviceAccountName").text or (workload.pod / "serviceAccount").text or "default"
 
 
-def inherited_pull_secrets(run: Run, workload: Workload) -> list[Any]:
+def inherited_pull_secrets(known: Catalog, workload: Workload) -> list[Any]:
     """Kubernetes gives a pod its ServiceAccount's pull secrets only while it has none of its own."""
-    account = run.known.find("ServiceAccount", account_name(workload), workload.namespace)
-    return Node.of(account, ("imagePullSecrets",)).sequence if account else []
+    account = known.find("ServiceAccount", account_name(workload), workload.namespace)
+    return Cursor.of(account, ("imagePullSecrets",)).sequence if account else []
 
 
-def _set(run: Run, node: Node, wanted: Any, settings: Settings, upstream: Any = None) -> None:
-    name = str(node.path[-1])
-    if wanted or name in settings.replace:
-        run.log.set(node, merged(name, upstream or node.value, wanted, replace=name in settings.replace), name)
-
-
-def _fit_pod_fields(run: Run, workload: Workload, settings: Settings) -> None:
-    pod = workload.pod
-    for name in POD_FIELDS:
-        wanted = settings.pod.get(name)
-        is_first_secret = wanted and name == "imagePullSecrets" and not (pod / name).value
-        _set(run, pod / name, wanted, settings, inherited_pull_secrets(run, workload) if is_first_secret else None)
-
-
-def _fit_containers(run: Run, workload: Workload, settings: Settings) -> None:
-    if settings.image_pull_policy or "imagePullPolicy" in settings.replace:
-        for container in containers(workload.pod):
-            _set(run, container / "imagePullPolicy", settings.image_pull_policy, settings)
-    by_container = settings.containers or ({"": {}} if settings.replace.intersection(CONTAINER_FIELDS) else {})
-    for name, wanted in by_container.items():
-        if found := find_container(workload.template, name):
-            for setting in CONTAINER_FIELDS:
-                _set(run, found / setting, wanted.get(setting), settings)
+def _missed(workload: Workload, edits: list[Edit]) -> Iterator[Finding]:
+    by_container: dict[str, list[str]] = {}
+    for edit in edits:
+        if edit.target is Target.CONTAINER:
+            by_container.setdefault(edit.container, []).append(edit.field)
         else:
-            names = listing(lookup(each.value, "name") for each in containers(workload.pod))
-            message = f"{workload.label} has no container {name}, so it gets no {' or '.join(wanted)}"
-            run.findings.append(warning("container-unmatched", workload.pod, message, f"use one of: {names}"))
-
-
-def _fit_replicas(run: Run, workload: Workload, settings: Settings) -> None:
-    if settings.replicas is None:
-        return
-    if replicas := workload.replicas:
-        run.log.set(replicas, settings.replicas, "replicas")
-    else:
-        message = f"{workload.label} has no replicas to set"
-        fix = "leave it out of that components entry, or give it a later one with replicas: null"
-        run.findings.append(warning("setting-unreachable", workload.node, message, fix))
+            message = f"{workload.label} has no {edit.field} to set"
+            fix = f"leave it out of that components entry, or give it a later one with {edit.field}: null"
+            yield warning(Code.SETTING_UNREACHABLE, workload.cursor, message, fix)
+    for name, fields in by_container.items():
+        names = listing(lookup(each.value, "name") for each in containers(workload.pod))
+        message = f"{workload.label} has no container {name}, so it gets no {' or '.join(fields)}"
+        yield warning(Code.CONTAINER_UNMATCHED, workload.pod, message, f"use one of: {names}")

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import permutations
 from typing import Any
 
-from opfit.manifest.documents import Document, split_documents
-from opfit.manifest.errors import InputError
-from opfit.manifest.files import read_file
-from opfit.manifest.paths import Path, assign, format_path, lookup
-from opfit.manifest.reference import parse_reference
+from opfit.codec.documents import Document, split_documents
+from opfit.data.paths import Path, assign, format_path, lookup
+from opfit.objects.reference import parse_reference
 from opfit.profile.flags import FLAGS, parse_flag, shown
-from opfit.profile.model import API_VERSION, ProfileDocument
+from opfit.profile.model import API_VERSION
 from opfit.profile.profile import PLACE, Place, Profile
-from opfit.profile.validation import find_problems, validate
+from opfit.profile.validation import profile_problems, refuse
+from opfit.system.errors import InputError
+from opfit.system.files import read_file
 
 
 def load_profile(files: Iterable[str] = (), flags: Iterable[tuple[str, str]] = ()) -> Profile:
@@ -22,13 +22,13 @@ def load_profile(files: Iterable[str] = (), flags: Iterable[tuple[str, str]] = (
     for file in files:
         try:
             for document in own_documents(read_file(file), file, "Profile"):
-                validate(document, ProfileDocument)
+                refuse(document, profile_problems(document.value))
                 profile = profile.then(_document_spec(document.value, document))
         except InputError as error:
             problems += error.problems
     for name, text in flags:
         try:
-            profile = profile.then(_flag_spec(name, text), frozenset([FLAGS[name].setting]))
+            profile = with_flag(profile, name, text)
         except InputError as error:
             problems += error.problems
     if problems:
@@ -40,7 +40,7 @@ def profile_from_objects(objects: Iterable[Mapping[str, Any]]) -> Profile:
     """Layer Profile resources that are already plain data, such as those of a cluster."""
     profile = Profile()
     for body in objects:
-        if problems := find_problems(body, ProfileDocument):
+        if problems := profile_problems(body):
             raise InputError(*(f"{_label(body)}: {problem}" for problem in problems))
         profile = profile.then(_document_spec(body, None))
     return _without_chains(profile)
@@ -69,8 +69,9 @@ def _label(body: Mapping[str, Any]) -> str:
     return f"Profile/{name}" if name else "Profile"
 
 
-def _flag_spec(name: str, text: str) -> dict[str, Any]:
-    return _with_places(parse_flag(name, text), lambda _: Place(shown(name, text)))
+def with_flag(profile: Profile, name: str, text: str) -> Profile:
+    spec = _with_places(parse_flag(name, text), lambda _: Place(shown(name, text)))
+    return profile.then(spec, frozenset(FLAGS[name].path[-1:]))
 
 
 def _document_spec(body: Mapping[str, Any], document: Document | None) -> dict[str, Any]:
@@ -93,7 +94,7 @@ def _with_places(spec: dict[str, Any], place: Callable[[Path], Place]) -> dict[s
 
 def _without_chains(profile: Profile) -> Profile:
     """An override whose result another one would take makes the outcome depend on how often it is fitted."""
-    for first, second in permutations(profile.overrides, 2):
+    for first, second in permutations(profile.images.overrides, 2):
         result, taken = parse_reference(first.to), parse_reference(second.from_)
         assert result and taken
         if result.name == taken.name and (not result.suffix or not taken.suffix or result.suffix == taken.suffix):

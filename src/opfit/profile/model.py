@@ -1,42 +1,25 @@
 """What a Profile may hold. Validation, the JSON Schema and the cluster's CRD all come from these classes."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, field
+from msgspec import Meta, defstruct, field
 
-from opfit.manifest.reference import DIGEST, is_registry, parse_prefix, parse_reference
-from opfit.profile.kubernetes import (
-    Affinity,
+from opfit.objects.reference import DIGEST, is_registry, parse_prefix, parse_reference
+from opfit.settings.kubernetes import (
     EnvName,
-    EnvVar,
-    LabelKey,
     LabelSelector,
-    LabelValue,
     Model,
     NamespaceName,
-    ObjectName,
     PortNumber,
-    PullSecret,
-    Resources,
-    SpreadConstraint,
-    Toleration,
 )
+from opfit.settings.setting import Setting
+from opfit.settings.table import SETTINGS
 
 API_VERSION = "opfit.dev/v1alpha1"
 
 PortName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.]*$", title="a port's number or name")]
 NamePattern = Annotated[str, Meta(pattern=r"^[^/\s]+(?:/[^/\s]+)?$", title="a component's NAME or NAMESPACE/NAME")]
-Replaceable = Literal[
-    "tolerations",
-    "imagePullSecrets",
-    "nodeSelector",
-    "affinity",
-    "topologySpreadConstraints",
-    "priorityClassName",
-    "imagePullPolicy",
-    "env",
-    "resources",
-]
 
 
 def _refuse(text: str, wanted: str) -> ValueError:
@@ -113,30 +96,27 @@ class PortMove(Model, frozen=True):
         return int(self.from_) if str(self.from_).isdecimal() else self.from_
 
 
-class PodSettings(Model, frozen=True, kw_only=True):
-    image_pull_secrets: list[PullSecret] | None = None
-    tolerations: list[Toleration] | None = None
-    node_selector: dict[LabelKey, LabelValue] | None = None
-    affinity: Affinity | None = None
-    topology_spread_constraints: list[SpreadConstraint] | None = None
-    priority_class_name: ObjectName | None = None
-    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
-    ports: list[PortMove] | None = None
-    replace: Annotated[list[Replaceable], Meta(description="Settings that replace upstream's value.")] | None = None
+def _pod_settings(name: str, rows: Iterable[Setting]) -> Any:
+    """A model with a field for each of these rows of the settings table."""
+    replaceable: Any = Literal[tuple(row.name for row in SETTINGS.values() if row.is_replaceable)]
+    replace = Annotated[list[replaceable], Meta(description="Settings that replace upstream's value.")]
+    models = {row.name: row.model for row in rows} | {"ports": list[PortMove], "replace": replace}
+    fields = [(key, model | None, None) for key, model in models.items()]
+    return defstruct(name, fields, bases=(Model,), frozen=True, kw_only=True)
 
 
-class ComponentEntry(PodSettings, frozen=True, kw_only=True):
+class ComponentEntry(_pod_settings("EntrySettings", SETTINGS.values()), frozen=True, kw_only=True):  # type: ignore[misc,call-arg]
     """Settings for the components that `names` match. `container` says which one gets `env` and `resources`."""
 
     names: Annotated[list[NamePattern], Meta(min_length=1)]
     optional: Annotated[bool, Meta(description="Do not warn when nothing matches.")] = False
-    replicas: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
-    resources: Resources | None = None
-    env: list[EnvVar] | None = None
     container: NamespaceName | None = None
 
 
-class Spec(PodSettings, frozen=True, kw_only=True):
+_TOP_LEVEL = _pod_settings("TopLevelSettings", (row for row in SETTINGS.values() if row.top_level))
+
+
+class Spec(_TOP_LEVEL, frozen=True, kw_only=True):  # type: ignore[misc,valid-type,call-arg]
     """Pod settings here go to every component. `namespaces` and `namespaceSelector` only count in a cluster."""
 
     images: Images | None = None

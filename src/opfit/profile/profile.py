@@ -1,6 +1,6 @@
-"""A profile as fitting uses it: layered, and resolved into the settings of one component."""
+"""A profile as fitting uses it: layered, typed, and resolved into the settings of one component."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,20 +8,13 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct, field
 
-from opfit.manifest.findings import Finding, Severity
 from opfit.profile.layering import layer
 from opfit.profile.model import API_VERSION, Mirror, Override, PortMove
-
-POD_FIELDS = (
-    "imagePullSecrets",
-    "tolerations",
-    "nodeSelector",
-    "affinity",
-    "topologySpreadConstraints",
-    "priorityClassName",
-)
-CONTAINER_FIELDS = ("env", "resources")
-NARROWING_FIELDS = frozenset(("nodeSelector", "affinity", "topologySpreadConstraints"))
+from opfit.profile.resolve import resolve_edits
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, Severity
+from opfit.settings.setting import Edit, is_set
+from opfit.settings.table import SETTINGS
 
 # The key under which entries, port moves and overrides remember where they were written.
 PLACE = "place"
@@ -36,11 +29,11 @@ class Place(NamedTuple):
     file: str | None = None
     line: int | None = None
 
-    def finding(self, severity: Severity, code: str, message: str, fix: str = "") -> Finding:
+    def finding(self, severity: Severity, code: Code, message: str, fix: str = "") -> Finding:
         return Finding(severity, code, self.object, self.path, message, fix, self.file, self.line)
 
-    def unmet(self, code: str, message: str, fix: str = "") -> Finding:
-        """One profile serves many operators, so what misses is a warning there. A flag was typed for this one."""
+    def unmet(self, code: Code, message: str, fix: str = "") -> Finding:
+        """One profile serves many operators, so a miss is a warning there. A flag was typed for this operator."""
         if self.flag:
             return self.finding("error", code, f"{self.flag}: {message}", fix)
         return self.finding("warning", code, message, fix)
@@ -54,72 +47,116 @@ class ImageOverride(Override, frozen=True):
     place: Place = Place()
 
 
+class ImageSettings(Struct, frozen=True):
+    mirrors: list[Mirror] = field(default_factory=list)
+    overrides: list[ImageOverride] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
+    digests: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def moves_images(self) -> bool:
+        return bool(self.mirrors or self.overrides or self.digests)
+
+
+class Entry(Struct, frozen=True):
+    """An item of `components`. `values` holds its settings as they were written."""
+
+    names: list[str]
+    optional: bool
+    place: Place
+    values: Mapping[str, Any]
+
+    def matches(self, name: str, namespace: str) -> bool:
+        return any(name_matches(pattern, name, namespace) for pattern in self.names)
+
+
 class Settings(Struct, frozen=True):
-    """All that a profile asks of one component. Values are plain data in Kubernetes' shapes, shared: do not edit them.
+    """All that a profile asks of one component. The edits' values are shared, so nothing may change them."""
 
-    `pod` is keyed by pod spec field. `containers` holds `env` and `resources` by container, "" being the default one.
-    """
-
-    pod: Mapping[str, Any] = field(default_factory=dict)
-    containers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    image_pull_policy: str | None = None
-    replicas: int | None = None
+    edits: tuple[Edit, ...] = ()
     ports: tuple[Move, ...] = ()
-    replace: frozenset[str] = frozenset()
+
+    def of(self, setting: str) -> list[Edit]:
+        return [edit for edit in self.edits if edit.setting.name == setting]
+
+    def at_admission(self, *, is_pinned: bool) -> "Settings":
+        """What a new pod gets. One that is meant for a single node would never start if it were narrowed."""
+        edits = []
+        for edit in self.edits:
+            if not edit.setting.at_admission or (is_pinned and edit.setting.narrows):
+                continue
+            if not (is_pinned and edit.field == "tolerations"):
+                edits.append(edit)
+            elif edit.value:
+                # It also needs every toleration that it has.
+                edits.append(msgspec.structs.replace(edit, replaces=False))
+        return Settings(tuple(edits))
 
 
 class Profile(Struct, frozen=True, eq=False, dict=True):
-    """A valid, layered spec. `typed` names the settings that came from flags, such as `mirrors` or `env`."""
+    """`spec` is valid and layered. `from_flags` names the keys that flags set, such as `mirrors` or `env`."""
 
     spec: Mapping[str, Any] = field(default_factory=dict)
-    typed: frozenset[str] = frozenset()
+    from_flags: frozenset[str] = frozenset()
 
-    def then(self, spec: Mapping[str, Any], typed: frozenset[str] = frozenset()) -> "Profile":
-        return Profile(layer(self.spec, spec), self.typed | typed)
+    def then(self, spec: Mapping[str, Any], from_flags: frozenset[str] = frozenset()) -> "Profile":
+        return Profile(layer(self.spec, spec), self.from_flags | from_flags)
 
-    @property
-    def images(self) -> Mapping[str, Any]:
-        return self.spec.get("images") or {}
+    @cached_property
+    def images(self) -> ImageSettings:
+        return msgspec.convert(self.spec.get("images") or {}, ImageSettings)
 
-    @property
-    def entries(self) -> list[dict[str, Any]]:
-        return self.spec.get("components") or []
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [
+            Entry(each["names"], bool(each.get("optional")), each.get(PLACE, Place()), each)
+            for each in self.spec.get("components") or ()
+        ]
 
     @property
     def operator_versions(self) -> Mapping[str, str]:
         return self.spec.get("operatorVersions") or {}
 
+    @property
+    def namespaces(self) -> list[str]:
+        return self.spec.get("namespaces") or []
+
+    @property
+    def namespace_selector(self) -> Mapping[str, Any] | None:
+        return self.spec.get("namespaceSelector")
+
     def sets(self, setting: str) -> bool:
-        return any(each.get(setting) for each in (self.spec, *self.entries))
+        return any(is_set(values.get(setting)) for values in (self.spec, *(entry.values for entry in self.entries)))
 
     @cached_property
     def sets_pods(self) -> bool:
-        return any(self.spec.get(name) for name in (*POD_FIELDS, "imagePullPolicy", "replace", "ports", "components"))
-
-    @cached_property
-    def mirrors(self) -> list[Mirror]:
-        return msgspec.convert(self.images.get("mirrors", []), list[Mirror])
-
-    @cached_property
-    def overrides(self) -> list[ImageOverride]:
-        return msgspec.convert(self.images.get("overrides", []), list[ImageOverride])
+        return any(is_set(self.spec.get(name)) for name in (*SETTINGS, "replace", "ports", "components"))
 
     def as_document(self, name: str = "profile") -> dict[str, Any]:
         """The profile as one resource that reads back the same."""
         spec = _without_places(self.spec)
         return {"apiVersion": API_VERSION, "kind": "Profile", "metadata": {"name": name}, "spec": spec}
 
-    def matching_entries(self, name: str, namespace: str = "") -> tuple[int, ...]:
-        return tuple(
-            index
-            for index, entry in enumerate(self.entries)
-            if any(name_matches(pattern, name, namespace) for pattern in entry["names"])
-        )
+    def matching_entries(self, names: Iterable[str], namespace: str = "") -> tuple[int, ...]:
+        """The indexes of the entries for a component that goes by any of these names."""
+        names = list(names)
+        return tuple(at for at, entry in enumerate(self.entries) if any(entry.matches(n, namespace) for n in names))
+
+    def unmatched_entries(self, components: Iterable[tuple[str, str]]) -> list[Entry]:
+        """The entries that have to match, and match none of these pairs of name and namespace."""
+        components = list(components)
+        required = (entry for entry in self.entries if not entry.optional)
+        return [entry for entry in required if not any(entry.matches(*component) for component in components)]
 
     def settings_of(self, entries: tuple[int, ...], *, daemon: bool = False) -> Settings:
-        """The top level, then these entries in order. A daemon is not narrowed by the top level."""
+        """The top level, then these entries in order. The top level does not narrow a daemon."""
         if (entries, daemon) not in self._resolved:
-            self._resolved[entries, daemon] = _resolve(self.spec, [self.entries[index] for index in entries], daemon)
+            own = [self.entries[index].values for index in entries]
+            ports: Mapping[str, Any] = {}
+            for values in (self.spec, *own):
+                ports = layer(ports, {"ports": values["ports"]} if "ports" in values else {})
+            moves = msgspec.convert(ports.get("ports", ()), tuple[Move, ...])
+            self._resolved[entries, daemon] = Settings(resolve_edits(self.spec, own, daemon=daemon), moves)
         return self._resolved[entries, daemon]
 
     @cached_property
@@ -129,44 +166,6 @@ class Profile(Struct, frozen=True, eq=False, dict=True):
 
 def name_matches(pattern: str, name: str, namespace: str) -> bool:
     return fnmatchcase(f"{namespace}/{name}" if "/" in pattern else name, pattern)
-
-
-def _resolve(spec: Mapping[str, Any], entries: list[dict[str, Any]], daemon: bool) -> Settings:
-    values = {name: value for name, value in spec.items() if not (daemon and name in NARROWING_FIELDS)}
-    for entry in entries:
-        values = layer(values, entry)
-    replace = frozenset(values.get("replace", ()))
-    if daemon and not any(entry.get("replace") for entry in entries):
-        replace -= NARROWING_FIELDS - values.keys()
-    return Settings(
-        pod={name: _without_nulls(values[name]) for name in POD_FIELDS if values.get(name)},
-        containers=_container_settings(entries),
-        image_pull_policy=values.get("imagePullPolicy"),
-        replicas=values.get("replicas"),
-        ports=tuple(msgspec.convert(values.get("ports", []), list[Move])),
-        replace=replace,
-    )
-
-
-def _container_settings(entries: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """An entry's `container` is for its own env and resources. An entry that has neither names the default."""
-    default = ""
-    for entry in entries:
-        if "container" in entry and not entry.keys() & CONTAINER_FIELDS:
-            default = entry["container"] or ""
-    containers: dict[str, dict[str, Any]] = {}
-    for entry in entries:
-        name = entry.get("container") or default
-        containers[name] = layer(
-            containers.get(name, {}), {key: entry[key] for key in CONTAINER_FIELDS if key in entry}
-        )
-    return {name: _without_nulls(settings) for name, settings in containers.items() if settings}
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def _without_places(value: Any) -> Any:

@@ -7,10 +7,15 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import inspect
 
-from opfit.manifest.documents import Document
-from opfit.manifest.errors import InputError
-from opfit.manifest.findings import listing
-from opfit.manifest.paths import Path, format_path
+from opfit.codec.documents import Document
+from opfit.data.paths import Path, format_path
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.profile.model import ProfileDocument
+from opfit.results.findings import listing
+from opfit.system.errors import InputError
+from opfit.validation.names import label_selector
+from opfit.validation.placement import placement_faults
 
 _KINDS: list[tuple[type | tuple[type, ...], tuple[type, ...], str]] = [
     (inspect.NoneType, (type(None),), "null"),
@@ -40,10 +45,28 @@ def find_problems(value: Any, model: Any) -> list[Problem]:
     return []
 
 
-def validate(document: Document, model: Any) -> None:
-    """Raise InputError with all of a document's problems, each with its file and line."""
-    if problems := find_problems(document.value, model):
+def placement_problems(spec: dict[str, Any], path: Path = ()) -> list[Problem]:
+    """The rules that `check` holds pods to, for a spec that fits the model."""
+    root = Cursor.of(Resource(spec))
+    holders = (root, *(root / "components").items())
+    faults = [fault for holder in holders for fault in placement_faults(holder)]
+    if "namespaceSelector" in spec:
+        faults += label_selector(root / "namespaceSelector")
+    return [Problem(path + fault.path, fault.message) for fault in faults]
+
+
+def profile_problems(body: Any) -> list[Problem]:
+    return find_problems(body, ProfileDocument) or placement_problems(body.get("spec") or {}, ("spec",))
+
+
+def refuse(document: Document, problems: list[Problem]) -> None:
+    """Raise InputError with all of a document's problems, if it has any, each with its file and line."""
+    if problems:
         raise InputError(*(document.problem(str(problem), problem.path) for problem in problems))
+
+
+def validate(document: Document, model: Any) -> None:
+    refuse(document, find_problems(document.value, model))
 
 
 def nearest(name: object, known: list[str]) -> str:

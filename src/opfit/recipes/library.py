@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from opfit.manifest.documents import Document
-from opfit.manifest.errors import InputError
-from opfit.manifest.files import read_file
-from opfit.manifest.loader import load
-from opfit.manifest.paths import lookup
+from opfit.codec.documents import Document
+from opfit.codec.loader import load
+from opfit.data.paths import lookup
+from opfit.system.errors import InputError
+from opfit.system.files import read_file
 
 if TYPE_CHECKING:
     from opfit.recipes.model import CustomResource, Recipe

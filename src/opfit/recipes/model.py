@@ -1,14 +1,15 @@
 """What a Recipe may hold. Validation and the JSON Schema come from these classes."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from opfit.manifest.reference import parse_reference
-from opfit.profile.kubernetes import EnvName, Model, NamespaceName, PortNumber
+from opfit.objects.reference import parse_reference
 from opfit.recipes.rules import PortRules
 from opfit.recipes.versions import RANGE
+from opfit.settings.kubernetes import EnvName, Model, NamespaceName, PortNumber
+from opfit.settings.table import OPERAND_FIELDS
 
 _PATH = r"[\w-]+(?:\.(?:[\w-]+|\*))*"
 PLACEHOLDER = re.compile(r"(v?)\{([^{}]*)\}")
@@ -19,21 +20,10 @@ FieldPath = Annotated[str, Meta(pattern=r"^[\w-]+(?:\.[\w-]+)*$", title="a path 
 Condition = Annotated[str, Meta(pattern=f"^{_PATH}(?:=.+)?$", title="a condition: PATH or PATH=VALUE")]
 Range = Annotated[str, Meta(pattern=RANGE, title="a version range, such as 1.30 or >=1.4 <2")]
 ArgName = Annotated[str, Meta(pattern=r"^--?[\w.-]+$", title="an arg's name, such as --sidecar-image")]
-Setting = Literal[
-    "tolerations",
-    "nodeSelector",
-    "affinity",
-    "nodeAffinity",
-    "podAffinity",
-    "podAntiAffinity",
-    "topologySpreadConstraints",
-    "priorityClassName",
-    "imagePullSecrets",
-    "imagePullPolicy",
-    "replicas",
-    "resources",
-    "env",
-]
+if TYPE_CHECKING:
+    Setting = str
+else:
+    Setting = Literal[OPERAND_FIELDS]
 Spelling = Literal["native", "yaml", "names", "name", "taints"]
 _SPELLS = {"names": "imagePullSecrets", "name": "imagePullSecrets", "taints": "tolerations"}
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from opfit.profile.kubernetes import Model
+from opfit.settings.kubernetes import Model
 
 EACH = "[*]"
 _STEP = r"[^.\[\]]+(?:\[\*\])?"

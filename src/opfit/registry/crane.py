@@ -8,9 +8,9 @@ import threading
 from collections.abc import Sequence
 from typing import IO, Self
 
-from opfit.manifest.programs import find_program
-from opfit.manifest.reference import parse_reference
+from opfit.objects.reference import parse_reference
 from opfit.registry.failures import Cause, Failure, from_complaint
+from opfit.system.programs import find_program
 
 # Between tries. crane also repeats single requests by itself, but not a whole command, nor a refused connection.
 RETRY_WAITS = (1.0, 3.0)

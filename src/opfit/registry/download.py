@@ -18,11 +18,11 @@ from typing import IO
 
 import msgspec
 
-from opfit.manifest.errors import InputError, OperationError
 from opfit.registry.crane import Crane
 from opfit.registry.failures import Cause, Failure
 from opfit.registry.layout import NAME, Layout, file_fault, name_of, read_layout
 from opfit.registry.oci import Descriptor, describe, walk
+from opfit.system.errors import InputError, OperationError
 
 _DRAFTS = ".partial"
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import msgspec
 
-from opfit.manifest.errors import InputError, OperationError
-from opfit.manifest.files import read_file, write_file
 from opfit.registry.failures import Failure
 from opfit.registry.oci import INDEX, MAX_MANIFEST_BYTES, Descriptor, parse_manifest, walk
+from opfit.system.errors import InputError, OperationError
+from opfit.system.files import read_file, write_file
 
 NAME = "org.opencontainers.image.ref.name"
 VERSION = "1.0.0"

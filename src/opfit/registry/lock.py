@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from opfit.manifest.emitter import dump
-from opfit.manifest.errors import InputError
-from opfit.manifest.files import write_file
+from opfit.codec.emitter import dump
 from opfit.profile.load import load_profile
-from opfit.profile.profile import Profile
+from opfit.profile.profile import ImageSettings, Profile
 from opfit.registry.transfers import Outcome
+from opfit.system.errors import InputError
+from opfit.system.files import write_file
 
 
 def read_lock(path: str) -> dict[str, str]:
@@ -22,9 +22,9 @@ def read_lock(path: str) -> dict[str, str]:
         profile = load_profile([path])
     except InputError as error:
         raise InputError(*error.problems, advice) from None
-    if profile.spec.keys() - {"images"} or profile.images.keys() - {"digests"}:
+    if profile.spec.keys() - {"images"} or profile.images != ImageSettings(digests=profile.images.digests):
         raise InputError(advice)
-    return dict(profile.images.get("digests") or {})
+    return dict(profile.images.digests)
 
 
 def pins_of(outcomes: Iterable[Outcome]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from opfit.manifest.reference import Reference
+from opfit.objects.reference import Reference
 from opfit.registry.crane import Crane
 from opfit.registry.failures import Cause, Failure
 from opfit.registry.layout import Layout

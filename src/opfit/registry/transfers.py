@@ -5,9 +5,10 @@ from enum import StrEnum
 
 from opfit.fitting.images.fitting import Images
 from opfit.fitting.images.mapping import Route
-from opfit.manifest.findings import Finding, warning
-from opfit.manifest.reference import Reference
+from opfit.objects.reference import Reference
 from opfit.registry.failures import Failure
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def transfers_of(images: Images) -> tuple[list[Transfer], list[Finding]]:
         elif mapped.route is not Route.KEEP:
             message = f"the operator chooses the tag of {mapped.source} itself, so that image is not copied"
             fix = f"crane copy {mapped.source}:TAG {mapped.target.written}:TAG, for each tag that it uses"
-            findings.setdefault(mapped.source.name, warning("image-tag-unknown", site.node, message, fix))
+            findings.setdefault(mapped.source.name, warning(Code.IMAGE_TAG_UNKNOWN, site.cursor, message, fix))
     return list(transfers.values()), list(findings.values())
 
 

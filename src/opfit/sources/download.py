@@ -7,8 +7,8 @@ import time
 import urllib.error
 import urllib.request
 
-from opfit.manifest.errors import InputError
-from opfit.manifest.limits import MAX_BYTES
+from opfit.system.errors import InputError
+from opfit.system.limits import MAX_BYTES
 
 _SECONDS = 30
 

@@ -2,20 +2,21 @@
 
 import os
 import sys
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from opfit.fitting.components import is_csv
-from opfit.manifest.errors import InputError
-from opfit.manifest.files import decode, read_file, read_stream
-from opfit.manifest.reader import read_resources
-from opfit.manifest.resource import Resource
-from opfit.manifest.scopes import write_namespace
-from opfit.sources.options import SourceOptions
+from opfit.objects.reader import read_resources
+from opfit.objects.resource import Resource
+from opfit.objects.scopes import write_namespace
+from opfit.sources.options import Chart, Manifests, Package, Source
+from opfit.system.errors import InputError
+from opfit.system.files import decode, read_file, read_stream
 
 SourceKind = Literal["stdin", "url", "olm", "chart", "overlay", "bundle", "directory", "file"]
 
-_NO_OPTIONS = SourceOptions()
 _OVERLAY_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
@@ -37,26 +38,52 @@ def source_kind(source: str) -> SourceKind:
     return "bundle" if _has(source, "manifests") and _has(source, "metadata/annotations.yaml") else "directory"
 
 
-def load_sources(sources: Iterable[str], options: SourceOptions = _NO_OPTIONS) -> list[Resource]:
+def as_source(source: Source | str) -> Source:
+    """A plain string has the default options of its kind."""
+    if not isinstance(source, str):
+        return source
+    kind = source_kind(source)
+    if kind == "olm":
+        return Package(source.removeprefix("olm:"))
+    return Chart(source) if kind == "chart" else Manifests(source)
+
+
+def load_sources(
+    sources: Iterable[Source | str], *, name: str = "", namespace: str = "", without_olm: bool = False
+) -> list[Resource]:
     """The objects of all sources, in order. Raises InputError with the first problem of each one."""
-    kinds = [(source, source_kind(source)) for source in sources]
-    _refuse_unused(options, [kind for _, kind in kinds])
+    wanted = list(map(as_source, sources))
+    if without_olm and any(isinstance(source, Package) for source in wanted):
+        raise InputError("--without-olm takes an operator's bundle directory, and olm:PACKAGE only names one")
+    if wanted.count(Manifests("-")) > 1:
+        raise InputError("- is given twice, and stdin can only be read once")
     resources: list[Resource] = []
     problems: list[str] = []
-    for source, kind in kinds:
+    for source in wanted:
         try:
-            resources += _load(source, kind, options)
+            resources += _load(source, name, namespace)
         except InputError as error:
             problems += error.problems
     if problems:
         raise InputError(*problems)
-    if options.without_olm and any(map(is_csv, resources)):
-        from opfit.sources.unbundle import without_olm
+    if without_olm and any(map(is_csv, resources)):
+        from opfit.sources.unbundle import unbundled
 
-        resources = without_olm(resources, options.namespace or "default")
-    if options.namespace:
-        write_namespace(resources, options.namespace)
+        resources = unbundled(resources, namespace or "default")
+    if namespace:
+        write_namespace(resources, namespace)
     return resources
+
+
+def with_options(locations: Iterable[str], chart: Mapping[str, Any], package: Mapping[str, Any]) -> list[Source]:
+    """Sources as a command line gives them, where one set of options is for every source of its kind."""
+    sources = list(map(as_source, locations))
+    if chart and not any(isinstance(source, Chart) for source in sources):
+        raise InputError("--values, --set and --chart-version are for a Helm chart, and no SOURCE is one")
+    if package and not any(isinstance(source, Package) for source in sources):
+        raise InputError("--channel, --catalog and the other OLM options are for olm:PACKAGE, and no SOURCE is one")
+    options: dict[type, Mapping[str, Any]] = {Chart: chart, Package: package}
+    return [replace(source, **options.get(type(source), {})) for source in sources]
 
 
 def manifest_files(directory: str) -> list[str]:
@@ -72,44 +99,41 @@ def _has(directory: str, name: str) -> bool:
     return os.path.exists(os.path.join(directory, name))
 
 
-def _refuse_unused(options: SourceOptions, kinds: list[SourceKind]) -> None:
-    olm = (options.channel, options.catalog, options.catalog_namespace, options.starting_csv, options.approval)
-    if "chart" not in kinds and (options.values or options.sets or options.chart_version):
-        raise InputError("--values, --set and --chart-version are for a Helm chart, and no SOURCE is one")
-    if "olm" not in kinds and (any(olm) or options.all_namespaces):
-        raise InputError("--channel, --catalog and the other OLM options are for olm:PACKAGE, and no SOURCE is one")
-    if "olm" in kinds and options.without_olm:
-        raise InputError("--without-olm takes an operator's bundle directory, and olm:PACKAGE only names one")
-    if kinds.count("stdin") > 1:
-        raise InputError("- is given twice, and stdin can only be read once")
-
-
-def _load(source: str, kind: SourceKind, options: SourceOptions) -> list[Resource]:
-    if kind == "olm":
+def _load(source: Source, name: str, namespace: str) -> list[Resource]:
+    if isinstance(source, Package):
         from opfit.sources.subscription import subscribe
 
-        return subscribe(source.removeprefix("olm:"), options)
-    texts = _texts(source, kind, options)
-    found = [each for name, text in texts for each in read_resources(text, name, options.namespace)]
-    if found:
+        return subscribe(source, namespace or "default")
+    if isinstance(source, Chart):
+        from opfit.sources.renderers import render_chart
+
+        texts = [(f"{source.location} (rendered)", render_chart(source, name, namespace))]
+    else:
+        texts = _texts(source.location)
+    if found := [each for file, text in texts for each in read_resources(text, file, namespace)]:
         return found
-    if kind in ("directory", "bundle"):
-        raise InputError(f"{source}: no .yaml, .yml or .json file directly in it holds a Kubernetes object")
+    if source_kind(source.location) in ("directory", "bundle"):
+        raise InputError(f"{source.location}: no .yaml, .yml or .json file directly in it holds a Kubernetes object")
     raise InputError(f"{texts[0][0]}: is empty: it holds no Kubernetes object")
 
 
-def _texts(source: str, kind: SourceKind, options: SourceOptions) -> list[tuple[str, str]]:
-    if kind == "stdin":
-        return [("<stdin>", read_stream(sys.stdin.buffer, "<stdin>"))]
-    if kind == "url":
-        from opfit.sources.download import download, shown_url
+def _texts(location: str) -> list[tuple[str, str]]:
+    """The name and the text of each file."""
+    match source_kind(location):
+        case "stdin":
+            return [("<stdin>", read_stream(sys.stdin.buffer, "<stdin>"))]
+        case "url":
+            from opfit.sources.download import download, shown_url
 
-        return [(shown_url(source), decode(download(source), shown_url(source)))]
-    if kind in ("chart", "overlay"):
-        from opfit.sources.renderers import build_overlay, render_chart
+            return [(shown_url(location), decode(download(location), shown_url(location)))]
+        case "overlay":
+            from opfit.sources.renderers import build_overlay
 
-        return [(f"{source} (rendered)", render_chart(source, options) if kind == "chart" else build_overlay(source))]
-    files = (
-        [source] if kind == "file" else manifest_files(os.path.join(source, "manifests" if kind == "bundle" else ""))
-    )
+            return [(f"{location} (rendered)", build_overlay(location))]
+        case "bundle":
+            files = manifest_files(os.path.join(location, "manifests"))
+        case "directory":
+            files = manifest_files(location)
+        case _:
+            files = [location]
     return [(file, read_file(file)) for file in files]

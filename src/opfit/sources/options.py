@@ -1,23 +1,32 @@
-"""How sources are to be read."""
+"""The kinds of source, each with its own options."""
 
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 
-class SourceOptions(Struct, frozen=True, kw_only=True):
-    """`namespace` is `-n`. The rest are for charts, for bundles, and for `olm:PACKAGE`, in that order."""
+class Manifests(Struct, frozen=True):
+    """A file, `-`, a URL, a directory, a Kustomize directory or an OLM bundle."""
 
-    namespace: str = ""
+    location: str
 
-    name: str = ""
+
+class Chart(Struct, frozen=True):
+    """A Helm chart. Without `kube_version` and `api_versions`, it sees the capabilities that are built into Helm."""
+
+    location: str
     values: Sequence[str] = ()
     sets: Sequence[str] = ()
-    chart_version: str = ""
-    helm_args: Sequence[str] = ()
+    version: str = ""
+    kube_version: str = ""
+    api_versions: Sequence[str] = ()
+    is_upgrade: bool = False
 
-    without_olm: bool = False
 
+class Package(Struct, frozen=True):
+    """A package that OLM installs from a catalogue: `olm:NAME`."""
+
+    name: str
     channel: str = ""
     catalog: str = ""
     catalog_namespace: str = ""
@@ -25,3 +34,6 @@ class SourceOptions(Struct, frozen=True, kw_only=True):
     approval: str = ""
     all_namespaces: bool = False
     on_openshift: bool = False
+
+
+Source = Manifests | Chart | Package

@@ -6,9 +6,9 @@ import re
 import shutil
 import tempfile
 
-from opfit.manifest.errors import InputError
-from opfit.manifest.programs import find_program, program_output
-from opfit.sources.options import SourceOptions
+from opfit.sources.options import Chart
+from opfit.system.errors import InputError
+from opfit.system.programs import find_program, program_output
 
 _LOOPBACK = re.compile(r"oci://(?:localhost|127\.[\d.]+|\[::1\])[:/]")
 
@@ -19,23 +19,26 @@ def build_overlay(directory: str) -> str:
     return program_output([*command, os.path.abspath(directory)], directory)
 
 
-def render_chart(chart: str, options: SourceOptions) -> str:
+def render_chart(chart: Chart, name: str, namespace: str) -> str:
     helm = find_program("helm", "a Helm chart")
-    flags = [
-        *(f"--values={file}" for file in options.values),
-        *(f"--set={text}" for text in options.sets),
-        *([f"--namespace={options.namespace}"] if options.namespace else []),
-        *options.helm_args,
-    ]
+    flags = [f"--values={file}" for file in chart.values] + [f"--set={text}" for text in chart.sets]
+    flags += [f"--api-versions={version}" for version in chart.api_versions]
+    if namespace:
+        flags.append(f"--namespace={namespace}")
+    if chart.kube_version:
+        flags.append(f"--kube-version={chart.kube_version}")
+    if chart.is_upgrade:
+        flags.append("--is-upgrade")
     with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
-        path = _pull(helm, chart, options, scratch) if "://" in chart else os.path.abspath(chart)
-        name = [options.name] if options.name else []
-        return program_output([helm, "template", "--include-crds", *flags, "--", *name, path], chart)
+        is_remote = "://" in chart.location
+        path = _pull(helm, chart.location, chart.version, scratch) if is_remote else os.path.abspath(chart.location)
+        arguments = [name, path] if name else [path]
+        return program_output([helm, "template", "--include-crds", *flags, "--", *arguments], chart.location)
 
 
-def _pull(helm: str, chart: str, options: SourceOptions, scratch: str) -> str:
+def _pull(helm: str, chart: str, version: str, scratch: str) -> str:
     """Apart from rendering, because Helm reports the download on stdout."""
-    command = [helm, "pull", chart, f"--destination={scratch}", f"--version={options.chart_version}"]
+    command = [helm, "pull", chart, f"--destination={scratch}", f"--version={version}"]
     try:
         program_output(command, chart)
     except InputError as error:

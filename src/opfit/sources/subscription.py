@@ -3,18 +3,18 @@
 import re
 
 from opfit.fitting.components import OLM_GROUP
-from opfit.manifest.errors import InputError
-from opfit.manifest.resource import Resource
-from opfit.sources.options import SourceOptions
+from opfit.objects.resource import Resource
+from opfit.sources.options import Package
+from opfit.system.errors import InputError
 
 # OLM keeps an OperatorGroup for all namespaces in each of these, and a second one would stop every operator there.
 _GLOBAL_NAMESPACES = ("operators", "openshift-operators")
 
 
-def subscribe(package: str, options: SourceOptions) -> list[Resource]:
+def subscribe(options: Package, namespace: str) -> list[Resource]:
+    package = options.name
     if not re.fullmatch(r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?", package):
         raise InputError(f"olm:{package}: expected a package's name, such as olm:example-operator")
-    namespace = options.namespace or "default"
     catalog = (
         ("community-operators", "openshift-marketplace") if options.on_openshift else ("operatorhubio-catalog", "olm")
     )

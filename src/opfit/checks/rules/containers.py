@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 
 from opfit.checks.quantities import quantity
-from opfit.checks.rules.names import invalid, is_valid, repeats, spelled
-from opfit.checks.structure import Fault
 from opfit.fitting.containers import containers, handlers, port_actions
-from opfit.manifest.node import Node
+from opfit.objects.cursor import Cursor
+from opfit.results.codes import Code
+from opfit.validation.fault import Fault
+from opfit.validation.names import invalid, is_valid, repeats, spelled
 
 _ACTIONS = ("exec", "httpGet", "tcpSocket", "grpc", "sleep")
 _STANDARD_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
-def container_faults(pod: Node) -> Iterator[Fault]:
+def container_faults(pod: Cursor) -> Iterator[Fault]:
     if (pod / "containers").value == []:
         yield invalid(pod / "containers", "needs at least one container")
     on_host = (pod / "hostNetwork").value is True
@@ -42,24 +43,24 @@ def container_faults(pod: Node) -> Iterator[Fault]:
     for together in ([*(pod / "containers").items()], *([each] for each in (pod / "initContainers").items())):
         ports = [port for container in together for port in (container / "ports").items() if (port / "hostPort").value]
         taken = [(port / "hostPort", host_port(port, False)) for port in ports]
-        yield from repeats(list(taken), "a host port of this pod", "port-duplicate")
+        yield from repeats(list(taken), "a host port of this pod", Code.PORT_DUPLICATE)
 
 
-def host_port(port: Node, on_host_network: bool) -> tuple[object, str, str]:
+def host_port(port: Cursor, on_host_network: bool) -> tuple[object, str, str]:
     number = (port / "hostPort").value or (on_host_network and (port / "containerPort").value)
     return number, (port / "protocol").text or "TCP", (port / "hostIP").text
 
 
-def port_number(node: Node, lowest: int = 1) -> Iterator[Fault]:
-    if type(node.value) is int and not lowest <= node.value <= 65535:
-        yield invalid(node, f"{node.value} is not a port", "use 1 to 65535", "port-range")
+def port_number(cursor: Cursor, lowest: int = 1) -> Iterator[Fault]:
+    if type(cursor.value) is int and not lowest <= cursor.value <= 65535:
+        yield invalid(cursor, f"{cursor.value} is not a port", "use 1 to 65535", Code.PORT_RANGE)
 
 
-def port_or_name(node: Node, lowest: int = 1) -> Iterator[Fault]:
-    yield from spelled(node, "port name") if isinstance(node.value, str) else port_number(node, lowest)
+def port_or_name(cursor: Cursor, lowest: int = 1) -> Iterator[Fault]:
+    yield from spelled(cursor, "port name") if isinstance(cursor.value, str) else port_number(cursor, lowest)
 
 
-def _ports(container: Node, on_host_network: bool) -> Iterator[Fault]:
+def _ports(container: Cursor, on_host_network: bool) -> Iterator[Fault]:
     ports = list((container / "ports").items())
     for port in ports:
         yield from port_number(port / "containerPort")
@@ -69,25 +70,25 @@ def _ports(container: Node, on_host_network: bool) -> Iterator[Fault]:
         if on_host_network and (port / "hostPort").value not in (None, 0, (port / "containerPort").value):
             yield invalid(port / "hostPort", "must equal containerPort under hostNetwork")
     named = [(port / "name", (port / "name").value) for port in ports if (port / "name").value]
-    yield from repeats(named, "a port's name", "port-duplicate")
+    yield from repeats(named, "a port's name", Code.PORT_DUPLICATE)
 
 
-def resource_faults(resources: Node) -> Iterator[Fault]:
+def resource_faults(resources: Cursor) -> Iterator[Fault]:
     amounts = [pair for bound in ("limits", "requests") for pair in (resources / bound).fields()]
-    for name, node in amounts:
-        amount, is_extended = quantity(node.value), "/" in name and "kubernetes.io/" not in name
+    for name, cursor in amounts:
+        amount, is_extended = quantity(cursor.value), "/" in name and "kubernetes.io/" not in name
         is_standard = name in _STANDARD_RESOURCES or name.startswith("hugepages-")
         if not is_valid(name, "label key") or not ("/" in name or is_standard) or name.startswith("requests."):
-            yield invalid(node, f"{name} is not a resource", "use cpu, memory, ephemeral-storage or DOMAIN/NAME")
+            yield invalid(cursor, f"{name} is not a resource", "use cpu, memory, ephemeral-storage or DOMAIN/NAME")
         elif amount is not None and (amount < 0 or (is_extended and amount.denominator != 1)):
-            yield invalid(node, "must be a whole number, 0 or more" if is_extended else "must not be negative")
-        elif amount is not None and node.path[-2] == "requests":
+            yield invalid(cursor, "must be a whole number, 0 or more" if is_extended else "must not be negative")
+        elif amount is not None and cursor.path[-2] == "requests":
             limit = quantity((resources / "limits" / name).value)
             if (is_extended or name.startswith("hugepages-")) and limit != amount:
-                yield invalid(node, f"a request of {name} needs an equal limit")
+                yield invalid(cursor, f"a request of {name} needs an equal limit")
             elif limit is not None and amount > limit:
-                fix = f"--resources limits.{name}={node.value}, or a lower request"
-                yield invalid(node, f"{node.value} is above the limit {(resources / 'limits' / name).value}", fix)
+                fix = f"--resources limits.{name}={cursor.value}, or a lower request"
+                yield invalid(cursor, f"{cursor.value} is above the limit {(resources / 'limits' / name).value}", fix)
     names = {name for name, _ in amounts}
     if any(name.startswith("hugepages-") for name in names) and names.isdisjoint(("cpu", "memory")):
         yield invalid(resources, "huge pages need cpu or memory beside them")

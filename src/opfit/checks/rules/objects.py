@@ -3,20 +3,21 @@
 from collections.abc import Iterable, Iterator
 
 from opfit.checks.rules.containers import container_faults, port_number, port_or_name, resource_faults
-from opfit.checks.rules.names import invalid, label_selector, labels, spelled
-from opfit.checks.rules.placement import placement_faults
 from opfit.checks.rules.services import service_faults
 from opfit.checks.schemas import as_finding
-from opfit.checks.structure import Fault
+from opfit.data.paths import format_path
 from opfit.fitting.components import Component, Workload
-from opfit.fitting.custom.part import Part
+from opfit.fitting.custom.operand import Operand
 from opfit.fitting.ports.clients import service_references
-from opfit.manifest.crds import is_custom
-from opfit.manifest.findings import Finding, warning
-from opfit.manifest.node import Node
-from opfit.manifest.paths import format_path
-from opfit.manifest.resource import Resource
-from opfit.manifest.selectors import selects
+from opfit.objects.crds import is_custom
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.objects.selectors import selects
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
+from opfit.validation.fault import Fault
+from opfit.validation.names import invalid, label_selector, labels, spelled
+from opfit.validation.placement import placement_faults
 
 _NAME_GRAMMARS = {
     "Namespace": "DNS label",
@@ -34,18 +35,18 @@ def check_rules(resources: Iterable[Resource], components: Iterable[Component]) 
     for component in components:
         if isinstance(component, Workload):
             yield from (as_finding(component.resource, fault) for fault in _workload_faults(component))
-        elif isinstance(component, Part):
+        elif isinstance(component, Operand):
             yield from _part_findings(component)
 
 
 def _object_faults(resource: Resource) -> Iterator[Fault]:
-    root = Node(resource, (), resource.outline)
+    root = Cursor(resource, (), resource.outline)
     name, spec = root / "metadata" / "name", root / "spec"
     yield from _metadata_faults(root / "metadata")
     if name.value and (grammar := "name" if is_custom(resource) else _NAME_GRAMMARS.get(resource.kind)):
         yield from spelled(name, grammar)
     elif not resource.name and resource.group != "kind.x-k8s.io":
-        yield invalid(name, "is required", code="schema-required")
+        yield invalid(name, "is required", code=Code.SCHEMA_REQUIRED)
     if (resource.group, resource.kind) == ("", "Service"):
         yield from service_faults(spec)
     elif (resource.group, resource.kind) == ("networking.k8s.io", "NetworkPolicy"):
@@ -56,7 +57,7 @@ def _object_faults(resource: Resource) -> Iterator[Fault]:
         yield from port_number(service / "port")
 
 
-def _metadata_faults(metadata: Node) -> Iterator[Fault]:
+def _metadata_faults(metadata: Cursor) -> Iterator[Fault]:
     yield from labels(metadata / "labels")
     for key, value in (metadata / "annotations").fields():
         yield from spelled(value, "label key", key.lower())
@@ -64,12 +65,12 @@ def _metadata_faults(metadata: Node) -> Iterator[Fault]:
         yield from spelled(metadata / "namespace", "DNS label")
 
 
-def _policy_port(item: Node) -> Iterator[Fault]:
+def _policy_port(item: Cursor) -> Iterator[Fault]:
     first, last = item / "port", item / "endPort"
     yield from port_or_name(first)
     yield from port_number(last)
     if type(last.value) is int and (type(first.value) is not int or last.value < first.value):
-        yield invalid(last, "needs a numeric port that is not above it", code="port-range")
+        yield invalid(last, "needs a numeric port that is not above it", code=Code.PORT_RANGE)
 
 
 def _workload_faults(workload: Workload) -> Iterator[Fault]:
@@ -79,20 +80,20 @@ def _workload_faults(workload: Workload) -> Iterator[Fault]:
         yield from _metadata_faults(workload.template / "metadata")
     if (replicas := workload.replicas) and type(replicas.value) is int and replicas.value < 0:
         yield invalid(replicas, "must not be negative")
-    if workload.resource.group == "apps" and (selector := workload.node / "spec" / "selector").value is not None:
+    if workload.resource.group == "apps" and (selector := workload.cursor / "spec" / "selector").value is not None:
         yield from label_selector(selector)
         if not any(selector.mapping.values()) or not selects(selector.value, workload.labels):
             yield invalid(selector, "does not select the pods of its own template")
     for container in (workload.pod / "containers").items() if not is_custom(workload.resource) else ():
         if (container / "image").value in (None, ""):
-            yield invalid(container / "image", "is required", code="schema-required")
+            yield invalid(container / "image", "is required", code=Code.SCHEMA_REQUIRED)
 
 
-def _part_findings(part: Part) -> Iterator[Finding]:
+def _part_findings(part: Operand) -> Iterator[Finding]:
     """The server stores the custom resource. It is the pods that the operator makes from it that will be refused."""
-    pod = Node.of(Resource(part.pod_spec()))
+    pod = Cursor.of(Resource(part.pod_spec()))
     for fault in (*placement_faults(pod), *resource_faults(pod / "containers" / 0 / "resources")):
-        slot = next((part.slots[str(step)] for step in fault.path if step in part.slots), None)
-        where = Node.of(part.resource, slot.path if slot else part.path)
+        binding = next((part.bindings[str(step)] for step in fault.path if step in part.bindings), None)
+        where = Cursor.of(part.resource, binding.path if binding else part.path)
         message = f"the pods of {part.label} will be refused: {format_path(fault.path)}: {fault.message}"
         yield warning(fault.code, where, message, fault.fix)

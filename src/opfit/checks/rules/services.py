@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from opfit.checks.rules.containers import port_number, port_or_name
-from opfit.checks.rules.names import invalid, labels, repeats, spelled
-from opfit.checks.structure import Fault
-from opfit.manifest.node import Node
+from opfit.objects.cursor import Cursor
+from opfit.results.codes import Code
+from opfit.validation.fault import Fault
+from opfit.validation.names import invalid, labels, repeats, spelled
 
 
-def service_faults(spec: Node) -> Iterator[Fault]:
+def service_faults(spec: Cursor) -> Iterator[Fault]:
     ports, kind = list((spec / "ports").items()), (spec / "type").text or "ClusterIP"
     is_headless = (spec / "clusterIP").value == "None"
     yield from labels(spec / "selector")
@@ -28,10 +29,10 @@ def service_faults(spec: Node) -> Iterator[Fault]:
         if node_port.value and kind == "ClusterIP":
             yield invalid(node_port, "needs the type NodePort or LoadBalancer")
     named = [(port / "name", (port / "name").value) for port in ports if (port / "name").value]
-    yield from repeats(named, "a port's name", "port-duplicate")
+    yield from repeats(named, "a port's name", Code.PORT_DUPLICATE)
     outer = [
         (p / "nodePort", ((p / "nodePort").value, (p / "protocol").text or "TCP"))
         for p in ports
         if (p / "nodePort").value
     ]
-    yield from repeats(list(outer), "a node port", "port-duplicate")
+    yield from repeats(list(outer), "a node port", Code.PORT_DUPLICATE)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from opfit.checks.scheduling.pods import Host, Pod, clashes, mappings
-from opfit.manifest.selectors import has_labels, requirement_holds
+from opfit.objects.selectors import has_labels, requirement_holds
 
 _CONDITION_TAINT = "node.kubernetes.io/"
 

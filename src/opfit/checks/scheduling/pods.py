@@ -9,10 +9,11 @@ from typing import Any
 
 from opfit.checks.quantities import quantity
 from opfit.checks.rules.containers import host_port
-from opfit.fitting.affinity import REQUIRED
-from opfit.manifest.node import Node
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body, Resource
+from opfit.data.paths import lookup
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Body, Resource
+from opfit.results.codes import Code
+from opfit.validation.placement import REQUIRED
 
 HostPort = tuple[object, str, str]
 
@@ -22,7 +23,7 @@ _DAEMON_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": effect}
     for effect, names in (
         ("NoExecute", ("not-ready", "unreachable")),
-        ("NoSchedule", ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")),
+        ("NoSchedule", ("disk-pressure", "memory-pressure", "pid-pressure", Code.UNSCHEDULABLE)),
     )
     for name in names
 ]
@@ -78,7 +79,7 @@ class Pod:
         ports = (
             port for each in (*sidecars, *mappings(self.spec.get("containers"))) for port in mappings(each.get("ports"))
         )
-        found = (host_port(Node(holder, (), port), self.spec.get("hostNetwork") is True) for port in ports)
+        found = (host_port(Cursor(holder, (), port), self.spec.get("hostNetwork") is True) for port in ports)
         return [port for port in found if port[0]]
 
     @property
@@ -114,7 +115,7 @@ class Host:
     @classmethod
     def of(cls, node: Body) -> "Host":
         taints = [each for each in mappings(lookup(node, "spec", "taints")) if each.get("effect") != "PreferNoSchedule"]
-        if lookup(node, "spec", "unschedulable") and not any(each.get("key") == _CORDONED for each in taints):
+        if lookup(node, "spec", Code.UNSCHEDULABLE) and not any(each.get("key") == _CORDONED for each in taints):
             taints.append({"key": _CORDONED, "effect": "NoSchedule", "isImplied": True})
         room = lookup(node, "status", "allocatable") or lookup(node, "status", "capacity")
         name, labels = str(lookup(node, "metadata", "name")), mapping(lookup(node, "metadata", "labels"))

@@ -7,13 +7,13 @@ from typing import Any
 
 from opfit.checks.scheduling.filters import Reason, matches_labels
 from opfit.checks.scheduling.pods import Host, Pod, mapping, mappings
-from opfit.manifest.selectors import selects
+from opfit.objects.selectors import selects
 
 Term = dict[str, Any]
 
 
 @dataclass
-class World:
+class Snapshot:
     """`expected` are pods that may come to a node. They can draw others there, and take no room."""
 
     hosts: dict[str, Host]
@@ -21,9 +21,9 @@ class World:
     placed: list[tuple[Pod, Host]] = field(default_factory=list)
     expected: list[tuple[Pod, Host]] = field(default_factory=list)
 
-    def copy(self) -> "World":
+    def copy(self) -> "Snapshot":
         hosts = {name: host.copy() for name, host in self.hosts.items()}
-        return World(hosts, self.namespaces, list(self.placed), list(self.expected))
+        return Snapshot(hosts, self.namespaces, list(self.placed), list(self.expected))
 
     def place(self, pod: Pod, host: Host) -> None:
         self.hosts[host.name].take(pod)
@@ -52,11 +52,11 @@ def _has_labels(term: Term, owner: Pod, other: Pod) -> bool:
 
 
 class _Spread:
-    def __init__(self, constraint: Term, pod: Pod, world: World, keys: list[str]) -> None:
+    def __init__(self, constraint: Term, pod: Pod, snapshot: Snapshot, keys: list[str]) -> None:
         self.key, self._skew = str(constraint.get("topologyKey")), constraint.get("maxSkew") or 1
         counted = {
             host.name: host.labels[self.key]
-            for host in world.hosts.values()
+            for host in snapshot.hosts.values()
             if all(key in host.labels for key in keys)
             and (constraint.get("nodeAffinityPolicy") == "Ignore" or matches_labels(pod, host))
             and (constraint.get("nodeTaintsPolicy") != "Honor" or all(map(pod.tolerates, host.written_taints)))
@@ -65,7 +65,7 @@ class _Spread:
         self._own = int(_has_labels(constraint, pod, pod))
         # The scheduler counts no pods for an empty selector.
         self._is_counting = any(mapping(constraint.get("labelSelector")).values())
-        for other, host in world.placed if self._is_counting else ():
+        for other, host in snapshot.placed if self._is_counting else ():
             if host.name in counted and other.namespace == pod.namespace and _has_labels(constraint, pod, other):
                 self._counts[counted[host.name]] += 1
         self._domains_with = Counter(self._counts.values())
@@ -85,21 +85,21 @@ class _Spread:
 class Topology:
     """For one pod and its replicas. It counts once, so that asking about a node costs the same among thousands."""
 
-    def __init__(self, pod: Pod, world: World) -> None:
-        self._pod, self._world = pod, world
+    def __init__(self, pod: Pod, snapshot: Snapshot) -> None:
+        self._pod, self._world = pod, snapshot
         self._near, self._apart = pod.pod_terms("podAffinity"), pod.pod_terms("podAntiAffinity")
         self._drawn: set[tuple[str, Any]] = set()
         self._barred: dict[str, set[Any]] = {}
-        for other, host in world.placed:
+        for other, host in snapshot.placed:
             self._note(other, host)
-        for other, host in world.expected if self._near else ():
+        for other, host in snapshot.expected if self._near else ():
             self._draw(other, host)
         hard = [
             c
             for c in mappings(pod.spec.get("topologySpreadConstraints"))
             if c.get("whenUnsatisfiable") == "DoNotSchedule"
         ]
-        self._spreads = [_Spread(each, pod, world, [str(c.get("topologyKey")) for c in hard]) for each in hard]
+        self._spreads = [_Spread(each, pod, snapshot, [str(c.get("topologyKey")) for c in hard]) for each in hard]
 
     def add_replica(self, host: Host) -> None:
         self._note(self._pod, host)

@@ -7,18 +7,9 @@ from typing import Any
 
 from opfit.cluster.client import FIELD_MANAGER, Client
 from opfit.cluster.release.desired import Desired
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body
-
-# What was edited by hand afterwards has other managers, and stays.
-_INSTALLERS = (
-    "kubectl",
-    "kubectl-client-side-apply",
-    "kubectl-create",
-    "kubectl-last-applied",
-    "helm",
-    "before-first-apply",
-)
+from opfit.data.paths import lookup
+from opfit.objects.ownership import is_installer
+from opfit.objects.resource import Body
 
 
 def installer_of(live: Body) -> str:
@@ -32,7 +23,9 @@ def take_over_fields(client: Client, desired: Desired) -> None:
     live = client.get(desired.kind, desired.id.name, desired.id.namespace, metadata_only=True)
     entries = lookup(live, "metadata", "managedFields") or []
     taken = [
-        each for each in entries if each.get("manager") in (*_INSTALLERS, FIELD_MANAGER) and not each.get("subresource")
+        each
+        for each in entries
+        if is_installer(each) or (each.get("manager") == FIELD_MANAGER and not each.get("subresource"))
     ]
     if not taken:
         return

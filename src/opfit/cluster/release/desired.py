@@ -13,32 +13,26 @@ from opfit.checks.schemas import missing_kind_fix
 from opfit.checks.structure import stored_form
 from opfit.cluster.client import Client
 from opfit.cluster.discovery import Kind
-from opfit.cluster.release.inventory import RELEASE_KEY, Identity, Release
+from opfit.cluster.release.inventory import RELEASE_KEY, ReleaseRef
+from opfit.data.patch import differences
+from opfit.data.paths import ABSENT, assign, lookup
 from opfit.fitting.catalog import Catalog
-from opfit.manifest.crds import is_crd, schema_of
-from opfit.manifest.errors import OperationError
-from opfit.manifest.node import Node
-from opfit.manifest.patch import differences
-from opfit.manifest.paths import ABSENT, assign, lookup
-from opfit.manifest.resource import Body, Resource
+from opfit.objects.crds import is_crd, schema_of
+from opfit.objects.cursor import Cursor
+from opfit.objects.identity import ObjectRef
+from opfit.objects.ownership import SERVER_METADATA
+from opfit.objects.resource import Body, Resource
+from opfit.system.errors import OperationError
 
-_SERVER_METADATA = (
-    "creationTimestamp",
-    "resourceVersion",
-    "uid",
-    "generation",
-    "managedFields",
-    "selfLink",
-    "namespace",
-)
+_NOT_SENT = (*SERVER_METADATA, "namespace")
 
 
 @dataclass(frozen=True, eq=False)
 class Desired:
     resource: Resource
     kind: Kind
-    id: Identity
-    release: Release
+    id: ObjectRef
+    release: ReleaseRef
     schema: Any = None
 
     @cached_property
@@ -47,10 +41,8 @@ class Desired:
         body = stored_form(
             {key: value for key, value in self.resource.body.items() if key != "status"}, self.schema, defaults=False
         )
-        metadata = {
-            key: value for key, value in body["metadata"].items() if key not in _SERVER_METADATA and value is not None
-        }
-        metadata["annotations"] = Node.of(self.resource, ("metadata", "annotations")).mapping | {
+        metadata = {key: value for key, value in body["metadata"].items() if key not in _NOT_SENT and value is not None}
+        metadata["annotations"] = Cursor.of(self.resource, ("metadata", "annotations")).mapping | {
             RELEASE_KEY: str(self.release)
         }
         body["metadata"] = metadata | ({"namespace": self.id.namespace} if self.id.namespace else {})
@@ -68,7 +60,7 @@ class Desired:
 
     @property
     def annotations(self) -> dict[str, Any]:
-        return (Node(self.resource, (), self.resource.outline) / "metadata" / "annotations").mapping
+        return (Cursor(self.resource, (), self.resource.outline) / "metadata" / "annotations").mapping
 
     def beside(self, live: Body | None) -> Body:
         """Without the placeholders that something in the cluster has filled in since."""
@@ -81,9 +73,11 @@ class Desired:
         return body
 
 
-def desired_objects(client: Client, resources: Iterable[Resource], known: Catalog, release: Release) -> list[Desired]:
+def desired_objects(
+    client: Client, resources: Iterable[Resource], known: Catalog, release: ReleaseRef
+) -> list[Desired]:
     """Of two with one identity, the later one counts, as it would after applying both."""
-    found: dict[Identity, Desired] = {}
+    found: dict[ObjectRef, Desired] = {}
     problems: dict[str, None] = {}
     for resource in resources:
         crd = known.crd_of(resource)
@@ -96,7 +90,7 @@ def desired_objects(client: Client, resources: Iterable[Resource], known: Catalo
             problems[f"{resource.label} has no name, and only an object with one can be kept track of"] = None
         else:
             namespace = (resource.namespace or release.namespace) if kind.namespaced else ""
-            identity = Identity(resource.group, resource.kind, namespace, resource.name)
+            identity = ObjectRef(resource.group, resource.kind, namespace, resource.name)
             schema = schema_of(crd, resource.version) if crd and not is_crd(resource) else None
             found[identity] = Desired(resource, kind, identity, release, schema)
     if problems:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfit.cluster.client import Client
-from opfit.cluster.release.inventory import RELEASE_KEY, Identity
-from opfit.cluster.release.plan import Plan, comparable, preview
-from opfit.manifest.emitter import dump
-from opfit.manifest.resource import Body
+from opfit.cluster.release.inventory import RELEASE_KEY
+from opfit.cluster.release.plan import Plan, preview
+from opfit.codec.emitter import dump
+from opfit.objects.identity import ObjectRef
+from opfit.objects.ownership import without_server_fields
+from opfit.objects.resource import Body
 
 # kubectl's annotation repeats the whole object, a Secret's values included.
 _HIDDEN_ANNOTATIONS = ("kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision")
@@ -21,7 +23,7 @@ def plan_diff(client: Client, plan: Plan, delete_data: bool) -> Iterator[str]:
     yield from (_diff(each.id, each.live, None) for each in plan.leaving if each.goes(delete_data))
 
 
-def _diff(identity: Identity, before: Body | None, after: Body | None, *, is_adopted: bool = False) -> str:
+def _diff(identity: ObjectRef, before: Body | None, after: Body | None, *, is_adopted: bool = False) -> str:
     hidden = _HIDDEN_ANNOTATIONS if is_adopted else (*_HIDDEN_ANNOTATIONS, RELEASE_KEY)
     old, new = (_shown(body, hidden) if body else {} for body in (before, after))
     if (identity.group, identity.kind) == ("", "Secret"):
@@ -32,7 +34,7 @@ def _diff(identity: Identity, before: Body | None, after: Body | None, *, is_ado
 
 
 def _shown(body: Body, hidden: tuple[str, ...]) -> Body:
-    body = comparable(body)
+    body = without_server_fields(body)
     annotations = body["metadata"].pop("annotations", None) or {}
     kept = {key: value for key, value in annotations.items() if key not in hidden}
     body["metadata"] |= {"annotations": kept} if kept else {}

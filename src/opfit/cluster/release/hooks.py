@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from opfit.cluster.release.desired import Desired
-from opfit.manifest.crds import is_crd
-from opfit.manifest.findings import Finding, warning
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Resource
+from opfit.data.paths import lookup
+from opfit.objects.crds import is_crd
+from opfit.objects.resource import Resource
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
 
 _RUN = frozenset(("pre-install", "post-install", "pre-upgrade", "post-upgrade"))
 
@@ -28,7 +29,7 @@ def hooks_not_run(resources: Iterable[Resource]) -> Iterator[Finding]:
             message = (
                 f"{resource.label} is a {' and '.join(others)} hook, and opfit runs only install and upgrade hooks"
             )
-            yield warning("hook-not-run", resource, message, "apply it from `opfit render` when it is needed")
+            yield warning(Code.HOOK_NOT_RUN, resource, message, "apply it from `opfit render` when it is needed")
 
 
 def hooks_for(hooks: Iterable[Desired], event: str) -> list[Desired]:

@@ -10,35 +10,36 @@ from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import SUBSCRIPTION, csv_of, release_if_stuck
 from opfit.cluster.release.desired import Desired
 from opfit.cluster.release.hooks import delete_policies, hooks_for
-from opfit.cluster.release.inventory import Identity, Item, Release
+from opfit.cluster.release.inventory import Item, ReleaseRef
 from opfit.cluster.release.lock import Lock
 from opfit.cluster.release.operation import Operation
 from opfit.cluster.release.plan import Plan, Step
 from opfit.cluster.release.removal import holds_data
 from opfit.fitting.components import WORKLOAD_KINDS
 from opfit.fitting.custom.subscriptions import is_subscription
-from opfit.manifest.builders import new_object
-from opfit.manifest.crds import defined_kind, is_crd, is_custom
-from opfit.manifest.errors import OperationError
+from opfit.objects.builders import new_object
+from opfit.objects.crds import defined_kind, is_crd, is_custom
+from opfit.objects.identity import ObjectRef
+from opfit.system.errors import OperationError
 
 _FOUNDATIONS, _SETTINGS, _WORKLOADS, _WEBHOOKS, _CUSTOM = range(5)
 
 
 @dataclass(frozen=True)
-class Wishes:
+class InstallOptions:
     profile: dict[str, Any]
     new_namespaces: list[str]
     wait: bool = True
     delete_data: bool = False
 
 
-def install(operation: Operation, plan: Plan, wishes: Wishes) -> bool:
+def install(operation: Operation, plan: Plan, options: InstallOptions) -> bool:
     """False if the plan has become stale, and then the release is untouched. With nothing to do, it writes nothing."""
     before = plan.stored.inventory
     is_unfinished = before.status != "installed"
-    acts = is_unfinished or plan.changes(wishes.delete_data)
-    if acts or before.holder or (before.profile, before.items) != (wishes.profile, plan.items(wishes.delete_data)):
-        _make_namespaces(operation, plan, wishes.new_namespaces)
+    acts = is_unfinished or plan.changes(options.delete_data)
+    if acts or before.holder or (before.profile, before.items) != (options.profile, plan.items(options.delete_data)):
+        _make_namespaces(operation, plan, options.new_namespaces)
         lock = Lock(operation.client, plan.stored)
         identities = [
             *(step.desired.id for step in plan.steps if not step.is_shared),
@@ -53,20 +54,23 @@ def install(operation: Operation, plan: Plan, wishes: Wishes) -> bool:
         with lock:
             operation.confirm = lock.confirm
             if acts:
-                _carry_out(operation, plan, wishes, "upgrade" if lock.stored.inventory.revision else "install")
+                _carry_out(operation, plan, options, "upgrade" if lock.stored.inventory.revision else "install")
             revision = lock.stored.inventory.revision + 1
             lock.finish(
-                status="installed", revision=revision, profile=wishes.profile, items=plan.items(wishes.delete_data)
+                status="installed",
+                revision=revision,
+                profile=options.profile,
+                items=plan.items(options.delete_data),
             )
     # Outside the lock, so that the install which mends a stuck one need not wait for it.
-    if wishes.wait:
+    if options.wait:
         operation.wait_until_ready(
             step.desired for step in plan.steps if step.action != "unchanged" or not is_crd(step.desired.resource)
         )
     return True
 
 
-def missing_namespaces(client: Client, release: Release, objects: list[Desired]) -> list[str]:
+def missing_namespaces(client: Client, release: ReleaseRef, objects: list[Desired]) -> list[str]:
     """Those that neither the cluster nor the objects have. One that the user may not look up is taken to be there."""
     brought = {each.id.name for each in objects if each.id.kind == "Namespace"}
     missing = []
@@ -78,14 +82,14 @@ def missing_namespaces(client: Client, release: Release, objects: list[Desired])
 
 def _make_namespaces(operation: Operation, plan: Plan, names: list[str]) -> None:
     """The inventory needs its namespace first."""
-    own = Identity("", "Namespace", "", plan.stored.release.namespace)
+    own = ObjectRef("", "Namespace", "", plan.stored.release.namespace)
     for step in plan.steps:
         if step.desired.id == own and step.action == "created":
             operation.client.apply(NAMESPACE, step.desired.body)
     for name in names:
         try:
             operation.client.create(NAMESPACE, new_object("v1", "Namespace", name))
-            operation.progress.done("created", Identity("", "Namespace", "", name))
+            operation.progress.done("created", ObjectRef("", "Namespace", "", name))
         except ApiError as refusal:
             if refusal.code != 409:
                 raise
@@ -103,7 +107,7 @@ def _stage(desired: Desired) -> int:
     return _WEBHOOKS if kind.endswith("WebhookConfiguration") or kind == "APIService" else _SETTINGS
 
 
-def _carry_out(operation: Operation, plan: Plan, wishes: Wishes, event: str) -> None:
+def _carry_out(operation: Operation, plan: Plan, options: InstallOptions, event: str) -> None:
     stages: list[list[Step]] = [[] for _ in range(_CUSTOM + 1)]
     for step in plan.steps:
         if step.action != "unchanged":
@@ -120,13 +124,13 @@ def _carry_out(operation: Operation, plan: Plan, wishes: Wishes, event: str) -> 
         may_be_held = step.action != "unchanged" or plan.stored.inventory.status != "installed"
         if is_subscription(step.desired.resource) and may_be_held:
             _release_csv(operation, step.desired.id)
-    operation.remove(each for each in plan.leaving if each.goes(wishes.delete_data))
+    operation.remove(each for each in plan.leaving if each.goes(options.delete_data))
     if hooks := hooks_for(plan.hooks, f"post-{event}"):
-        operation.wait_until_ready(step.desired for step in plan.steps if wishes.wait)
-        _run_hooks(operation, hooks, waits_for_last=wishes.wait)
+        operation.wait_until_ready(step.desired for step in plan.steps if options.wait)
+        _run_hooks(operation, hooks, waits_for_last=options.wait)
 
 
-def _release_csv(operation: Operation, subscription: Identity) -> None:
+def _release_csv(operation: Operation, subscription: ObjectRef) -> None:
     client = operation.client
     csv = csv_of(client, client.get(SUBSCRIPTION, subscription.name, subscription.namespace))
     if csv and release_if_stuck(client, csv):

@@ -7,10 +7,11 @@ import msgspec
 
 from opfit.cluster.client import Client
 from opfit.cluster.discovery import SECRET
-from opfit.manifest.builders import new_object
-from opfit.manifest.errors import OperationError
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body
+from opfit.data.paths import lookup
+from opfit.objects.builders import new_object
+from opfit.objects.identity import ObjectRef
+from opfit.objects.resource import Body
+from opfit.system.errors import OperationError
 
 FORMAT = 1
 # On each object, as NAMESPACE/NAME; and as a label on the inventory, as NAME.
@@ -19,20 +20,10 @@ _PREFIX = "opfit.release."
 _DATA_KEY = "inventory.json"
 
 
-class Identity(msgspec.Struct, frozen=True, order=True, array_like=True):
-    group: str
-    kind: str
-    namespace: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.kind}/{self.name}" + (f" in {self.namespace}" if self.namespace else "")
-
-
 class Item(msgspec.Struct, frozen=True, omit_defaults=True):
     """`digest` is that of what was last applied. One that is `kept` has left the source and holds data."""
 
-    id: Identity
+    id: ObjectRef
     digest: str = ""
     kept: bool = False
 
@@ -49,7 +40,7 @@ class Inventory(msgspec.Struct, frozen=True, kw_only=True):
     items: list[Item] = []
 
 
-class Release(msgspec.Struct, frozen=True):
+class ReleaseRef(msgspec.Struct, frozen=True):
     name: str
     namespace: str
 
@@ -57,7 +48,7 @@ class Release(msgspec.Struct, frozen=True):
         return f"{self.namespace}/{self.name}"
 
     @classmethod
-    def owner_of(cls, body: Body | None) -> "Release | None":
+    def owner_of(cls, body: Body | None) -> "ReleaseRef | None":
         namespace, _, name = str(lookup(body, "metadata", "annotations", RELEASE_KEY) or "").partition("/")
         return cls(name, namespace) if name else None
 
@@ -65,12 +56,12 @@ class Release(msgspec.Struct, frozen=True):
 class Stored(msgspec.Struct, frozen=True):
     """`version` is the Secret's resourceVersion, and empty where there is none yet."""
 
-    release: Release
+    release: ReleaseRef
     inventory: Inventory
     version: str = ""
 
 
-def read_inventory(client: Client, release: Release) -> Stored:
+def read_inventory(client: Client, release: ReleaseRef) -> Stored:
     secret = client.get(SECRET, _PREFIX + release.name, release.namespace)
     return from_secret(secret) if secret else Stored(release, Inventory(status="uninstalled"))
 
@@ -92,13 +83,13 @@ def write_inventory(client: Client, previous: Stored, inventory: Inventory) -> S
     return Stored(release, inventory, written["metadata"]["resourceVersion"])
 
 
-def delete_inventory(client: Client, release: Release) -> None:
+def delete_inventory(client: Client, release: ReleaseRef) -> None:
     client.delete(SECRET, _PREFIX + release.name, release.namespace)
 
 
 def from_secret(secret: Body) -> Stored:
     metadata = secret["metadata"]
-    release = Release(metadata["name"].removeprefix(_PREFIX), metadata["namespace"])
+    release = ReleaseRef(metadata["name"].removeprefix(_PREFIX), metadata["namespace"])
     try:
         plain = msgspec.json.decode(base64.b64decode(lookup(secret, "data", _DATA_KEY) or ""))
         if lookup(plain, "format") != FORMAT:

@@ -13,15 +13,15 @@ from msgspec.structs import replace
 
 from opfit.cluster.client import Client
 from opfit.cluster.errors import ApiError
-from opfit.cluster.release.inventory import Release, Stored, read_inventory, write_inventory
-from opfit.manifest.errors import OperationError
+from opfit.cluster.release.inventory import ReleaseRef, Stored, read_inventory, write_inventory
+from opfit.system.errors import OperationError
 
 _RENEW_SECONDS = 4
 _EXPIRY_SECONDS = 20
 
 
 class LostLockError(OperationError):
-    def __init__(self, release: Release) -> None:
+    def __init__(self, release: ReleaseRef) -> None:
         super().__init__(f"another opfit has taken over the release {release}, so this one stopped")
 
 
@@ -43,7 +43,7 @@ def _is_dead(holder: str) -> bool:
     return False
 
 
-def wait_until_free(client: Client, release: Release, deadline: float, say: Callable[[str], None]) -> Stored:
+def wait_until_free(client: Client, release: ReleaseRef, deadline: float, say: Callable[[str], None]) -> Stored:
     """A holder is given up on when it has not renewed for a while by our own clock, so clocks need not agree."""
     seen, since = "", 0.0
     while True:
@@ -83,7 +83,7 @@ class Lock:
 
     def __exit__(self, *_: object) -> None:
         if not self._done.is_set():
-            self._client.transport.patience = 2
+            self._client.transport.retry_timeout = 2
             with contextlib.suppress(OperationError):
                 self.finish(status="failed")
 

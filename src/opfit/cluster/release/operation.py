@@ -12,19 +12,19 @@ from opfit.cluster.errors import ApiError
 from opfit.cluster.release import removal
 from opfit.cluster.release.adoption import take_over_fields
 from opfit.cluster.release.desired import Desired
-from opfit.cluster.release.inventory import Identity
 from opfit.cluster.release.plan import Step
-from opfit.manifest.crds import is_custom
-from opfit.manifest.errors import OperationError
-from opfit.manifest.resource import Resource
+from opfit.objects.crds import is_custom
+from opfit.objects.identity import ObjectRef
+from opfit.objects.resource import Resource
+from opfit.system.errors import OperationError
 
 T = TypeVar("T")
 
 
 class Progress(Protocol):
     def note(self, text: str) -> None: ...
-    def done(self, action: str, identity: Identity) -> None: ...
-    def waiting(self, states: Mapping[Identity, str]) -> None:
+    def done(self, action: str, identity: ObjectRef) -> None: ...
+    def waiting(self, states: Mapping[ObjectRef, str]) -> None:
         """All that is still awaited, each with why. It is empty at the end."""
 
 
@@ -55,7 +55,9 @@ class Operation:
 
     def wait_until_ready(self, objects: Iterable[Desired]) -> None:
         def state(desired: Desired) -> str:
-            return readiness.lacking(self.client, self.client.get(desired.kind, desired.id.name, desired.id.namespace))
+            return readiness.not_ready_reason(
+                self.client, self.client.get(desired.kind, desired.id.name, desired.id.namespace)
+            )
 
         def look(pending: list[Desired]) -> dict[Desired, str]:
             states = {each: why for each, why in zip(pending, parallel.each(state, pending), strict=True) if why}
@@ -68,7 +70,7 @@ class Operation:
             lines = [self._stuck(each, f"is not ready: {why}") for each, why in stuck.items()]
             raise OperationError("\n".join(["timed out", *lines]))
 
-    def remove(self, leaving: Iterable[removal.Leaving]) -> None:
+    def remove(self, leaving: Iterable[removal.PruneCandidate]) -> None:
         for stage in removal.removal_stages(leaving):
             parallel.each(self._delete, stage)
             finalized = [
@@ -81,8 +83,8 @@ class Operation:
         if self.client.delete(desired.kind, desired.id.name, desired.id.namespace):
             self.wait_until_gone({desired.id: desired.kind})
 
-    def wait_until_gone(self, kinds: Mapping[Identity, Kind]) -> None:
-        def look(pending: list[Identity]) -> dict[Identity, str]:
+    def wait_until_gone(self, kinds: Mapping[ObjectRef, Kind]) -> None:
+        def look(pending: list[ObjectRef]) -> dict[ObjectRef, str]:
             found = {
                 each: self.client.get(kinds[each], each.name, each.namespace, metadata_only=True) for each in pending
             }
@@ -97,7 +99,7 @@ class Operation:
                 "\n".join(f"{identity} was not gone in time: it is {why}" for identity, why in stuck.items())
             )
 
-    def _delete(self, leaving: removal.Leaving) -> None:
+    def _delete(self, leaving: removal.PruneCandidate) -> None:
         self.confirm()
         removal.delete(self.client, leaving)
         self.progress.done("deleted", leaving.id)
@@ -120,7 +122,7 @@ class Operation:
         return None
 
     def _until(
-        self, pending: list[T], look: Callable[[list[T]], dict[T, str]], name: Callable[[T], Identity]
+        self, pending: list[T], look: Callable[[list[T]], dict[T, str]], name: Callable[[T], ObjectRef]
     ) -> dict[T, str]:
         """Gives what was still pending at the deadline."""
         pause = 0.05

@@ -9,18 +9,18 @@ from opfit.cluster.errors import ApiError
 from opfit.cluster.release.adoption import installer_of
 from opfit.cluster.release.desired import Desired
 from opfit.cluster.release.hooks import hook_events
-from opfit.cluster.release.inventory import RELEASE_KEY, Identity, Item, Release, Stored, read_inventory
-from opfit.cluster.release.removal import Leaving, find_leaving
-from opfit.manifest.crds import is_custom
-from opfit.manifest.errors import OperationError
-from opfit.manifest.findings import listing
-from opfit.manifest.patch import differences
-from opfit.manifest.paths import ABSENT, assign, lookup
-from opfit.manifest.resource import Body
+from opfit.cluster.release.inventory import RELEASE_KEY, Item, ReleaseRef, Stored, read_inventory
+from opfit.cluster.release.removal import PruneCandidate, find_leaving
+from opfit.data.patch import differences
+from opfit.data.paths import ABSENT, assign, lookup
+from opfit.objects.crds import is_custom
+from opfit.objects.identity import ObjectRef
+from opfit.objects.ownership import without_server_fields
+from opfit.objects.resource import Body
+from opfit.results.findings import listing
+from opfit.system.errors import OperationError
 
 Action = Literal["created", "configured", "unchanged", "adopted", "recreated"]
-
-_BOOKKEEPING = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Plan:
     stored: Stored
     steps: list[Step]
     hooks: list[Desired]
-    leaving: list[Leaving]
+    leaving: list[PruneCandidate]
 
     def changes(self, delete_data: bool) -> bool:
         return any(step.action != "unchanged" for step in self.steps) or any(e.goes(delete_data) for e in self.leaving)
@@ -52,12 +52,6 @@ class Plan:
         return sorted((*owned, *(Item(hook.id) for hook in self.hooks), *kept), key=lambda item: item.id)
 
 
-def comparable(body: Body) -> Body:
-    """Without what the server keeps for itself."""
-    metadata = {key: value for key, value in body["metadata"].items() if key not in _BOOKKEEPING}
-    return {key: value for key, value in body.items() if key != "status"} | {"metadata": metadata}
-
-
 def make_plan(client: Client, stored: Stored, objects: list[Desired], *, adopt: bool) -> Plan:
     """Raises OperationError with every object that belongs to someone else, or whose change the server refuses."""
     planner = _Planner(client, stored, adopt)
@@ -66,7 +60,7 @@ def make_plan(client: Client, stored: Stored, objects: list[Desired], *, adopt: 
         raise OperationError("\n".join([*sorted(planner.problems), *planner.refusals()]))
     wanted = {each.id for each in objects}
     gone = [item.id for item in stored.inventory.items if item.id not in wanted]
-    own = Identity("", "Secret", stored.release.namespace, "")
+    own = ObjectRef("", "Secret", stored.release.namespace, "")
     leaving = find_leaving(client, stored.release, gone, [*wanted, own])
     hooks = [each for each in objects if hook_events(each.resource)]
     return Plan(stored, [step for step in steps if not hook_events(step.desired.resource)], hooks, leaving)
@@ -76,9 +70,9 @@ class _Planner:
     def __init__(self, client: Client, stored: Stored, adopt: bool) -> None:
         self._client, self._release, self._adopt = client, stored.release, adopt
         self._digests = {item.id: item.digest for item in stored.inventory.items}
-        self._claims: dict[Release, set[Identity]] = {}
+        self._claims: dict[ReleaseRef, set[ObjectRef]] = {}
         self.problems: list[str] = []
-        self.foreign: dict[tuple[str, str], list[Identity]] = {}
+        self.foreign: dict[tuple[str, str], list[ObjectRef]] = {}
 
     def refusals(self) -> list[str]:
         return [
@@ -91,7 +85,7 @@ class _Planner:
         live = self._client.get(desired.kind, identity.name, identity.namespace)
         if live is None:
             return Step(desired, "created")
-        owner = Release.owner_of(live)
+        owner = ReleaseRef.owner_of(live)
         is_taken = owner is not None and owner != self._release and identity in self._claimed_by(owner)
         if lookup(live, "metadata", "deletionTimestamp") and not hook_events(desired.resource):
             # An install that was cut off may have been recreating it.
@@ -111,7 +105,7 @@ class _Planner:
             self.foreign.setdefault((holder, "add --adopt to take them over"), []).append(identity)
         return Step(desired, "adopted", desired.beside(live), live)
 
-    def _claimed_by(self, owner: Release) -> set[Identity]:
+    def _claimed_by(self, owner: ReleaseRef) -> set[ObjectRef]:
         if owner not in self._claims:
             self._claims[owner] = {
                 item.id for item in read_inventory(self._client, owner).inventory.items if not item.kept
@@ -136,7 +130,7 @@ class _Planner:
             after = self._client.apply(desired.kind, body, dry_run=True)
         except ApiError as refusal:
             return self._refused(desired, body, live, refusal)
-        if comparable(after) == comparable(live) and _claim(after) == _claim(live):
+        if without_server_fields(after) == without_server_fields(live) and _claim(after) == _claim(live):
             return Step(desired, "unchanged")
         return Step(desired, "configured", body, live, after)
 
@@ -168,7 +162,7 @@ def _claim(body: Body) -> Any:
     ]
 
 
-def rehearse(client: Client, plan: Plan) -> None:
+def server_dry_run(client: Client, plan: Plan) -> None:
     """Raises OperationError with the new objects that the server refuses, of those whose namespace and kind it has."""
 
     def problem(step: Step) -> str:

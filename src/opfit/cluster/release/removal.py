@@ -8,21 +8,22 @@ from opfit.cluster.client import Client
 from opfit.cluster.discovery import Kind
 from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import CSV, SUBSCRIPTION, csv_of
-from opfit.cluster.release.inventory import Identity, Release
+from opfit.cluster.release.inventory import ReleaseRef
+from opfit.data.paths import lookup
 from opfit.fitting.components import OLM_GROUP
-from opfit.manifest.crds import defined_kind, is_crd, is_custom
-from opfit.manifest.findings import listing
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body, Resource
+from opfit.objects.crds import defined_kind, is_crd, is_custom
+from opfit.objects.identity import ObjectRef
+from opfit.objects.resource import Body, Resource
+from opfit.results.findings import listing
 
 _DATA_KINDS = ("CustomResourceDefinition", "Namespace", "PersistentVolumeClaim", "PersistentVolume")
 
 
 @dataclass(frozen=True)
-class Leaving:
+class PruneCandidate:
     """One that `is_needed` stays even with --delete-data."""
 
-    id: Identity
+    id: ObjectRef
     kind: Kind
     live: Body
     is_needed: bool = False
@@ -45,28 +46,30 @@ def holds_data(resource: Resource) -> bool:
     )
 
 
-def find_leaving(client: Client, release: Release, gone: list[Identity], staying: Iterable[Identity]) -> list[Leaving]:
+def find_leaving(
+    client: Client, release: ReleaseRef, gone: list[ObjectRef], staying: Iterable[ObjectRef]
+) -> list[PruneCandidate]:
     """A namespace or CRD that staying objects need is never deleted, nor an OperatorGroup that others use."""
     staying = list(staying)
     namespaces, kinds = {each.namespace for each in staying}, {(each.group, each.kind) for each in staying}
 
-    def look(identity: Identity) -> Leaving | None:
+    def look(identity: ObjectRef) -> PruneCandidate | None:
         kind = client.discovery.preferred(identity.group, identity.kind)
         live = client.get(kind, identity.name, identity.namespace) if kind else None
-        if not kind or not live or Release.owner_of(live) != release:
+        if not kind or not live or ReleaseRef.owner_of(live) != release:
             return None
         if is_crd(resource := Resource(live)):
-            return Leaving(identity, kind, live, defined_kind(resource) in kinds)
+            return PruneCandidate(identity, kind, live, defined_kind(resource) in kinds)
         if (identity.group, identity.kind) == (OLM_GROUP, "OperatorGroup"):
             names = [each["metadata"]["name"] for each in client.list(SUBSCRIPTION, identity.namespace).items]
-            remaining = (Identity(OLM_GROUP, "Subscription", identity.namespace, name) for name in names)
-            return Leaving(identity, kind, live, any(each not in gone for each in remaining))
-        return Leaving(identity, kind, live, identity.kind == "Namespace" and identity.name in namespaces)
+            remaining = (ObjectRef(OLM_GROUP, "Subscription", identity.namespace, name) for name in names)
+            return PruneCandidate(identity, kind, live, any(each not in gone for each in remaining))
+        return PruneCandidate(identity, kind, live, identity.kind == "Namespace" and identity.name in namespaces)
 
     return list(filter(None, parallel.each(look, gone)))
 
 
-def data_at_stake(client: Client, leaving: Iterable[Leaving]) -> Iterator[str]:
+def data_at_stake(client: Client, leaving: Iterable[PruneCandidate]) -> Iterator[str]:
     for each in leaving:
         resource = Resource(each.live)
         kind = client.discovery.preferred(*defined_kind(resource)) if is_crd(resource) else None
@@ -81,10 +84,10 @@ def data_at_stake(client: Client, leaving: Iterable[Leaving]) -> Iterator[str]:
             yield f"{each.id}, with everything in it" if each.id.kind == "Namespace" else str(each.id)
 
 
-def removal_stages(leaving: Iterable[Leaving]) -> list[list[Leaving]]:
+def removal_stages(leaving: Iterable[PruneCandidate]) -> list[list[PruneCandidate]]:
     """Custom resources go while their operator can still finalize them, and webhooks before what answers them."""
 
-    def stage(each: Leaving) -> int:
+    def stage(each: PruneCandidate) -> int:
         if is_custom(Resource(each.live)) and each.id.kind != "OperatorGroup":
             return 0
         if each.id.kind.endswith("WebhookConfiguration") or each.id.kind == "APIService":
@@ -95,7 +98,7 @@ def removal_stages(leaving: Iterable[Leaving]) -> list[list[Leaving]]:
     return [[each for each in leaving if stage(each) == number] for number in range(5)]
 
 
-def delete(client: Client, leaving: Leaving) -> None:
+def delete(client: Client, leaving: PruneCandidate) -> None:
     identity = leaving.id
     # OLM leaves an operator running when its Subscription goes. The CSV goes first, so a crash cannot orphan it.
     csv = csv_of(client, leaving.live) if (identity.group, identity.kind) == (OLM_GROUP, "Subscription") else None

@@ -2,23 +2,24 @@
 
 from opfit.cluster.client import Client
 from opfit.cluster.errors import ApiError
-from opfit.cluster.release.inventory import Identity, Item, Release, Stored, delete_inventory, list_inventories
+from opfit.cluster.release.inventory import Item, ReleaseRef, Stored, delete_inventory, list_inventories
 from opfit.cluster.release.lock import Lock
 from opfit.cluster.release.operation import Operation
-from opfit.cluster.release.removal import Leaving
+from opfit.cluster.release.removal import PruneCandidate
+from opfit.objects.identity import ObjectRef
 
 
-def others_objects(client: Client, release: Release) -> list[Identity]:
+def others_objects(client: Client, release: ReleaseRef) -> list[ObjectRef]:
     """Those of the other releases that the user may see, whose namespaces and CRDs must stay."""
     try:
         others = [each for each in list_inventories(client, "") if each.release != release]
     except ApiError:
         return []
-    own = [Identity("", "Secret", each.release.namespace, "") for each in others]
+    own = [ObjectRef("", "Secret", each.release.namespace, "") for each in others]
     return own + [item.id for each in others for item in each.inventory.items]
 
 
-def uninstall(operation: Operation, stored: Stored, leaving: list[Leaving], *, delete_data: bool) -> bool:
+def uninstall(operation: Operation, stored: Stored, leaving: list[PruneCandidate], *, delete_data: bool) -> bool:
     """False if the inventory has changed since it was read, in which case the release is untouched."""
     lock = Lock(operation.client, stored)
     if not lock.take():

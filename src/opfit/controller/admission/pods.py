@@ -10,29 +10,31 @@ import msgspec
 
 from opfit.controller.cache import Cache, Key
 from opfit.controller.scope import Layers, Scope
+from opfit.data.patch import json_patch
+from opfit.data.paths import assign
 from opfit.fitting.context import Context
-from opfit.fitting.custom.part import Part
-from opfit.fitting.engine import fit
+from opfit.fitting.custom.operand import Operand
+from opfit.fitting.discovery import discover
 from opfit.fitting.pod_alone import fit_pod
-from opfit.manifest.crds import is_custom
-from opfit.manifest.findings import has_errors
-from opfit.manifest.patch import json_patch
-from opfit.manifest.paths import assign
-from opfit.manifest.resource import Body, Resource
-from opfit.manifest.selectors import has_labels
-from opfit.profile.profile import NARROWING_FIELDS, Profile, Settings
+from opfit.objects.crds import is_custom
+from opfit.objects.resource import Body, Resource
+from opfit.objects.selectors import has_labels
+from opfit.profile.profile import Profile, Settings
 from opfit.recipes.library import Recipes
+from opfit.results.findings import has_errors
+from opfit.settings.setting import Edit
+from opfit.settings.table import SETTINGS
 
 ADMITTED = "opfit.dev/profiles"
 _REMEMBERED_PODS = 2048
 _LARGEST_REMEMBERED = 32 * 2**10
 
 
-class _Part(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+class _PodFields(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     """Only what fitting reads, so that the pods of one template come out the same."""
 
 
-class _Container(_Part):
+class _Container(_PodFields):
     name: Any = None
     image: Any = None
     image_pull_policy: Any = None
@@ -45,11 +47,11 @@ class _Container(_Part):
     startup_probe: Any = None
 
 
-class _Volume(_Part):
+class _Volume(_PodFields):
     image: Any = None
 
 
-class _Spec(_Part):
+class _Spec(_PodFields):
     containers: list[_Container] | None = None
     init_containers: list[_Container] | None = None
     volumes: list[_Volume] | None = None
@@ -64,13 +66,13 @@ class _Spec(_Part):
     preemption_policy: Any = None
 
 
-class _Owner(_Part):
+class _Owner(_PodFields):
     kind: str = ""
     name: str = ""
     uid: str = ""
 
 
-class _Metadata(_Part):
+class _Metadata(_PodFields):
     name: str = ""
     generate_name: str = ""
     labels: dict[str, str] | None = None
@@ -78,7 +80,7 @@ class _Metadata(_Part):
     owner_references: list[_Owner] | None = None
 
 
-class Pod(_Part):
+class Pod(_PodFields):
     metadata: _Metadata
     spec: _Spec
 
@@ -102,9 +104,9 @@ class Pod(_Part):
 class PodFitter:
     def __init__(self, scope: Scope, cache: Cache, recipes: Recipes, schemas: Mapping[str, Resource]) -> None:
         self._scope, self._cache, self._recipes, self._schemas = scope, cache, recipes, schemas
-        self._parts: dict[str, tuple[Part, ...]] = {}
+        self._operands: dict[str, tuple[Operand, ...]] = {}
         self._remembered = lru_cache(_REMEMBERED_PODS)(self._patch_for)
-        cache.listeners.append(self._forget_parts)
+        cache.listeners.append(self._forget_operands)
 
     def patch(self, pod: Pod, namespace: str) -> bytes:
         """A JSON Patch in base64, or nothing."""
@@ -120,27 +122,29 @@ class PodFitter:
             return b""
         text, entries = msgspec.json.encode(pod.spec), tuple[int, ...]()
         is_bound = bool(pod.spec.node_name) or pod.owner.kind == "DaemonSet"
-        parts = self._parts_in(namespace)
-        own = [part for part in parts if part.labels and has_labels(part.labels, pod.metadata.labels or {})]
+        operands = self._operands_in(namespace)
+        own = [
+            operand for operand in operands if operand.labels and has_labels(operand.labels, pod.metadata.labels or {})
+        ]
         if layers.profile.entries:
-            names = [*pod.component_names, *(part.name for part in own)]
-            entries = tuple(sorted({at for name in names for at in layers.profile.matching_entries(name, namespace)}))
+            names = [*pod.component_names, *(operand.name for operand in own)]
+            entries = layers.profile.matching_entries(names, namespace)
         work = self._remembered if len(text) < _LARGEST_REMEMBERED else self._patch_for
-        is_bound |= any(part.daemon for part in own)
-        return work(text, layers, entries, () if own else parts, is_bound, bool(annotations))
+        is_bound |= any(operand.daemon for operand in own)
+        return work(text, layers, entries, () if own else operands, is_bound, bool(annotations))
 
     def _patch_for(
         self,
         spec: bytes,
         layers: Layers,
         entries: tuple[int, ...],
-        parts: tuple[Part, ...],
+        operands: tuple[Operand, ...],
         is_bound: bool,
         has_annotations: bool,
     ) -> bytes:
         before: Body = {"metadata": {"annotations": {}} if has_annotations else {}, "spec": msgspec.json.decode(spec)}
         profile = layers.profile
-        entries = _entries_already_met(before, profile, parts, entries)
+        entries = _entries_already_met(before, profile, operands, entries)
         after, findings = fit_pod(before, profile, _for_pods(profile, entries, is_bound))
         if after is before or has_errors(findings):
             return b""
@@ -152,37 +156,36 @@ class PodFitter:
         after = assign(after, ("metadata", "annotations", ADMITTED), ",".join(layers.names))
         return base64.b64encode(msgspec.json.encode(json_patch(before, after)))
 
-    def _forget_parts(self, key: Key) -> None:
+    def _forget_operands(self, key: Key) -> None:
         if "." in key.kind.group:
-            self._parts.pop(key.namespace, None)
+            self._operands.pop(key.namespace, None)
 
-    def _parts_in(self, namespace: str) -> tuple[Part, ...]:
-        if (parts := self._parts.get(namespace)) is None:
+    def _operands_in(self, namespace: str) -> tuple[Operand, ...]:
+        if (operands := self._operands.get(namespace)) is None:
             cached = (each for key, each in self._cache.within(namespace).items() if "." in key.kind.group)
             resources = filter(is_custom, (Resource(each.body) for each in cached))
             context = Context(list(self._schemas.values()), self._recipes, is_whole=False)
-            components = fit(resources, Profile(), context, parts=True).components
-            parts = self._parts[namespace] = tuple(each for each in components if isinstance(each, Part))
-        return parts
+            components = discover(resources, context).components
+            operands = self._operands[namespace] = tuple(each for each in components if isinstance(each, Operand))
+        return operands
 
 
 @lru_cache(maxsize=1024)
 def _for_pods(profile: Profile, entries: tuple[int, ...], is_bound: bool) -> Settings:
-    """A pod that is meant for one node would never start if it were narrowed, or lost a toleration."""
-    settings = profile.settings_of(entries)
-    pod = {name: value for name, value in settings.pod.items() if not (is_bound and name in NARROWING_FIELDS)}
-    kept = {"env", "resources", *((*NARROWING_FIELDS, "tolerations") if is_bound else ())}
-    return Settings(pod, image_pull_policy=settings.image_pull_policy, replace=settings.replace - kept)
+    return profile.settings_of(entries).at_admission(is_pinned=is_bound)
 
 
 def _entries_already_met(
-    pod: Body, profile: Profile, parts: tuple[Part, ...], entries: tuple[int, ...]
+    pod: Body, profile: Profile, operands: tuple[Operand, ...], entries: tuple[int, ...]
 ) -> tuple[int, ...]:
     """A part whose labels we do not know may have its own placement, to which the top level's must not be added."""
-    for part in parts:
-        theirs = () if part.labels else profile.matching_entries(part.name, part.namespace)
+    for operand in operands:
+        theirs = () if operand.labels else profile.matching_entries(operand.names, operand.namespace)
         if not set(theirs) <= set(entries):
-            placement = {name: value for name, value in part.pod_spec().items() if name in NARROWING_FIELDS}
+            spec, rows = operand.pod_spec(), (row for row in SETTINGS.values() if row.narrows)
+            placement = tuple(
+                Edit(row, row.target, row.name, spec[row.name], row.merge) for row in rows if row.name in spec
+            )
             if fit_pod(pod, Profile(), Settings(placement))[0] is pod:
                 return theirs
     return entries

@@ -6,14 +6,14 @@ from typing import Any
 from opfit.checks.facts import Facts
 from opfit.checks.port_rules import check_port_rules
 from opfit.controller.names import PROFILE
-from opfit.manifest.errors import InputError
-from opfit.manifest.findings import Finding
-from opfit.manifest.paths import format_path, lookup
-from opfit.manifest.resource import Body, Resource
+from opfit.data.paths import format_path, lookup
+from opfit.objects.resource import Body, Resource
 from opfit.profile.load import profile_from_objects
-from opfit.profile.model import ProfileDocument
-from opfit.profile.validation import find_problems
+from opfit.profile.validation import profile_problems
 from opfit.recipes.library import Recipes
+from opfit.results.codes import Code
+from opfit.results.findings import Finding
+from opfit.system.errors import InputError
 
 _MOST_CAUSES = 100
 
@@ -31,7 +31,7 @@ def validate(body: Body, old: Body | None, recipes: Recipes) -> dict[str, Any]:
         return {"allowed": True, "warnings": warnings}
     causes = [
         {
-            "reason": "FieldValueDuplicate" if each.code == "port-duplicate" else "FieldValueInvalid",
+            "reason": "FieldValueDuplicate" if each.code == Code.PORT_DUPLICATE else "FieldValueInvalid",
             "field": each.path,
             "message": f"{each.message.removeprefix(f'{each.path}: ')} [{each.code}]",
         }
@@ -49,9 +49,9 @@ def validate(body: Body, old: Body | None, recipes: Recipes) -> dict[str, Any]:
 
 
 def _profile_findings(profile: Resource) -> Iterator[Finding]:
-    problems = [(format_path(each.path), each.message) for each in find_problems(profile.body, ProfileDocument)]
+    problems = [(format_path(each.path), each.message) for each in profile_problems(profile.body)]
     try:
         profile_from_objects([] if problems else [profile.body])
     except InputError as error:
         problems.append(("spec.images.overrides", str(error)))
-    yield from (Finding("error", "profile-invalid", profile.label, path, message) for path, message in problems)
+    yield from (Finding("error", Code.PROFILE_INVALID, profile.label, path, message) for path, message in problems)

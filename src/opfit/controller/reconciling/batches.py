@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from opfit.cluster.discovery import CONFIG_MAP, SERVICE, SERVICE_ACCOUNT
 from opfit.cluster.olm import CSV, SUBSCRIPTION
 from opfit.controller.cache import Cached, Key, as_cached
+from opfit.controller.reconciling.manager import Manager
 from opfit.controller.reconciling.records import Records
-from opfit.controller.reconciling.surroundings import Surroundings
 from opfit.controller.scope import Layers
 from opfit.fitting.components import workloads_of
 from opfit.fitting.operators import is_known_operator
-from opfit.manifest.resource import Resource
+from opfit.objects.resource import Resource
 
 _BATCH_SIZE = 100
 
 
 class Batches:
-    def __init__(self, surroundings: Surroundings, records: Records) -> None:
+    def __init__(self, surroundings: Manager, records: Records) -> None:
         self._around, self._records = surroundings, records
         self._operators: set[Key] = set()
         self._config_maps: dict[str, dict[Key, Cached]] = {}
@@ -56,7 +56,9 @@ class Batches:
         }
         recorded = {key for key, cached in own.items() if self._records.may_have(key, cached)}
         used = (
-            self._used_config_maps(everything, keys) if layers.names and (together or layers.profile.images) else set()
+            self._used_config_maps(everything, keys)
+            if layers.names and (together or layers.profile.images.moves_images)
+            else set()
         )
         chosen = {
             key: cached

@@ -6,11 +6,11 @@ import time
 from opfit.cluster.olm import CSV
 from opfit.controller.admission.pods import PodFitter
 from opfit.controller.cache import Key
+from opfit.controller.reconciling.manager import Manager
 from opfit.controller.reconciling.pod_watch import PodWatch
 from opfit.controller.reconciling.pull_secrets import PullSecrets
 from opfit.controller.reconciling.reconciler import Reconciler
 from opfit.controller.reconciling.status import Observed, publish
-from opfit.controller.reconciling.surroundings import Surroundings
 from opfit.controller.scope import Layers
 from opfit.controller.telemetry import METRICS, in_background, surviving
 
@@ -22,7 +22,7 @@ _LONGEST_RETRY = 300
 class Leader:
     """Waits for every cache in `synced`, since an empty one would look as if the Profiles were gone."""
 
-    def __init__(self, surroundings: Surroundings, fitter: PodFitter, synced: list[threading.Event]) -> None:
+    def __init__(self, surroundings: Manager, fitter: PodFitter, synced: list[threading.Event]) -> None:
         self._around, self._fitter, self._synced = surroundings, fitter, synced
         self._lock, self._wake = threading.Lock(), threading.Event()
         self._changed: set[Key] = set()
@@ -64,7 +64,7 @@ class Leader:
 
 
 class _Term:
-    def __init__(self, surroundings: Surroundings, fitter: PodFitter, wake: threading.Event) -> None:
+    def __init__(self, surroundings: Manager, fitter: PodFitter, wake: threading.Event) -> None:
         self._around = surroundings
         self._reconciler = Reconciler(surroundings)
         self._secrets = PullSecrets(surroundings, wake.set)

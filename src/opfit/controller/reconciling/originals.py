@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from opfit.manifest.paths import ABSENT, Path, assign, child, lookup
-from opfit.manifest.resource import Body
+from opfit.data.paths import ABSENT, Path, assign, child, lookup
+from opfit.objects.resource import Body
 
 FORMAT = 1
 # A field's name, or the item of a list that has this name, wherever it has moved to.

@@ -7,12 +7,12 @@ import msgspec
 
 from opfit.cluster.discovery import POD
 from opfit.controller.admission.pods import ADMITTED, Pod, PodFitter
-from opfit.controller.reconciling.fights import Backoff, Fights
-from opfit.controller.reconciling.surroundings import Surroundings
+from opfit.controller.informer import Name, Watch
+from opfit.controller.reconciling.backoff import Backoff, Fights
+from opfit.controller.reconciling.manager import Manager
 from opfit.controller.telemetry import log
-from opfit.controller.watching import Name, Watch
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body
+from opfit.data.paths import lookup
+from opfit.objects.resource import Body
 
 # These make pods from a template, and never compare a pod with it.
 _TOLERANT_OWNERS = ("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job")
@@ -21,7 +21,7 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 class PodWatch:
-    def __init__(self, surroundings: Surroundings, fitter: PodFitter) -> None:
+    def __init__(self, surroundings: Manager, fitter: PodFitter) -> None:
         self._around, self._fitter = surroundings, fitter
         self.missed: set[Name] = set()
         self.fights = Fights(rounds=5, seconds=120)

@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterator
 
 from opfit.cluster.discovery import CONFIG_MAP, SECRET
 from opfit.cluster.errors import ApiError
+from opfit.controller.informer import Name, Watch
 from opfit.controller.names import FIELD_MANAGER
+from opfit.controller.reconciling.manager import Manager, Problem
 from opfit.controller.reconciling.records import save_config_map
-from opfit.controller.reconciling.surroundings import Problem, Surroundings
 from opfit.controller.telemetry import log
-from opfit.controller.watching import Name, Watch
-from opfit.manifest.builders import new_object
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body
+from opfit.data.paths import lookup
+from opfit.objects.builders import new_object
+from opfit.objects.resource import Body
+from opfit.results.codes import Code
 
 COPIED_FROM = "opfit.dev/copied-from"
 _LEDGER = "opfit-copied-secrets"
@@ -27,7 +28,7 @@ _SECONDS_PER_COPY = 0.2
 
 
 class PullSecrets:
-    def __init__(self, surroundings: Surroundings, on_change: Callable[[], None]) -> None:
+    def __init__(self, surroundings: Manager, on_change: Callable[[], None]) -> None:
         self._around, self._client, self._on_change = surroundings, surroundings.client, on_change
         self._home = surroundings.scope.own_namespace
         self._sources: dict[str, Body] = {}
@@ -56,7 +57,7 @@ class PullSecrets:
                 try:
                     self._copy(name, source)
                 except ApiError as refusal:
-                    self._report(name, "write-refused", refusal.about(f"Secret/{name[1]}"), is_failure=True)
+                    self._report(name, Code.WRITE_REFUSED, refusal.about(f"Secret/{name[1]}"), is_failure=True)
         unsure = {namespace for namespace, layers in self._around.scope.covered().items() if layers.problem}
         unwanted = {name for name in self._copies - wanted.keys() if name[0] not in unsure}
         for name in unwanted:
@@ -72,7 +73,7 @@ class PullSecrets:
 
     def _named(self) -> Iterator[Name]:
         for namespace, layers in self._around.scope.covered().items():
-            for holder in (layers.profile.spec, *layers.profile.entries):
+            for holder in (layers.profile.spec, *(entry.values for entry in layers.profile.entries)):
                 yield from ((namespace, each["name"]) for each in holder.get("imagePullSecrets") or ())
 
     def _copy(self, name: Name, source: Body | None) -> None:
@@ -82,12 +83,12 @@ class PullSecrets:
             if live is None:
                 self._report(
                     name,
-                    "pull-secret-missing",
+                    Code.PULL_SECRET_MISSING,
                     f"there is no pull secret {name[1]} here, nor one to copy in {self._home}",
                 )
         elif live and not self._is_ours(live):
             self._report(
-                name, "pull-secret-foreign", f"a Secret {name[1]} that opfit did not make is here, and is left alone"
+                name, Code.PULL_SECRET_FOREIGN, f"a Secret {name[1]} that opfit did not make is here, and is left alone"
             )
         elif live and live.get("type") == source["type"]:
             if live.get("data") != source["data"]:
@@ -115,5 +116,5 @@ class PullSecrets:
             self._seen = {name: source for name, source in self._seen.items() if name in copies or not source}
             self._copies = copies
 
-    def _report(self, name: Name, code: str, message: str, *, is_failure: bool = False) -> None:
+    def _report(self, name: Name, code: Code, message: str, *, is_failure: bool = False) -> None:
         self.problems[name] = Problem(name[0], f"Secret/{name[1]}", code, message, is_failure)

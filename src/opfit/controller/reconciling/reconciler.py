@@ -14,19 +14,20 @@ from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import CSV, SUBSCRIPTION, csv_of, release_if_stuck
 from opfit.controller.cache import Cached, Key
 from opfit.controller.names import FIELD_MANAGER
-from opfit.controller.reconciling import writers
+from opfit.controller.reconciling import managed_fields
+from opfit.controller.reconciling.backoff import Backoff, Fights
 from opfit.controller.reconciling.batches import Batches
-from opfit.controller.reconciling.desiring import Desire, desires
-from opfit.controller.reconciling.fights import Backoff, Fights
+from opfit.controller.reconciling.desired import DesiredState, desired_states
+from opfit.controller.reconciling.manager import Manager, Problem
 from opfit.controller.reconciling.originals import FORMAT, Field, Record, changed_fields, restored
 from opfit.controller.reconciling.records import Records
-from opfit.controller.reconciling.surroundings import Problem, Surroundings
 from opfit.controller.scope import Layers
 from opfit.controller.telemetry import METRICS, log
+from opfit.data.patch import json_patch
 from opfit.fitting.context import Context
-from opfit.manifest.errors import OperationError
-from opfit.manifest.patch import json_patch
-from opfit.manifest.resource import Body, Resource
+from opfit.objects.resource import Body, Resource
+from opfit.results.codes import Code
+from opfit.system.errors import OperationError
 
 _WRITERS = 8
 
@@ -53,7 +54,7 @@ class _Subject:
 class Reconciler:
     """For one term as leader."""
 
-    def __init__(self, surroundings: Surroundings) -> None:
+    def __init__(self, surroundings: Manager) -> None:
         self._around, self._client = surroundings, surroundings.client
         self.records = Records(self._client, surroundings.scope.own_namespace)
         self.batches = Batches(surroundings, self.records)
@@ -91,10 +92,12 @@ class Reconciler:
                     wait(under_way if is_first else ())
         return {key: has_failed for key, result in results.items() if (has_failed := result.result()) is not None}
 
-    def _desires(self, namespace: str, batch: dict[Key, Cached], layers: Layers) -> list[tuple[_Subject, Desire]]:
+    def _desires(self, namespace: str, batch: dict[Key, Cached], layers: Layers) -> list[tuple[_Subject, DesiredState]]:
         subjects = list(filter(None, (self._subject(key, cached) for key, cached in batch.items())))
         context = Context(self._related(namespace, batch) if layers.names else [], self._around.recipes, is_whole=False)
-        wanted = desires([Resource(each.original) for each in subjects], layers.profile, context) if subjects else []
+        wanted = (
+            desired_states([Resource(each.original) for each in subjects], layers.profile, context) if subjects else []
+        )
         return list(zip(subjects, wanted, strict=True))
 
     def _related(self, namespace: str, batch: Iterable[Key]) -> list[Resource]:
@@ -112,14 +115,14 @@ class Reconciler:
             subject = _Subject(key, cached, live, self.records.read(key, live))
         except OperationError as error:
             self.outcomes[key] = Outcome(
-                problems=(Problem(key.namespace, str(key), "original-unreadable", str(error), True),)
+                problems=(Problem(key.namespace, str(key), Code.ORIGINAL_UNREADABLE, str(error), True),)
             )
             return None
         whole, record = cache(lambda: self._whole(key)), subject.record
         subject.original = self.records.embedded(key, live, None)
         if record:
             subject.original = restored(
-                subject.original, record, lambda *asked: writers.is_upgrade(whole(), record.installs, *asked)
+                subject.original, record, lambda *asked: managed_fields.is_upgrade(whole(), record.installs, *asked)
             )
         return subject
 
@@ -127,16 +130,17 @@ class Reconciler:
         """With its managedFields, which are too large to cache."""
         return self._client.get(key.kind, key.name, key.namespace, metadata_only=True) or {"metadata": {}}
 
-    def _converge(self, subject: _Subject, desire: Desire) -> bool | None:
+    def _converge(self, subject: _Subject, desired_state: DesiredState) -> bool | None:
         """None when it is done. Otherwise it is to be looked at again, and True says that it failed."""
         key, again = subject.key, None
         problems = [
-            Problem(key.namespace, str(key), each.code, each.text, each.severity == "error") for each in desire.findings
+            Problem(key.namespace, str(key), each.code, each.text, each.severity == "error")
+            for each in desired_state.findings
         ]
-        is_fitted = desire.body is not None and desire.body != subject.original
+        is_fitted = desired_state.body is not None and desired_state.body != subject.original
         try:
-            if desire.body is not None and not self.fights.is_paused(key):
-                self._write(subject, desire.body, desire)
+            if desired_state.body is not None and not self.fights.is_paused(key):
+                self._write(subject, desired_state.body, desired_state)
             if key in self._unreleased:
                 self._release(key)
         except ApiError as refusal:
@@ -144,15 +148,19 @@ class Reconciler:
             METRICS.count("writes_total", f'result="{"failed" if again else "conflict"}"')
             if again:
                 is_fitted = False
-                problems.append(Problem(key.namespace, str(key), "write-refused", refusal.about(key), True))
+                problems.append(Problem(key.namespace, str(key), Code.WRITE_REFUSED, refusal.about(key), True))
                 log(refusal.about(key), logging.WARNING, namespace=key.namespace)
         if self._around.scope.layers(key.namespace).names:
-            self.outcomes[key] = Outcome(is_fitted, tuple(problems), tuple(desire.components), frozenset(desire.ports))
+            self.outcomes[key] = Outcome(
+                is_fitted, tuple(problems), tuple(desired_state.components), frozenset(desired_state.ports)
+            )
         return again
 
-    def _write(self, subject: _Subject, desired: Body, desire: Desire) -> None:
+    def _write(self, subject: _Subject, desired: Body, desired_state: DesiredState) -> None:
         key, uid, former = subject.key, subject.live["metadata"]["uid"], subject.record
-        fields = changed_fields(subject.original, desired, desire.settings) if desired != subject.original else []
+        fields = (
+            changed_fields(subject.original, desired, desired_state.settings) if desired != subject.original else []
+        )
         is_undone = desired != self.records.embedded(key, subject.live, None)
         record = Record(FORMAT, fields, subject.cached.installed_at) if fields else None
         if not is_undone and record == former:
@@ -180,7 +188,7 @@ class Reconciler:
         """`undone` is the object as its other writer left it, if we have just made the same change as last time."""
         self._written[key] = digest
         if undone and self.fights.is_fight(key):
-            by = writers.last_writer(undone, fields)
+            by = managed_fields.last_writer(undone, fields)
             log("backing off", logging.WARNING, object=str(key), namespace=key.namespace, by=by)
             self.fights.pause(key, Backoff(key.namespace, str(key), by))
 

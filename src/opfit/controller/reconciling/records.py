@@ -14,10 +14,10 @@ from opfit.cluster.olm import CSV
 from opfit.controller.cache import Cached, Key
 from opfit.controller.names import FIELD_MANAGER
 from opfit.controller.reconciling.originals import FORMAT, Record
-from opfit.manifest.builders import new_object
-from opfit.manifest.errors import OperationError
-from opfit.manifest.paths import ABSENT, assign, lookup
-from opfit.manifest.resource import Body
+from opfit.data.paths import ABSENT, assign, lookup
+from opfit.objects.builders import new_object
+from opfit.objects.resource import Body
+from opfit.system.errors import OperationError
 
 ORIGINAL = "opfit.dev/original"
 _ANNOTATION = ("metadata", "annotations", ORIGINAL)

@@ -6,17 +6,18 @@ from typing import Any
 
 from opfit.cluster.discovery import EVENT
 from opfit.controller.cache import Key
+from opfit.controller.informer import Name
 from opfit.controller.names import FIELD_MANAGER, PROFILE
-from opfit.controller.reconciling.fights import Backoff
+from opfit.controller.reconciling.backoff import Backoff
+from opfit.controller.reconciling.manager import Manager, Problem
 from opfit.controller.reconciling.reconciler import Outcome
-from opfit.controller.reconciling.surroundings import Problem, Surroundings
 from opfit.controller.telemetry import now_text
-from opfit.controller.watching import Name
+from opfit.data.paths import lookup
 from opfit.fitting.custom.from_schema import RECIPE_HINT
-from opfit.manifest.findings import listing
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Body
+from opfit.objects.resource import Body
 from opfit.profile.profile import name_matches
+from opfit.results.codes import Code
+from opfit.results.findings import listing
 
 _MOST_LISTED = 25
 _MOST_EVENTS = 5
@@ -31,7 +32,7 @@ class Observed:
     missed: set[Name]
 
 
-def publish(surroundings: Surroundings, observed: Observed) -> None:
+def publish(surroundings: Manager, observed: Observed) -> None:
     client, scope = surroundings.client, surroundings.scope
     covered = scope.covered()
     for name, profile in scope.profiles.items():
@@ -48,7 +49,7 @@ def publish(surroundings: Surroundings, observed: Observed) -> None:
                 client.create(EVENT, _event(profile, kind, reason, message), manager=FIELD_MANAGER)
 
 
-def _status(surroundings: Surroundings, profile: Body, namespaces: dict[str, str], observed: Observed) -> Body:
+def _status(surroundings: Manager, profile: Body, namespaces: dict[str, str], observed: Observed) -> Body:
     """`namespaces` are the Profile's, each with what is wrong with the Profiles there."""
     outcomes = {key: each for key, each in observed.outcomes.items() if key.namespace in namespaces}
     backoffs = sorted((each for each in observed.backoffs if each.namespace in namespaces), key=str)
@@ -103,7 +104,7 @@ def _status(surroundings: Surroundings, profile: Body, namespaces: dict[str, str
 
 
 def _unmatched(
-    surroundings: Surroundings, profile: Body, namespaces: dict[str, str], outcomes: dict[Key, Outcome]
+    surroundings: Manager, profile: Body, namespaces: dict[str, str], outcomes: dict[Key, Outcome]
 ) -> Iterator[Problem]:
     spec, label = profile.get("spec") or {}, f"Profile/{profile['metadata']['name']}"
     entries = [each for each in spec.get("components") or () if not each.get("optional")]
@@ -130,16 +131,16 @@ def _unmatched(
                 yield Problem(
                     "",
                     label,
-                    "component-unmatched",
+                    Code.COMPONENT_UNMATCHED,
                     f"no workload or custom resource has a component {' or '.join(entry['names'])}",
                 )
             elif lost := [name for name in _TEMPLATE_ONLY if entry.get(name) is not None]:
                 message = f"{listing(lost)} cannot reach {found}, which an operator owns: {RECIPE_HINT}"
-                yield Problem(found.namespace, str(found), "setting-unreachable", message)
+                yield Problem(found.namespace, str(found), Code.SETTING_UNREACHABLE, message)
     met = {port for each in outcomes.values() for port in each.ports}
     for move in (move for holder in (spec, *entries) for move in holder.get("ports") or ()):
         if not move.get("optional") and str(move["from"]) not in met:
-            yield Problem("", label, "port-unmatched", f"no workload that can be edited has the port {move['from']}")
+            yield Problem("", label, Code.PORT_UNMATCHED, f"no workload that can be edited has the port {move['from']}")
 
 
 def _fight_text(backoff: Backoff) -> str:

@@ -6,22 +6,24 @@ import os
 import zlib
 from collections.abc import Iterator
 
+from opfit.codec.emitter import dump
 from opfit.export.directory import RECORD, Files, file_names
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.images import add_images
-from opfit.export.helm.namespace import KEEP, add_namespace, own_namespace
+from opfit.export.helm.namespace import KEEP, add_namespace
 from opfit.export.helm.placement import add_placement
 from opfit.export.helm.ports import add_ports
 from opfit.export.helm.template import LOST_TEXT, Template, escaped
 from opfit.export.helm.values import readme_text, schema_text, values_text
 from opfit.fitting.engine import Fitted
-from opfit.manifest.crds import defined_kind, is_crd
-from opfit.manifest.emitter import dump
-from opfit.manifest.files import read_file
-from opfit.manifest.findings import Finding, listing, warning
-from opfit.manifest.reader import versions_span
-from opfit.manifest.resource import Resource
-from opfit.manifest.writer import write_resources
+from opfit.fitting.namespaces import own_namespace
+from opfit.objects.crds import defined_kind, is_crd
+from opfit.objects.reader import versions_span
+from opfit.objects.resource import Resource
+from opfit.objects.writer import write_resources
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing, warning
+from opfit.system.files import read_file
 
 _APART = "crds-apart"
 _RECORD_LIMIT = 2**20
@@ -91,11 +93,11 @@ def _notes(draft: Draft, crds: list[Resource], plain: list[Resource], crds_apart
 def _findings(draft: Draft, files: dict[str, str], plain: list[Resource]) -> Iterator[Finding]:
     if frozen := [crd.name for crd in plain if draft.templates[crd].paths]:
         message = f"{listing(frozen, 4)} cannot be templates, so values do not reach the images or namespace in them"
-        yield warning("chart-crd-fixed", None, message, "set those in the profile, and keep upstream's namespace")
+        yield warning(Code.CHART_CRD_FIXED, None, message, "set those in the profile, and keep upstream's namespace")
     # Helm stores every file in base64, and the rendered templates again, gzipped and then in base64 once more.
     stored = [text.encode() for file, text in files.items() if not file.startswith(_APART)]
     rendered = [json.dumps(text).encode() for file, text in files.items() if file.startswith("templates/")]
     size = len(zlib.compress(b"".join([*map(base64.b64encode, stored), *rendered]))) * 4 // 3
     if size > _RECORD_LIMIT * 0.98:
         message = f"Helm's record of this release would take about {size / 2**20:.1f} MiB, and its limit is 1 MiB"
-        yield warning("chart-too-large", None, message, "export with --crds-apart, and apply the CRDs with kubectl")
+        yield warning(Code.CHART_TOO_LARGE, None, message, "export with --crds-apart, and apply the CRDs with kubectl")

@@ -8,7 +8,7 @@ from opfit.export.directory import unique
 from opfit.export.helm.template import Template, go_string
 from opfit.fitting.components import Component
 from opfit.fitting.engine import Fitted, fit
-from opfit.manifest.resource import Resource
+from opfit.objects.resource import Resource
 from opfit.profile.profile import Profile
 
 
@@ -24,9 +24,8 @@ class Draft:
 
     @cached_property
     def sited(self) -> Fitted:
-        run = self.fitted.run
-        versions = Profile({"operatorVersions": run.profile.operator_versions}, run.profile.typed)
-        return fit(self.fitted.resources, versions, run.context, complete=True)
+        versions = Profile({"operatorVersions": self.fitted.profile.operator_versions}, self.fitted.profile.from_flags)
+        return fit(self.fitted.resources, versions, self.fitted.sites.context, complete=True)
 
     @cached_property
     def templates(self) -> dict[Resource, Template]:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from opfit.data.paths import present
 from opfit.export.directory import unique
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.template import Expression, Text, When, go_string
 from opfit.fitting.images.mapping import Mapped, Route, mirror_path
 from opfit.fitting.images.site import ImageSite
-from opfit.manifest.paths import present
-from opfit.manifest.reference import Reference
+from opfit.objects.reference import Reference
 
 if TYPE_CHECKING:
     from opfit.fitting.images.compiled import CompiledImage
@@ -21,8 +21,8 @@ _NAME, _TAG = "\0name", "\0tag"
 
 
 def add_images(draft: Draft) -> None:
-    profile, before = draft.fitted.run.profile, draft.fitted.images
-    registry = next((mirror.to.removesuffix("/") for mirror in profile.mirrors if not mirror.from_), "")
+    profile, before = draft.fitted.profile, draft.fitted.images
+    registry = next((mirror.to.removesuffix("/") for mirror in profile.images.mirrors if not mirror.from_), "")
     draft.values |= {"global": {"imageRegistry": registry}, "images": {}}
     origins = {
         each.target.name: each for each in (*(use.mapped for use in before.uses), *(m for _, m in before.compiled))

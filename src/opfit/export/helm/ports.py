@@ -1,19 +1,18 @@
 """One value for each port that can move, feeding all of its sites in the type that each has."""
 
+from opfit.data.paths import present
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.template import Expression, Text, When, go_string
 from opfit.fitting.containers import find_container
+from opfit.fitting.ports.configure import is_configurable
 from opfit.fitting.ports.listeners import Listener
-from opfit.fitting.ports.moving import survey_ports
-from opfit.fitting.ports.reach import Reach
-from opfit.fitting.ports.telling import can_be_told
-from opfit.manifest.changes import Site
-from opfit.manifest.paths import present
-from opfit.manifest.resource import Resource
+from opfit.fitting.ports.survey import Reach
+from opfit.objects.resource import Resource
+from opfit.results.changes import Site
 
 
 def add_ports(draft: Draft) -> None:
-    reach = Reach(survey_ports(draft.sited.run))
+    reach = Reach(draft.sited.sites.ports())
     for workload, pod in reach.survey.pods.items():
         listeners = [listener for _, listener in sorted(pod.listeners.items())]
         fixed = [listener.number for listener in listeners if not _offer(draft, reach, listener)]
@@ -27,9 +26,9 @@ def _offer(draft: Draft, reach: Reach, listener: Listener) -> bool:
     """A port that another component's has to move with is not offered."""
     workload, sites = listener.workload, reach.sites(listener)
     rules = {Site.of(rule.port): rule for rule in reach.rules_for(listener) if isinstance(rule.item.path[-1], int)}
-    if not can_be_told(listener) or any(len(reach.holders[site]) > 1 and site not in rules for site in sites):
+    if not is_configurable(listener) or any(len(reach.holders[site]) > 1 and site not in rules for site in sites):
         return False
-    original = draft.fitted.run.former_ports.get((draft.components[workload][0], listener.number), listener.number)
+    original = draft.fitted.former_ports.get((draft.components[workload][0], listener.number), listener.number)
     draft.own_values(workload).setdefault("ports", {})[str(original)] = listener.number
 
     def number(resource: Resource) -> str:
@@ -52,7 +51,7 @@ def _offer(draft: Draft, reach: Reach, listener: Listener) -> bool:
         else:
             template.put(site.path, Expression(code))
     option, container = listener.option, find_container(workload.template, listener.container)
-    if option and container and not listener.tellers:
+    if option and container and not listener.bindings:
         before, _, after = (option.arg or "{port}").partition("{port}")
         text = Text((before, Expression(number(workload.resource)), after))
         field, item = ("args", text) if option.arg else ("env", {"name": option.env, "value": text})

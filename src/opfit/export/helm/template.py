@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from opfit.manifest.changes import Site, Span
-from opfit.manifest.emitter import dump
-from opfit.manifest.paths import ABSENT, Path, assign, child, lookup
-from opfit.manifest.resource import Resource
+from opfit.codec.emitter import dump
+from opfit.data.paths import ABSENT, Path, assign, child, lookup
+from opfit.objects.resource import Resource
+from opfit.results.changes import Site, Span
 
 # Helm deletes this from all that it renders.
 LOST_TEXT = "<no value>"

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
+from opfit.codec.emitter import dump
 from opfit.export.helm.placement import EMPTY
-from opfit.manifest.emitter import dump
-from opfit.manifest.reference import DIGEST, TAG
+from opfit.objects.reference import DIGEST, TAG
 from opfit.profile.model import ComponentEntry
 from opfit.profile.schema import json_schema
 

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from opfit.fitting.custom.from_schema import schema_parts
-from opfit.fitting.custom.part import Part
-from opfit.fitting.custom.subscriptions import is_subscription, subscription_part
-from opfit.fitting.run import Run
-from opfit.manifest.crds import is_custom, schema_of
-from opfit.manifest.resource import Resource
+from opfit.fitting.custom.from_schema import schema_operands
+from opfit.fitting.custom.operand import Operand
+from opfit.fitting.custom.subscriptions import is_subscription, subscription_operand
+from opfit.fitting.discovery import Sites
+from opfit.objects.crds import is_custom, schema_of
+from opfit.objects.resource import Resource
 
 
-def parts_of(run: Run, resource: Resource) -> Iterator[Part]:
+def operands_of(sites: Sites, resource: Resource) -> Iterator[Operand]:
     if is_subscription(resource):
-        yield subscription_part(resource, run.known)
-    elif known := run.context.recipes.for_kind(resource.group, resource.kind):
-        from opfit.fitting.custom.from_recipe import recipe_parts
+        yield subscription_operand(resource, sites.known)
+    elif known := sites.context.recipes.for_kind(resource.group, resource.kind):
+        from opfit.fitting.custom.from_recipe import recipe_operands
 
-        yield from recipe_parts(resource, *known, run.operators.version(known[0].name))
+        yield from recipe_operands(resource, *known, sites.operators.version(known[0].name))
     elif is_custom(resource):
-        crd = run.known.crd_of(resource)
-        yield from schema_parts(resource, schema_of(crd, resource.version) if crd else None)
+        crd = sites.known.crd_of(resource)
+        yield from schema_operands(resource, schema_of(crd, resource.version) if crd else None)

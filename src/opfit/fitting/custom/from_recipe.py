@@ -4,30 +4,34 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfit.fitting.custom.conditions import absolute, expand, holds
-from opfit.fitting.custom.part import Part, Slot, settings_taken
-from opfit.manifest.node import Node
-from opfit.manifest.resource import Resource
+from opfit.fitting.custom.operand import FieldBinding, Operand, settings_taken
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
 from opfit.recipes import model
 from opfit.recipes.versions import still_holds
 
 
-def recipe_parts(resource: Resource, recipe: model.Recipe, kind: model.CustomResource, version: str) -> Iterator[Part]:
+def recipe_operands(
+    resource: Resource, recipe: model.Recipe, kind: model.CustomResource, version: str
+) -> Iterator[Operand]:
     for described in kind.components:
-        for section, key in expand(Node.of(resource), tuple(described.at.split("."))):
+        for section, key in expand(Cursor.of(resource), tuple(described.at.split("."))):
             exists = isinstance(section.value, dict)
             if not (exists or described.create or described.at == "spec") or not holds(described, section):
                 continue
             names = {"name": resource.name, "key": key}
-            slots: dict[str, Slot] = {name: _slot(field, section, names) for name, field in described.fields.items()}
+            bindings: dict[str, FieldBinding] = {
+                name: _binding(field, section, names) for name, field in described.fields.items()
+            }
             is_current = still_holds(version, described.versions)
-            yield Part(
+            yield Operand(
                 _filled(described.name, names),
                 resource,
                 section.path,
                 _filled(described.labels, names),
                 described.daemon,
-                settings_taken(slots),
-                slots=slots,
+                settings_taken(bindings),
+                bindings=bindings,
                 hint=described.hint,
                 inherits=described.overrides,
                 ignored_by="" if is_current else f"{recipe.name} {version or 'in its current release'}",
@@ -36,10 +40,10 @@ def recipe_parts(resource: Resource, recipe: model.Recipe, kind: model.CustomRes
             )
 
 
-def _slot(field: str | model.Field, section: Node, names: dict[str, str]) -> Slot:
+def _binding(field: str | model.Field, section: Cursor, names: dict[str, str]) -> FieldBinding:
     if isinstance(field, str):
-        return Slot(absolute(section, field))
-    return Slot(
+        return FieldBinding(absolute(section, field))
+    return FieldBinding(
         absolute(section, field.path),
         field.spelling,
         fallback=absolute(section, field.fallback) if field.fallback else None,

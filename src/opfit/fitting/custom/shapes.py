@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from opfit.fitting.affinity import REQUIRED
-from opfit.fitting.custom.part import AFFINITY_PARTS
+from opfit.data.paths import lookup
 from opfit.fitting.entries import words_of
-from opfit.manifest.crds import properties
-from opfit.manifest.paths import lookup
+from opfit.objects.crds import properties
+from opfit.settings.affinity import AFFINITY_PARTS
+from opfit.settings.table import OPERAND_FIELDS, SETTINGS
+from opfit.validation.placement import REQUIRED
 
 _SETTING_WORDS = frozenset(
-    "tolerations toleration affinity anti node nodes selector selectors pod pods topology spread constraints priority "
-    "class name image pull secrets policy resources requirements resource replicas env".split()
+    ("toleration", "nodes", "selectors", "pods", "requirements", "resource", *words_of(" ".join(OPERAND_FIELDS)))
 )
+_SCALARS = {
+    kind: [row for row in SETTINGS.values() if row.name in OPERAND_FIELDS and row.json_type is json_type]
+    for kind, json_type in (("string", str), ("boolean", bool))
+}
 
 
 def stem(field: str) -> tuple[str, ...]:
@@ -33,9 +37,8 @@ def setting_of(field: str, schema: Any) -> tuple[str, str] | None:
         if name.endswith("pullsecrets") and (item_fields == {"name"} or _is_open(items)):
             return "imagePullSecrets", "native"
         return ("env", "native") if name == "env" and item_fields >= {"name", "value"} else None
-    if kind == "string":
-        by_name = {"priorityclassname": "priorityClassName", "imagepullpolicy": "imagePullPolicy"}
-        return next(((setting, "native") for end, setting in by_name.items() if name.endswith(end)), None)
+    if kind in ("string", "boolean"):
+        return next(((row.name, "native") for row in _SCALARS[kind] if name.endswith(row.name.lower())), None)
     if kind == "integer":
         return ("replicas", "native") if name == "replicas" else None
     setting = _mapping_setting(name, schema, set(fields))

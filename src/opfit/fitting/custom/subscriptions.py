@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
+from opfit.data.paths import lookup
 from opfit.fitting.catalog import Catalog, same_namespace
 from opfit.fitting.components import OLM_GROUP, Workload, workloads_of
-from opfit.fitting.custom.part import AFFINITY_PARTS, Part, Slot, settings_taken
+from opfit.fitting.custom.operand import FieldBinding, Operand, settings_taken
 from opfit.fitting.run import Run
-from opfit.manifest.findings import Finding, finding, warning
-from opfit.manifest.node import Node
-from opfit.manifest.paths import lookup
-from opfit.manifest.resource import Resource
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, finding, warning
+from opfit.settings.affinity import AFFINITY_PARTS
 
-WAY_ROUND = (
+WORKAROUND = (
     "install its bundle instead (`opfit install BUNDLE`), publish it fitted (`opfit export olm`), "
     "or let `opfit controller` fit its ClusterServiceVersion"
 )
@@ -21,17 +23,17 @@ _CONFIG = ("spec", "config")
 _REPLACED = ("nodeSelector", "resources", *AFFINITY_PARTS)
 
 
-class Subscription(Part, frozen=True, eq=False):
+class Subscription(Operand, frozen=True, eq=False):
     """`unknown` are the fields that OLM replaces, and whose value in the `csv` is not known or not one."""
 
     csv: Resource | None = None
     unknown: tuple[str, ...] = ()
 
     @property
-    def aliases(self) -> tuple[str, ...]:
-        """That of its one deployment, so that a profile serves with OLM and without."""
-        names = tuple(deployment.name for deployment in workloads_of(self.csv)) if self.csv else ()
-        return names if len(names) == 1 else ()
+    def names(self) -> tuple[str, ...]:
+        """It also goes by the name of its one deployment, so that a profile serves with OLM and without."""
+        deployments = [deployment.name for deployment in workloads_of(self.csv)] if self.csv else []
+        return (self.name, *deployments) if len(deployments) == 1 else (self.name,)
 
     @property
     def own_tolerations(self) -> list[Any]:
@@ -44,16 +46,16 @@ def is_subscription(resource: Resource) -> bool:
     return resource.kind == "Subscription" and resource.group == OLM_GROUP
 
 
-def subscription_part(resource: Resource, known: Catalog) -> Subscription:
+def subscription_operand(resource: Resource, known: Catalog) -> Subscription:
     csv = find_csv(resource, known)
     deployments = list(workloads_of(csv)) if csv else []
-    slots = {name: Slot((*_CONFIG, name)) for name in ("tolerations", "env")}
+    bindings = {name: FieldBinding((*_CONFIG, name)) for name in ("tolerations", "env")}
     unknown = []
     for name in _REPLACED:
         values = [value for deployment in deployments for value in _values(deployment, name)]
         is_known = bool(values) and all(value == values[0] for value in values)
         path = (*_CONFIG, "affinity", name) if name in AFFINITY_PARTS else (*_CONFIG, name)
-        slots[name] = Slot(path, default=values[0] if is_known else None)
+        bindings[name] = FieldBinding(path, default=values[0] if is_known else None)
         unknown += [] if is_known else [name]
     return Subscription(
         resource.name,
@@ -61,9 +63,9 @@ def subscription_part(resource: Resource, known: Catalog) -> Subscription:
         _CONFIG,
         {},
         False,
-        settings_taken(slots),
-        slots=slots,
-        hint=WAY_ROUND,
+        settings_taken(bindings),
+        bindings=bindings,
+        hint=WORKAROUND,
         csv=csv,
         unknown=tuple(unknown),
     )
@@ -95,14 +97,16 @@ def _values(deployment: Workload, name: str) -> list[Any]:
 
 def cannot_carry(run: Run, subscription: Subscription, setting: str, what: str = "") -> Iterator[Finding]:
     """Nothing is lost where the ClusterServiceVersion itself is fitted, here or by the controller."""
-    if run.context.is_whole and subscription.csv not in run.own:
+    if run.sites.context.is_whole and subscription.csv not in run.sites.own:
         message = f"{subscription.label} cannot carry {what or setting}: OLM has no field for it"
-        is_typed = setting in run.profile.typed
-        yield finding("error" if is_typed else "warning", "olm-cannot-carry", subscription.node, message, WAY_ROUND)
+        is_typed = setting in run.profile.from_flags
+        yield finding(
+            "error" if is_typed else "warning", Code.OLM_CANNOT_CARRY, subscription.cursor, message, WORKAROUND
+        )
 
 
-def replaced_blindly(subscription: Subscription, setting: str, node: Node) -> Iterator[Finding]:
-    if setting in subscription.unknown and not node.value:
+def replaced_blindly(subscription: Subscription, setting: str, cursor: Cursor) -> Iterator[Finding]:
+    if setting in subscription.unknown and not cursor.value:
         why = "differs between its containers or deployments" if subscription.csv else "is not at hand to merge with"
         message = f"OLM will put {subscription.label}'s {setting} in place of the operator's own, which {why}"
-        yield warning("olm-replaces", node, message, f"repeat the operator's own {setting}, if it has any")
+        yield warning(Code.OLM_REPLACES, cursor, message, f"repeat the operator's own {setting}, if it has any")

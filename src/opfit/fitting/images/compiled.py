@@ -5,21 +5,22 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from opfit.data.paths import Path, format_path, lookup
 from opfit.fitting.containers import appended, command_line
 from opfit.fitting.custom.conditions import expand, holds
+from opfit.fitting.discovery import Sites
 from opfit.fitting.entries import arg_entries
 from opfit.fitting.images.site import ImageSite
 from opfit.fitting.operators import KnownContainer
 from opfit.fitting.ports.inputs import InputReader
-from opfit.fitting.run import Run
-from opfit.manifest.changes import Site
-from opfit.manifest.findings import warning
-from opfit.manifest.node import Node
-from opfit.manifest.paths import Path, format_path, lookup
-from opfit.manifest.reference import Reference, parse_reference
-from opfit.manifest.resource import Resource
+from opfit.objects.cursor import Cursor
+from opfit.objects.reference import Reference, parse_reference
+from opfit.objects.resource import Resource
 from opfit.recipes import model
 from opfit.recipes.versions import still_holds
+from opfit.results.changes import Site
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
 
 
 class CompiledImage(Struct, frozen=True):
@@ -45,71 +46,79 @@ class CompiledImage(Struct, frozen=True):
             if self.tag_path
             else {}
         )
-        return {appended(self.site.node).path if self.appends else self.site.path: value, **tag}
+        return {appended(self.site.cursor).path if self.appends else self.site.path: value, **tag}
+
+
+class UnknownTag(Struct, frozen=True):
+    """A compiled-in image whose tag cannot be told. `finding` is given where the profile would have moved it."""
+
+    reference: Reference
+    finding: Finding
 
 
 class Known(Struct):
     declared: list[ImageSite] = field(default_factory=list)
     compiled: list[CompiledImage] = field(default_factory=list)
+    unknown_tags: list[UnknownTag] = field(default_factory=list)
 
 
-def known_images(run: Run) -> Known:
+def known_images(sites: Sites) -> Known:
     known = Known()
-    reader = InputReader(run.known)
+    reader = InputReader(sites.known)
     covered: set[tuple[str, str]] = set()
-    for container in run.operators.containers:
-        covered |= _read_container(run, container, reader, known)
-    for resource in run.resources:
-        if found := run.context.recipes.for_kind(resource.group, resource.kind):
-            _read_resource(run, resource, *found, covered, known)
+    for container in sites.operators.containers:
+        covered |= _read_container(sites, container, reader, known)
+    for resource in sites.resources:
+        if found := sites.context.recipes.for_kind(resource.group, resource.kind):
+            _read_resource(sites, resource, *found, covered, known)
     return known
 
 
-def _read_container(run: Run, container: KnownContainer, reader: InputReader, known: Known) -> set[tuple[str, str]]:
+def _read_container(sites: Sites, container: KnownContainer, reader: InputReader, known: Known) -> set[tuple[str, str]]:
     """Gives the options through which the operator has its images, so that its resources need not repeat them."""
-    node, recipe, images = container.node, container.file.name, container.described.images
-    is_fitted = node.resource in run.own
-    env = reader.read(container.workload.pod, node).env if images else []
-    present = {(each / "name").text for each in (node / "env").items()} | {
+    cursor, recipe, images = container.cursor, container.file.name, container.described.images
+    is_fitted = cursor.resource in sites.own
+    env = reader.read(container.workload.pod, cursor).env if images else []
+    present = {(each / "name").text for each in (cursor / "env").items()} | {
         entry.names[0] for entry in env if entry.text
     }
-    present |= {item.text.partition("=")[0] for item in command_line(node)}
+    present |= {item.text.partition("=")[0] for item in command_line(cursor)}
     by_option: dict[str, list[model.ContainerImage]] = {}
     for image in images:
         by_option.setdefault(image.env or image.arg or "", []).append(image)
-    version = run.operators.version(recipe, container)
+    version = sites.operators.version(recipe, container)
     for option, choices in by_option.items() if is_fitted else ():
         image = choices[0]
         if option in present:
-            for entry in env if image.env else arg_entries(node):
+            for entry in env if image.env else arg_entries(cursor):
                 if entry.names == (option.lstrip("-"),) and (reference := parse_reference(entry.text)):
                     known.declared.append(ImageSite(entry.site(), reference, takes_suffix=not image.repository_only))
             continue
-        site = Site.of(node / ("env" if image.env else "args"))
-        if reference := _default(run, choices, recipe, version, site, f"set {option}"):
+        site = Site.of(cursor / ("env" if image.env else "args"))
+        if reference := _default(known, choices, recipe, version, site, f"set {option}"):
             form = {"name": option, "value": "{image}"} if image.env else f"{option}={{image}}"
             known.compiled.append(CompiledImage(reference, recipe, site, form, True, None, not image.repository_only))
     return {(recipe, option) for option in by_option if is_fitted or option in present}
 
 
 def _read_resource(
-    run: Run,
+    sites: Sites,
     resource: Resource,
     recipe: model.Recipe,
     kind: model.CustomResource,
     covered: set[tuple[str, str]],
     known: Known,
 ) -> None:
-    spec, version = Node.of(resource, ("spec",)), run.operators.version(recipe.name)
+    spec, version = Cursor.of(resource, ("spec",)), sites.operators.version(recipe.name)
     for image in kind.images:
         tag_path = tuple(image.tag_path.split(".")) if image.tag_path else None
-        for node, _ in expand(Node.of(resource), tuple(image.path.split("."))):
-            site = Site.of(node)
-            if node.value:
-                known.declared += _declared(node, Node.of(resource, tag_path) if tag_path else None)
+        for cursor, _ in expand(Cursor.of(resource), tuple(image.path.split("."))):
+            site = Site.of(cursor)
+            if cursor.value:
+                known.declared += _declared(cursor, Cursor.of(resource, tag_path) if tag_path else None)
             elif holds(image, spec) and (recipe.name, image.operator_sets) not in covered:
-                way = f"set {format_path(node.path)}"
-                if reference := _default(run, [image], recipe.name, version, site, way):
+                way = f"set {format_path(cursor.path)}"
+                if reference := _default(known, [image], recipe.name, version, site, way):
                     if tag_path and (tag := lookup(resource.body, *tag_path)):
                         reference = parse_reference(f"{reference.written}:{tag}") or reference
                     form = {key: value.replace("{version}", version) for key, value in (image.entry or {}).items()}
@@ -118,32 +127,32 @@ def _read_resource(
                     )
 
 
-def _declared(node: Node, tag: Node | None) -> Iterator[ImageSite]:
-    if tag and tag.value and (whole := parse_reference(f"{node.text}:{tag.value}")):
-        yield ImageSite(Site.of(node), whole, tag=Site.of(tag))
-    elif reference := parse_reference(node.text):
-        yield ImageSite(Site.of(node), reference, takes_suffix=tag is None or bool(reference.suffix))
+def _declared(cursor: Cursor, tag: Cursor | None) -> Iterator[ImageSite]:
+    if tag and tag.value and (whole := parse_reference(f"{cursor.text}:{tag.value}")):
+        yield ImageSite(Site.of(cursor), whole, tag=Site.of(tag))
+    elif reference := parse_reference(cursor.text):
+        yield ImageSite(Site.of(cursor), reference, takes_suffix=tag is None or bool(reference.suffix))
 
 
 def _default(
-    run: Run,
+    known: Known,
     choices: Sequence[model.ContainerImage | model.ResourceImage],
     recipe: str,
     version: str,
     site: Site,
     way: str,
 ) -> Reference | None:
-    """A tag is never guessed. Where it is unknown, and the profile would have moved the image, that is a warning."""
+    """A tag is never guessed."""
     current = next((choice for choice in choices if still_holds(version, choice.versions)), None)
     if current and (reference := parse_reference(_expanded(current.default, version, site.resource))):
         return reference
     any_tag = parse_reference(model.PLACEHOLDER.sub("1", choices[0].default))
     if any_tag and getattr(choices[0], "repository_only", False):
         return parse_reference(any_tag.written)
-    if any_tag and run.mapper.map(any_tag).target.name != any_tag.name:
+    if any_tag:
         message = f"{site.resource.label} will make pods from {any_tag.written}, and its tag is not known"
         fix = f"{way} to that image" if version else f"--operator-version {recipe}=VERSION, or {way} to that image"
-        run.findings.append(warning("image-tag-unknown", site.node, message, fix))
+        known.unknown_tags.append(UnknownTag(any_tag, warning(Code.IMAGE_TAG_UNKNOWN, site.cursor, message, fix)))
     return None
 
 

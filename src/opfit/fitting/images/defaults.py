@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from opfit.fitting.embedded import tree_of
-from opfit.manifest.node import Node
-from opfit.manifest.resource import Resource
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
 
 _DEFAULT = re.compile(r"default: *([^\n]*)")
 _IMAGE_WORD = re.compile(r"(?:image|img)(?!_?pull)|repo(?!rt)", re.IGNORECASE)
@@ -16,12 +16,12 @@ def default_trees(crd: Resource) -> list[Any]:
     """For each version, its defaults in the shape of a resource."""
     if (text := crd.unparsed_text) and not _may_default_an_image(text):
         return []
-    spec = Node.of(crd, ("spec",))
+    spec = Cursor.of(crd, ("spec",))
     holders = [spec / "validation", *(version / "schema" for version in (spec / "versions").items())]
     return [_defaults(holder / "openAPIV3Schema") for holder in holders]
 
 
-def _defaults(schema: Node) -> Any:
+def _defaults(schema: Cursor) -> Any:
     found: list[Any] = []
     if "default" in schema.mapping:
         found.append(tree_of(schema / "default"))

@@ -14,10 +14,10 @@ from opfit.fitting.images.defaults import default_trees
 from opfit.fitting.images.recognise import REPOSITORY_WORDS, Verdict, judge
 from opfit.fitting.images.site import ImageSite
 from opfit.fitting.images.split import split_images
-from opfit.manifest.changes import Site
-from opfit.manifest.node import Node
-from opfit.manifest.reference import parse_reference
-from opfit.manifest.resource import Resource
+from opfit.objects.cursor import Cursor
+from opfit.objects.reference import parse_reference
+from opfit.objects.resource import Resource
+from opfit.results.changes import Site
 
 _COMPUTED_TAG = re.compile(r"([^\s@]+/[^\s:@/]+)[:@][\w.-]*(?:\$|\{\{|%[sv]).*")
 _IMAGELESS_GROUPS = re.compile(
@@ -41,37 +41,37 @@ def find_images(resources: Iterable[Resource]) -> Found:
     found = Found()
     for resource in resources:
         for source in _sources(resource):
-            if isinstance(source, Node):
+            if isinstance(source, Cursor):
                 _add_field(found, source)
             else:
                 _add_entries(found, source)
     return found
 
 
-def _sources(resource: Resource) -> Iterator[Node | list[Entry]]:
+def _sources(resource: Resource) -> Iterator[Cursor | list[Entry]]:
     """Fields that always hold an image, and runs of entries among which there may be some."""
     if (resource.group, resource.kind) in WORKLOAD_KINDS or is_csv(resource):
         for workload in workloads_of(resource):
             yield from _pod_sources(workload.template)
         if is_csv(resource):
-            yield Node.of(resource, ("metadata", "annotations", "containerImage"))
-            yield from (related / "image" for related in Node.of(resource, ("spec", "relatedImages")).items())
+            yield Cursor.of(resource, ("metadata", "annotations", "containerImage"))
+            yield from (related / "image" for related in Cursor.of(resource, ("spec", "relatedImages")).items())
     elif resource.kind == "CustomResourceDefinition":
         yield from map(tree_entries, default_trees(resource))
     elif resource.kind == "ConfigMap" and not resource.group:
-        yield tree_entries(tree_of(Node.of(resource, ("data",))))
+        yield tree_entries(tree_of(Cursor.of(resource, ("data",))))
     elif resource.kind == "PodTemplate" and not resource.group:
-        yield from _pod_sources(Node.of(resource, ("template",)))
+        yield from _pod_sources(Cursor.of(resource, ("template",)))
     elif not _IMAGELESS_GROUPS.fullmatch(resource.group):
         yield tree_entries(_own_fields(resource))
 
 
 def _own_fields(resource: Resource) -> dict[str, Any]:
-    fields = Node.of(resource).fields()
-    return {key: tree_of(node) for key, node in fields if key not in ("apiVersion", "kind", "metadata", "status")}
+    fields = Cursor.of(resource).fields()
+    return {key: tree_of(cursor) for key, cursor in fields if key not in ("apiVersion", "kind", "metadata", "status")}
 
 
-def _pod_sources(template: Node) -> Iterator[Node | list[Entry]]:
+def _pod_sources(template: Cursor) -> Iterator[Cursor | list[Entry]]:
     for container in containers(template / "spec"):
         yield container / "image"
         yield from (env_entries(container), arg_entries(container), exec_entries(container))
@@ -79,13 +79,13 @@ def _pod_sources(template: Node) -> Iterator[Node | list[Entry]]:
     yield tree_entries(tree_of(template / "metadata" / "annotations"), ("annotations",))
 
 
-def _add_field(found: Found, node: Node) -> None:
-    text = node.text.strip()
+def _add_field(found: Found, cursor: Cursor) -> None:
+    text = cursor.text.strip()
     if text and text != _PLACEHOLDER:
-        if image := _image_at(Site.of(node), text):
+        if image := _image_at(Site.of(cursor), text):
             found.images.append(image)
         else:
-            found.unreadable.append(Site.of(node))
+            found.unreadable.append(Site.of(cursor))
 
 
 def _image_at(site: Site, text: str) -> ImageSite | None:

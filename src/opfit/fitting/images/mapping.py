@@ -7,8 +7,9 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from opfit.manifest.reference import DEFAULT_REGISTRY, Reference, is_under, parse_prefix, parse_reference
+from opfit.objects.reference import DEFAULT_REGISTRY, Reference, is_under, parse_prefix, parse_reference
 from opfit.profile.profile import ImageOverride, Profile
+from opfit.results.changes import Cause
 
 
 class Route(StrEnum):
@@ -28,7 +29,7 @@ class Mapped(Struct, frozen=True):
     source: Reference
     target: Reference
     route: Route
-    setting: str = ""
+    cause: Cause = Cause("digests")
     pin: str = ""
     problem: str = ""
 
@@ -36,15 +37,15 @@ class Mapped(Struct, frozen=True):
 class ImageMapper:
     def __init__(self, profile: Profile) -> None:
         images = profile.images
-        self.is_empty = not any(images.get(name) for name in ("mirrors", "overrides", "digests"))
-        self._keep = list(images.get("keep") or [])
-        self._digests = dict(images.get("digests") or {})
+        self.is_empty = not images.moves_images
+        self._keep = images.keep
+        self._digests = images.digests
         # An override of one tag goes before one of its whole repository.
-        overrides = [(_parsed(each.from_), _parsed(each.to), each) for each in profile.overrides]
+        overrides = [(_parsed(each.from_), _parsed(each.to), each) for each in profile.images.overrides]
         self._overrides = sorted(overrides, key=lambda override: -len(override[0].suffix))
-        mirrors = [(prefix, mirror) for mirror in profile.mirrors for prefix in _prefixes(mirror.from_)]
+        mirrors = [(prefix, mirror) for mirror in profile.images.mirrors for prefix in _prefixes(mirror.from_)]
         self._mirrors = sorted(mirrors, key=lambda mirror: -len(mirror[0]))
-        self._targets = [parse_prefix(mirror.to) or "" for mirror in profile.mirrors]
+        self._targets = [parse_prefix(mirror.to) or "" for mirror in profile.images.mirrors]
         self._targets += [target.name for _, target, _ in overrides]
         self.map = lru_cache(maxsize=8192)(self._map)
 
@@ -60,7 +61,7 @@ class ImageMapper:
     def _map(self, source: Reference) -> Mapped:
         mapped = self._pinned(self._routed(source))
         if mapped.target != source and (again := self._routed(mapped.target)).target.name != mapped.target.name:
-            problem = f"{source} becomes {mapped.target}, which {again.setting} would move again"
+            problem = f"{source} becomes {mapped.target}, which {again.cause} would move again"
             return replace(mapped, problem=problem)
         return mapped
 
@@ -70,18 +71,20 @@ class ImageMapper:
         for taken, result, override in self._overrides:
             if _matches(taken, source):
                 route = Route.IN_PLACE if result.name == source.name else Route.OVERRIDE
-                return Mapped(source, _overridden(source, result), route, f"override {override.from_}")
+                return Mapped(
+                    source, _overridden(source, result), route, Cause("overrides", f"override {override.from_}")
+                )
         if any(is_under(source.name, target) for target in self._targets):
             return Mapped(source, source, Route.IN_PLACE)
         for prefix, mirror in self._mirrors:
             if not prefix or is_under(source.name, prefix):
                 rest = source.name[len(prefix) :] if prefix else f"/{mirror_path(source)}"
                 text = mirror.to.removesuffix("/") + rest + source.suffix
-                setting = f"mirror {mirror.from_ + '=' if prefix else ''}{mirror.to}"
+                cause = Cause("mirrors", f"mirror {mirror.from_ + '=' if prefix else ''}{mirror.to}")
                 target = parse_reference(text)
                 if target and target.names_registry:
-                    return Mapped(source, target, Route.MIRROR, setting)
-                return Mapped(source, source, Route.MIRROR, setting, problem=f"{source} would become {text}, no image")
+                    return Mapped(source, target, Route.MIRROR, cause)
+                return Mapped(source, source, Route.MIRROR, cause, problem=f"{source} would become {text}, no image")
         return Mapped(source, source, Route.NONE)
 
     def _pinned(self, mapped: Mapped) -> Mapped:
@@ -92,7 +95,7 @@ class ImageMapper:
         keys = [target] if mapped.route is Route.IN_PLACE else [source, target]
         for key in keys:
             if pin := self._digests.get(key.normal) or (not key.suffix and self._digests.get(f"{key.name}:latest")):
-                return replace(mapped, target=replace(target, digest=pin), setting=mapped.setting or "digests", pin=pin)
+                return replace(mapped, target=replace(target, digest=pin), pin=pin)
         return mapped
 
 

@@ -4,7 +4,7 @@ import enum
 import re
 
 from opfit.fitting.entries import Entry, Section, words_of
-from opfit.manifest.reference import Reference, parse_prefix
+from opfit.objects.reference import Reference, parse_prefix
 
 _REGISTRY = re.compile(
     r"(?:^|[.-])(?:registry\d*|docker|dockerhub|quay|harbor|[a-z]{0,2}cr|nvcr|azurecr|containers?|images|oci|reg|xpkg"

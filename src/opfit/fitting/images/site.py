@@ -5,9 +5,9 @@ import json
 from msgspec import Struct
 from msgspec.structs import replace
 
-from opfit.manifest.changes import Change, Site
-from opfit.manifest.reference import Reference
-from opfit.manifest.scalars import resolve
+from opfit.codec.scalars import resolve
+from opfit.objects.reference import Reference
+from opfit.results.changes import Cause, Change, Site
 
 
 class ImageSite(Struct, frozen=True):
@@ -35,7 +35,7 @@ class ImageSite(Struct, frozen=True):
             return replace(target, tag="", digest="")
         return replace(target, tag=self.reference.tag) if self.tag and not target.tag else target
 
-    def changes(self, target: Reference, setting: str) -> list[Change]:
+    def changes(self, target: Reference, cause: Cause) -> list[Change]:
         target = self.writable(target)
         *heads, name = self._name_parts(target.written)
         values = dict(zip(self.prefixes, heads, strict=True))
@@ -45,7 +45,7 @@ class ImageSite(Struct, frozen=True):
             values[self.tag] = json.dumps(tag) if self.tag_is_unquoted and resolve(tag) != tag else tag
         if self.digest:
             values[self.digest] = target.digest
-        return [site.change(value, setting) for site, value in values.items()]
+        return [site.change(value, cause) for site, value in values.items()]
 
     def _name_parts(self, name: str) -> list[str]:
         """Each later field keeps as many segments as it had, so under a mirror only the first field changes."""

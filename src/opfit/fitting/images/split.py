@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from opfit.fitting.entries import Entry, Section
 from opfit.fitting.images.recognise import IMAGE_WORDS, REGISTRY_WORDS, REPOSITORY_WORDS, Verdict, is_image_word, judge
 from opfit.fitting.images.site import ImageSite
-from opfit.manifest.reference import DIGEST, TAG, parse_reference
+from opfit.objects.reference import DIGEST, TAG, parse_reference
 
 _ROLES = {
     **dict.fromkeys(REGISTRY_WORDS, "registry"),

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from opfit.fitting.catalog import same_namespace
 from opfit.fitting.embedded import tree_of
 from opfit.fitting.entries import tree_entries
 from opfit.fitting.ports.mentions import Mention, mentions
-from opfit.fitting.ports.survey import Survey
-from opfit.manifest.changes import Site
-from opfit.manifest.node import Node
-from opfit.manifest.resource import Resource
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.results.changes import Site
+
+if TYPE_CHECKING:
+    from opfit.fitting.ports.survey import Survey
 
 # A pod of a headless Service comes first in its name.
 _CLUSTER_NAME = re.compile(r"(?:[^.]+\.)??([^.]+)\.([^.]+)\.svc(?:\..*)?|([^.]+)(?:\.([^.]+))?")
@@ -25,7 +27,7 @@ class Client(NamedTuple):
 
 
 class Clients:
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: "Survey") -> None:
         self._by_service: dict[str, list[Client]] = {}
         for client in _all_clients(survey):
             self._by_service.setdefault(client.name, []).append(client)
@@ -37,14 +39,14 @@ class Clients:
         ]
 
 
-def _all_clients(survey: Survey) -> Iterator[Client]:
+def _all_clients(survey: "Survey") -> Iterator[Client]:
     for resource in survey.resources:
         yield from _references(resource)
     for pod in survey.pods.values():
         for found in pod.mentions.values():
             yield from (client for mention in found for client in _dialled(mention))
     for config in survey.catalog.of_kind("ConfigMap"):
-        for mention in mentions(tree_entries(tree_of(Node.of(config, ("data",))))):
+        for mention in mentions(tree_entries(tree_of(Cursor.of(config, ("data",))))):
             yield from _dialled(mention)
 
 
@@ -57,14 +59,14 @@ def _dialled(mention: Mention) -> Iterator[Client]:
             yield Client(named[4], own, mention.port, mention.site)
 
 
-def service_references(resource: Resource) -> Iterator[Node]:
+def service_references(resource: Resource) -> Iterator[Cursor]:
     """Where the API server is told of a Service: each has `name`, `namespace`, and a `port` that defaults to 443."""
     if resource.kind.endswith("WebhookConfiguration"):
-        yield from (hook / "clientConfig" / "service" for hook in Node.of(resource, ("webhooks",)).items())
+        yield from (hook / "clientConfig" / "service" for hook in Cursor.of(resource, ("webhooks",)).items())
     elif resource.kind == "APIService":
-        yield Node.of(resource, ("spec", "service"))
+        yield Cursor.of(resource, ("spec", "service"))
     elif resource.kind == "CustomResourceDefinition":
-        conversion = Node(resource, (), resource.outline) / "spec" / "conversion"
+        conversion = Cursor(resource, (), resource.outline) / "spec" / "conversion"
         yield from (conversion / "webhook" / "clientConfig" / "service", conversion / "webhookClientConfig" / "service")
 
 
@@ -74,7 +76,7 @@ def _references(resource: Resource) -> Iterator[Client]:
             port = service / "port"
             yield Client((service / "name").text, (service / "namespace").text, port.value or 443, Site.of(port))
     if resource.kind == "Ingress":
-        spec = Node.of(resource, ("spec",))
+        spec = Cursor.of(resource, ("spec",))
         paths = (path for rule in (spec / "rules").items() for path in (rule / "http" / "paths").items())
         for backend in (spec / "defaultBackend", spec / "backend", *(path / "backend" for path in paths)):
             for name, port in (
@@ -83,7 +85,7 @@ def _references(resource: Resource) -> Iterator[Client]:
             ):
                 yield Client(name.text, resource.namespace, port.value, Site.of(port))
     elif resource.group == "gateway.networking.k8s.io":
-        for rule in Node.of(resource, ("spec", "rules")).items():
+        for rule in Cursor.of(resource, ("spec", "rules")).items():
             for backend in (rule / "backendRefs").items():
                 if (backend / "kind").value in (None, "Service"):
                     namespace, port = (backend / "namespace").text or resource.namespace, backend / "port"

@@ -8,7 +8,7 @@ from msgspec import Struct
 from opfit.fitting.catalog import Catalog
 from opfit.fitting.embedded import tree_of
 from opfit.fitting.entries import Entry, arg_entries, exec_entries, tree_entries
-from opfit.manifest.node import Node
+from opfit.objects.cursor import Cursor
 
 _CONFIG_WORDS = frozenset(("config", "configs", "configmap", "configuration", "cm"))
 
@@ -31,17 +31,17 @@ class InputReader:
         self._catalog = catalog
         self._files: dict[tuple[int, tuple[str, ...] | None], list[Entry]] = {}
 
-    def read(self, pod: Node, container: Node) -> Inputs:
+    def read(self, pod: Cursor, container: Cursor) -> Inputs:
         args, env = arg_entries(container), tree_entries(self._environment(container))
         used = [*self._mounted(pod, container), *self._named(container, [*args, *env])]
         files = [entry for data, keys in used for entry in self._entries(data, keys)]
         return Inputs(args, env, list(dict.fromkeys(files)), exec_entries(container))
 
-    def _data(self, beside: Node, name: str, namespace: str = "") -> Node | None:
+    def _data(self, beside: Cursor, name: str, namespace: str = "") -> Cursor | None:
         found = self._catalog.find("ConfigMap", name, namespace or beside.resource.namespace)
-        return Node.of(found, ("data",)) if found else None
+        return Cursor.of(found, ("data",)) if found else None
 
-    def _environment(self, container: Node) -> dict[str, Any]:
+    def _environment(self, container: Cursor) -> dict[str, Any]:
         """Each variable where its value really stands. A later one hides an earlier one, as it does in the pod."""
         variables: dict[str, Any] = {}
         for source in (container / "envFrom").items():
@@ -55,7 +55,7 @@ class InputReader:
             )
         return variables
 
-    def _mounted(self, pod: Node, container: Node) -> Iterator[tuple[Node, tuple[str, ...] | None]]:
+    def _mounted(self, pod: Cursor, container: Cursor) -> Iterator[tuple[Cursor, tuple[str, ...] | None]]:
         for volume in (pod / "volumes").items():
             mounts = [m for m in (container / "volumeMounts").items() if (m / "name").value == (volume / "name").value]
             files = {(mount / "subPath").text for mount in mounts}
@@ -66,7 +66,7 @@ class InputReader:
                     paths = paths or {key: key for key in data.mapping}
                     yield data, tuple(key for key, path in paths.items() if "" in files or path in files)
 
-    def _named(self, container: Node, entries: list[Entry]) -> Iterator[tuple[Node, None]]:
+    def _named(self, container: Cursor, entries: list[Entry]) -> Iterator[tuple[Cursor, None]]:
         """Operators often read a ConfigMap through the API, and are told its name."""
         for entry in entries:
             namespace, _, name = entry.text.rpartition("/")
@@ -74,7 +74,7 @@ class InputReader:
             if is_named and (data := self._data(container, name, "" if "$" in namespace else namespace)):
                 yield data, None
 
-    def _entries(self, data: Node, keys: tuple[str, ...] | None) -> list[Entry]:
+    def _entries(self, data: Cursor, keys: tuple[str, ...] | None) -> list[Entry]:
         identity = (id(data.resource), keys)
         if identity not in self._files:
             tree = {key: tree_of(value) for key, value in data.fields() if keys is None or key in keys}

@@ -11,8 +11,8 @@ from opfit.fitting.containers import containers, handlers, port_actions
 from opfit.fitting.entries import Entry, words_of
 from opfit.fitting.ports.inputs import InputReader, Inputs
 from opfit.fitting.ports.mentions import Mention, Sets, mentions
-from opfit.manifest.changes import Site
-from opfit.manifest.node import Node
+from opfit.objects.cursor import Cursor
+from opfit.results.changes import Site
 
 if TYPE_CHECKING:
     from opfit.recipes.model import ContainerPort
@@ -27,9 +27,9 @@ class Listener(Struct, eq=False):
     number: int
     container: str = ""
     names: list[str] = field(default_factory=list)
-    declarations: list[Node] = field(default_factory=list)
-    tellers: list[Site] = field(default_factory=list)
-    followers: list[Site] = field(default_factory=list)
+    declarations: list[Cursor] = field(default_factory=list)
+    bindings: list[Site] = field(default_factory=list)
+    references: list[Site] = field(default_factory=list)
     option: "ContainerPort | None" = None
 
     @property
@@ -64,7 +64,7 @@ class PodPorts:
         for container in containers(pod):
             name = (container / "name").text
             for probed in _probed(container):
-                self.listener(probed.value, name).followers.append(Site.of(probed))
+                self.listener(probed.value, name).references.append(Site.of(probed))
             for option in options.get(name, ()):
                 self._take_option(name, option)
             for mention in self.mentions[name]:
@@ -89,22 +89,22 @@ class PodPorts:
         annotation = self.workload.template / "metadata" / "annotations" / PORT_ANNOTATION
         for listener in self.listeners.values():
             found = [(name, m) for name, each in self.mentions.items() for m in each if m.port == listener.number]
-            tellers = _tellers(listener, found)
-            listener.tellers += [mention.site for _, mention in tellers]
-            listener.container = listener.container or next((name for name, _ in tellers), "")
-            moving = (m.site for _, m in found if m.is_local or (m.sets is Sets.SURELY and listener.tellers))
-            listener.followers += [site for site in dict.fromkeys(moving) if site not in listener.tellers]
+            bindings = _tellers(listener, found)
+            listener.bindings += [mention.site for _, mention in bindings]
+            listener.container = listener.container or next((name for name, _ in bindings), "")
+            moving = (m.site for _, m in found if m.is_local or (m.sets is Sets.SURELY and listener.bindings))
+            listener.references += [site for site in dict.fromkeys(moving) if site not in listener.bindings]
             if str(annotation.value) == str(listener.number):
-                listener.followers.append(Site.of(annotation))
+                listener.references.append(Site.of(annotation))
 
-    def _declare(self, container: str, declaration: Node) -> None:
+    def _declare(self, container: str, declaration: Cursor) -> None:
         number = (declaration / "containerPort").value
         if type(number) is int:
             listener = self.listener(number, container)
             listener.declarations.append(declaration)
             listener.names += filter(None, [(declaration / "name").text])
             same = (declaration / key for key in ("containerPort", "hostPort"))
-            listener.followers += [Site.of(node) for node in same if node.value == number]
+            listener.references += [Site.of(cursor) for cursor in same if cursor.value == number]
 
     def _take_option(self, container: str, option: "ContainerPort") -> None:
         inputs = self.inputs[container]
@@ -118,7 +118,7 @@ class PodPorts:
             return
         listener = self.listener(number, container)
         listener.option, listener.container = option, container
-        listener.tellers += filter(None, [teller])
+        listener.bindings += filter(None, [teller])
         if option.name and not namesake:
             listener.names.append(option.name)
 
@@ -136,7 +136,7 @@ def _mentions(inputs: Inputs) -> Iterator[Mention]:
     yield from (replace(m, sets=Sets.NO, is_local=not m.host) for m in mentions(inputs.commands, variables))
 
 
-def _probed(container: Node) -> Iterator[Node]:
+def _probed(container: Cursor) -> Iterator[Cursor]:
     """Probes that name the port by number. Those that use its name follow on their own."""
     for handler in handlers(container):
         for action in port_actions(handler):
@@ -147,7 +147,7 @@ def _probed(container: Node) -> Iterator[Node]:
 
 def _tellers(listener: Listener, found: list[tuple[str, Mention]]) -> list[tuple[str, Mention]]:
     """The best evidence wins, so a number that is equal by chance stays where a sure setting exists."""
-    if listener.tellers:
+    if listener.bindings:
         return []
     owner = listener.container if listener.declarations else ""
     own = [(name, mention) for name, mention in found if mention.sets and owner in ("", name)]

@@ -6,20 +6,21 @@ from msgspec import Struct, field
 
 from opfit.fitting.components import Workload
 from opfit.fitting.custom.subscriptions import Subscription, cannot_carry
+from opfit.fitting.ports.configure import cause_of, is_configurable, refusal
 from opfit.fitting.ports.listeners import Listener, PodPorts
 from opfit.fitting.ports.survey import Survey
-from opfit.fitting.ports.telling import can_be_told, refusal, setting_of
 from opfit.fitting.run import Run
-from opfit.manifest.findings import Finding, error, listing
-from opfit.manifest.node import Node
+from opfit.objects.cursor import Cursor
 from opfit.profile.profile import Move
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, error, listing
 
 
 class Matches(Struct):
     """`outer` holds the moves of a Service's port or a host port alone, each with that field."""
 
     inner: dict[Listener, Move] = field(default_factory=dict)
-    outer: list[tuple[Node, Listener, Move]] = field(default_factory=list)
+    outer: list[tuple[Cursor, Listener, Move]] = field(default_factory=list)
 
 
 def match_moves(run: Run, survey: Survey) -> Matches:
@@ -33,32 +34,38 @@ def match_moves(run: Run, survey: Survey) -> Matches:
             tried.setdefault(move, []).append(pod)
             if move.only:
                 fields = _outer_fields(survey, pod, move)
-                matches.outer += [(node, listener, move) for node, listener in fields or () if node.value != move.to]
+                matches.outer += [
+                    (cursor, listener, move) for cursor, listener in fields or () if cursor.value != move.to
+                ]
                 matched.update([move] * (fields is not None))
             elif listener := pod.find(move.port) or pod.find(move.to):
                 matched.add(move)
                 if listener.number != move.to:
                     own.append((listener, move))
-                elif move.env and not listener.tellers and "env" in run.settings(pod.workload).replace:
+                elif move.env and not listener.bindings and _replaces_env(run, pod.workload):
                     # It has moved already, and `replace` has just taken away the env var that told it.
                     matches.inner[listener] = move
         problems = list(_problems(pod, own, moves))
         run.findings += problems
         matches.inner |= {} if problems else dict(own)
     run.met_ports.update(str(move.from_) for move in matched)
-    if run.context.is_whole:
-        for part in run.components:
+    if run.sites.context.is_whole:
+        for part in run.sites.components:
             for move in () if isinstance(part, Workload) else run.settings(part).ports:
                 tried.setdefault(move, [])
                 if isinstance(part, Subscription) and move not in matched:
                     matched.add(move)
-                    run.findings += cannot_carry(run, part, "ports", f"the {setting_of(move)}")
+                    run.findings += cannot_carry(run, part, "ports", f"the {cause_of(move)}")
         for move in (move for move in tried if move not in matched):
             run.findings += _unmatched(survey, move, tried[move])
     return matches
 
 
-def _outer_numbers(survey: Survey, pod: PodPorts, only: str | None) -> Iterator[tuple[Node, Listener]]:
+def _replaces_env(run: Run, workload: Workload) -> bool:
+    return any(edit.replaces for edit in run.settings(workload).of("env"))
+
+
+def _outer_numbers(survey: Survey, pod: PodPorts, only: str | None) -> Iterator[tuple[Cursor, Listener]]:
     for listener in pod.listeners.values():
         if only != "hostPort":
             yield from ((each.port, listener) for each in survey.services.get(listener, ()))
@@ -66,19 +73,19 @@ def _outer_numbers(survey: Survey, pod: PodPorts, only: str | None) -> Iterator[
             yield from ((each / "hostPort", listener) for each in listener.declarations if "hostPort" in each.mapping)
 
 
-def _is_called(outer: Node, port: int | str) -> bool:
+def _is_called(outer: Cursor, port: int | str) -> bool:
     is_service = outer.path[-1] == "port"
-    return outer.value == port or (is_service and Node.of(outer.resource, (*outer.path[:-1], "name")).value == port)
+    return outer.value == port or (is_service and Cursor.of(outer.resource, (*outer.path[:-1], "name")).value == port)
 
 
-def _outer_fields(survey: Survey, pod: PodPorts, move: Move) -> list[tuple[Node, Listener]] | None:
+def _outer_fields(survey: Survey, pod: PodPorts, move: Move) -> list[tuple[Cursor, Listener]] | None:
     """`from` may be the outer number or the inner one. None where it is neither."""
     outer, inner = list(_outer_numbers(survey, pod, move.only)), pod.find(move.port)
     if inner and move.only == "hostPort" and (pod.workload.pod / "hostNetwork").value is True:
         return [(pod.workload.pod / "hostNetwork", inner)]
     if named := [pair for pair in outer if _is_called(pair[0], move.port)]:
         return named
-    if any(node.value == move.to and inner in (None, listener) for node, listener in outer):
+    if any(cursor.value == move.to and inner in (None, listener) for cursor, listener in outer):
         return []
     return [pair for pair in outer if pair[1] is inner] or None
 
@@ -90,25 +97,25 @@ def _problems(pod: PodPorts, own: list[tuple[Listener, Move]], moves: tuple[Move
         others = [(each, other) for each, other in own[:index] if (each is listener) != (other.to == move.to)]
         chained = [other for other in moves if other.port == move.to and other.to != move.to and not other.only]
         if pod.binds(move.to):
-            message = f"{setting_of(move)}: {label} already uses port {move.to}"
-            yield error("port-in-use", where, message, "choose a free port; there are no swaps or chains")
+            message = f"{cause_of(move)}: {label} already uses port {move.to}"
+            yield error(Code.PORT_IN_USE, where, message, "choose a free port; there are no swaps or chains")
         elif clash := [other for _, other in others] + chained:
-            message = f"{setting_of(move)} and {setting_of(clash[0])} collide in {label}"
-            yield error("port-in-use", where, message, "move each port once, to a number of its own")
-        elif not can_be_told(listener, move):
-            yield error("port-untold", where, *refusal(listener, move.to))
+            message = f"{cause_of(move)} and {cause_of(clash[0])} collide in {label}"
+            yield error(Code.PORT_IN_USE, where, message, "move each port once, to a number of its own")
+        elif not is_configurable(listener, move):
+            yield error(Code.PORT_UNTOLD, where, *refusal(listener, move.to))
 
 
 def _unmatched(survey: Survey, move: Move, pods: list[PodPorts]) -> Iterator[Finding]:
     outer = [pair for pod in pods for pair in _outer_numbers(survey, pod, None) if _is_called(pair[0], move.port)]
     if outer and not move.only:
-        node, listener = outer[0]
-        only = "service" if node.path[-1] == "port" else "hostPort"
-        holder = f"a port of {node.resource.label}" if only == "service" else "a hostPort"
+        cursor, listener = outer[0]
+        only = "service" if cursor.path[-1] == "port" else "hostPort"
+        holder = f"a port of {cursor.resource.label}" if only == "service" else "a hostPort"
         message = f"{move.from_} is only {holder}; {listener.workload.label} listens on {listener.title}"
         fix = f"move {listener.number}, or in a profile add `only: {only}` to move just the outer number"
-        yield error("port-outer-only", node, message, fix)
+        yield error(Code.PORT_OUTER_ONLY, cursor, message, fix)
     elif not move.optional:
         ports = listing((f"{pod.workload.name}:{each.title}" for pod in pods for each in pod.listeners.values()), 30)
         what = f"a {move.only} port for" if move.only else "the port"
-        yield move.place.unmet("port-unmatched", f"no component has {what} {move.from_}; there are: {ports}")
+        yield move.place.unmet(Code.PORT_UNMATCHED, f"no component has {what} {move.from_}; there are: {ports}")

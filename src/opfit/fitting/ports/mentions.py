@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from opfit.fitting.entries import Entry
-from opfit.manifest.changes import Site, Span
+from opfit.results.changes import Site, Span
 
 _ADDRESS = re.compile(
     r"(?P<scheme>[\w+:]+:/{2,3})?(?:[^/@]*@)?(?P<host>\[[^\]]*\]|[^:/@]*|::):(?P<port>[0-9]{1,5})(?:[/?].*)?"

@@ -1,6 +1,7 @@
-"""Every listener among the objects, and the Service ports that lead to each."""
+"""Every listener among the objects, and everything that holds its number, inside its pod and beyond it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -8,11 +9,13 @@ from msgspec import Struct
 from opfit.fitting.catalog import Catalog
 from opfit.fitting.components import Workload, is_csv
 from opfit.fitting.pod_index import PodIndex
+from opfit.fitting.ports.clients import Clients
 from opfit.fitting.ports.inputs import InputReader
-from opfit.fitting.ports.listeners import Listener, PodPorts
-from opfit.manifest.changes import Site
-from opfit.manifest.node import Node
-from opfit.manifest.resource import Resource
+from opfit.fitting.ports.listeners import PORT_ANNOTATION, Listener, PodPorts
+from opfit.fitting.ports.outside import Rule, kind_mappings, rules_by_workload
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.results.changes import Site
 
 if TYPE_CHECKING:
     from opfit.recipes.model import ContainerPort
@@ -23,24 +26,24 @@ Options = Callable[[Workload], dict[str, Sequence["ContainerPort"]]]
 class ServicePort(Struct, frozen=True):
     """An item of a Service's `ports`. Its `target` is absent where it is implicit."""
 
-    node: Node
+    cursor: Cursor
 
     @property
     def service(self) -> Resource:
-        return self.node.resource
+        return self.cursor.resource
 
     @property
-    def port(self) -> Node:
-        return self.node / "port"
+    def port(self) -> Cursor:
+        return self.cursor / "port"
 
     @property
-    def target(self) -> Node:
-        return self.node / "targetPort"
+    def target(self) -> Cursor:
+        return self.cursor / "targetPort"
 
     @property
     def is_direct(self) -> bool:
         """Whether its number is what the outside dials: on a load balancer's address, or on the pod's own."""
-        spec = Node.of(self.service, ("spec",))
+        spec = Cursor.of(self.service, ("spec",))
         return bool((spec / "type").value == "LoadBalancer" or (spec / "clusterIP").value == "None")
 
 
@@ -68,7 +71,7 @@ class Survey:
         return [listener for pod in self.pods.values() for _, listener in sorted(pod.listeners.items())]
 
     def _add_service(self, service: Resource) -> None:
-        spec = Node.of(service, ("spec",))
+        spec = Cursor.of(service, ("spec",))
         behind = [self.pods[each] for each in self.index.behind((spec / "selector").mapping, service.namespace)]
         for item in (spec / "ports").items():
             target = (item / "targetPort").value or (item / "port").value
@@ -87,10 +90,64 @@ def _olm_targets(workload: Workload) -> Iterator[tuple[int, Site]]:
     """OLM makes a Service for each definition. A webhook's `containerPort` is that Service's own port."""
     if not is_csv(workload.resource):
         return
-    spec = Node.of(workload.resource, ("spec",))
+    spec = Cursor.of(workload.resource, ("spec",))
     webhooks, services = spec / "webhookdefinitions", spec / "apiservicedefinitions" / "owned"
     for definitions, field in ((webhooks, "targetPort"), (services, "containerPort")):
         for definition in definitions.items():
             number = (definition / field).value or (definition / "containerPort").value or 443
             if (definition / "deploymentName").value == workload.name and type(number) is int:
                 yield number, Site.of(definition / field)
+
+
+class Reach:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+
+    @cached_property
+    def clients(self) -> Clients:
+        return Clients(self.survey)
+
+    @cached_property
+    def rules(self) -> dict[Workload, list[Rule]]:
+        return rules_by_workload(self.survey)
+
+    @cached_property
+    def holders(self) -> dict[Site, list[Listener]]:
+        """For each site, the listeners that depend on it. They can only move together."""
+        found: dict[Site, list[Listener]] = {}
+        for listener in self.survey.listeners:
+            for site in self.sites(listener):
+                found.setdefault(site, []).append(listener)
+        return found
+
+    def sites(self, listener: Listener) -> list[Site]:
+        sites = [*listener.bindings, *listener.references, *self.survey.definitions.get(listener, ())]
+        for service_port in self.survey.services.get(listener, ()):
+            sites += self._service_sites(service_port, listener.number)
+        if listener.is_on_host:
+            sites += map(Site.of, kind_mappings(self.survey, listener.number))
+        sites += [Site.of(rule.port) for rule in self.rules_for(listener)]
+        return list(dict.fromkeys(sites))
+
+    def rules_for(self, listener: Listener) -> list[Rule]:
+        rules = self.rules.get(listener.workload, ())
+        return [rule for rule in rules if rule.port.value == listener.number and "endPort" not in rule.item.mapping]
+
+    def outer_sites(self, service_port: ServicePort) -> list[Site]:
+        """A Service's own number, and all that dials it."""
+        return [Site.of(service_port.port), *self.clients.of(service_port.service, service_port.port.value)]
+
+    def _service_sites(self, service_port: ServicePort, number: int) -> Iterator[Site]:
+        moves_too = service_port.is_direct and service_port.port.value == number
+        if moves_too:
+            yield from self.outer_sites(service_port)
+        if service_port.target.value == number or not (service_port.target.value or moves_too):
+            yield Site.of(service_port.target)
+        annotation = Cursor.of(service_port.service, ("metadata", "annotations", PORT_ANNOTATION))
+        if str(annotation.value) == str(number):
+            yield Site.of(annotation)
+
+
+def spelled(site: Site, number: int) -> int | str:
+    """The number in the type that the site has."""
+    return str(number) if isinstance(site.value, str) and site.value else number

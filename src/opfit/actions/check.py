@@ -1,0 +1,27 @@
+"""`check`: every reason why a release would fail, judged offline or against a cluster."""
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+from opfit.actions.release import Release
+from opfit.actions.render import render
+from opfit.checks import engine
+from opfit.checks.engine import Report
+from opfit.checks.facts import Facts
+
+if TYPE_CHECKING:
+    from opfit.cluster.client import Client
+
+_NO_FACTS = Facts()
+
+
+def check(
+    release: Release, facts: Facts = _NO_FACTS, *, client: "Client | None" = None, node_port_range: range | None = None
+) -> Report:
+    """With a client, the facts are read from its cluster."""
+    if client is None:
+        return engine.check(render(release), dataclasses.replace(facts, node_port_range=node_port_range))
+    from opfit.actions.in_cluster import fit_for_cluster, load_for_cluster
+
+    fitted, reader = fit_for_cluster(client, release, load_for_cluster(client, release))
+    return engine.check(fitted, reader.facts(fitted, node_port_range))

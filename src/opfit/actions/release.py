@@ -1,0 +1,32 @@
+"""A release: what to read, where it goes, and the profile to fit it to."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, field
+
+from opfit.fitting.context import Context
+from opfit.fitting.engine import Fitted, fit
+from opfit.objects.resource import Resource
+from opfit.profile.profile import Profile
+from opfit.recipes.library import Recipes
+from opfit.sources.load import load_sources
+from opfit.sources.options import Source
+
+
+class Release(Struct, frozen=True, kw_only=True):
+    """A source that is a plain string has the default options of its kind."""
+
+    sources: Sequence[Source | str]
+    name: str = ""
+    # The namespace of the objects that name none.
+    namespace: str = ""
+    profile: Profile = field(default_factory=Profile)
+    recipes: Recipes = field(default_factory=Recipes)
+    # Each ClusterServiceVersion becomes the plain objects that OLM would make of it.
+    without_olm: bool = False
+
+    def load(self) -> list[Resource]:
+        return load_sources(self.sources, name=self.name, namespace=self.namespace, without_olm=self.without_olm)
+
+    def fit(self, resources: Sequence[Resource], related: Sequence[Resource] = (), *, complete: bool = False) -> Fitted:
+        return fit(resources, self.profile, Context(related, self.recipes), complete=complete)

@@ -1,0 +1,1 @@
+"""YAML and JSON, read as kubectl reads them and written back with their layout."""

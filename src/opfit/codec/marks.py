@@ -1,0 +1,39 @@
+"""Where values stand in YAML text. Only call this on text that `load` accepts, which bounds its depth."""
+
+from typing import Any
+
+import yaml
+
+from opfit.codec.scalars import key_text, resolve
+from opfit.data.paths import Path
+
+
+def compose(text: str) -> Any:
+    """The tree of PyYAML nodes, which carry their positions. None for JSON that is not also YAML."""
+    try:
+        return yaml.compose(text, Loader=yaml.CBaseLoader)
+    except yaml.YAMLError:
+        return None
+
+
+def entries(mapping: Any) -> dict[str, tuple[Any, Any]]:
+    """The key and value nodes of a mapping node, by key. The last duplicate wins, as it does when loading."""
+    return {
+        key.value if key.style else key_text(resolve(key.value)): (key, value)
+        for key, value in mapping.value
+        if isinstance(key, yaml.ScalarNode)
+    }
+
+
+def line_of(root: Any, path: Path) -> int:
+    """The line, from 0, of the deepest part of `path` that is written down."""
+    node, line = root, root.start_mark.line if root else 0
+    for step in path:
+        if isinstance(node, yaml.MappingNode) and (entry := entries(node).get(str(step))):
+            line, node = entry[0].start_mark.line, entry[1]
+        elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+        else:
+            break
+    return int(line)

@@ -1,0 +1,51 @@
+"""Who changed a field, read from an object's managedFields."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from opfit.controller.names import FIELD_MANAGER
+from opfit.controller.reconciling.originals import Field, Step, keeps_ours
+from opfit.data.paths import ABSENT
+from opfit.objects.ownership import is_installer
+from opfit.objects.resource import Body
+
+
+def _entries(live: Body) -> list[Body]:
+    entries = live["metadata"].get("managedFields") or ()
+    return [each for each in entries if each.get("manager") != FIELD_MANAGER and each.get("subresource") != "status"]
+
+
+def _is_installer(entry: Body) -> bool:
+    return entry.get("operation") == "Apply" or is_installer(entry)
+
+
+def last_install(live: Body) -> str:
+    return max((str(each.get("time", "")) for each in _entries(live) if _is_installer(each)), default="")
+
+
+def owners(live: Body, steps: list[Step]) -> Iterator[Body]:
+    for entry in _entries(live):
+        fields = entry.get("fieldsV1") or {}
+        for step in steps:
+            key = f"f:{step}" if isinstance(step, str) else "k:" + json.dumps(step, separators=(",", ":"))
+            # An atomic list or mapping is owned whole.
+            fields = fields.get(key) if fields else fields
+            if fields is None:
+                break
+        if fields is not None and entry.get("fieldsV1"):
+            yield entry
+
+
+def is_upgrade(live: Body, installed: str, field: Field, now: Any) -> bool:
+    """It is if an installer wrote it, or a program that wrote the field afresh. kubectl's other verbs are edits."""
+    if now is ABSENT:
+        return last_install(live) != installed
+    by_program = (not str(each.get("manager")).startswith("kubectl") for each in owners(live, field.path))
+    return any(map(_is_installer, owners(live, field.path))) or (any(by_program) and not keeps_ours(field, now))
+
+
+def last_writer(live: Body, fields: list[Field]) -> str:
+    entries = [entry for field in fields for entry in owners(live, field.path)] or _entries(live)
+    latest = max(entries, key=lambda entry: str(entry.get("time", "")), default={})
+    return str(latest.get("manager") or "another writer")

@@ -1,0 +1,1 @@
+"""Paths into plain data, and differences between two values."""

@@ -1,0 +1,66 @@
+"""Where objects refer to a namespace."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from opfit.data.paths import lookup
+from opfit.fitting.components import find_workloads, is_csv
+from opfit.fitting.embedded import tree_of
+from opfit.fitting.entries import Entry, tree_entries
+from opfit.objects.crds import is_crd
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.results.changes import Site, Span
+
+_NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+def own_namespace(resources: list[Resource]) -> str:
+    """That of most workloads. Where they name none: the one in which bindings expect their accounts."""
+    named = Counter(
+        each.namespace for each in find_workloads(resources) if each.namespace and not is_csv(each.resource)
+    )
+    accounts = {each.name for each in resources if each.kind == "ServiceAccount"}
+    subjects = [
+        subject
+        for each in resources
+        if each.kind.endswith("RoleBinding")
+        for subject in Cursor.of(each, ("subjects",)).items()
+    ]
+    bound = Counter((each / "namespace").text for each in subjects if (each / "name").text in accounts)
+    return next((name for name, _ in (named or bound).most_common() if name), "")
+
+
+def namespace_references(resources: list[Resource], namespace: str) -> Iterator[tuple[Site, str]]:
+    services = "|".join(re.escape(each.name) for each in resources if each.kind == "Service") or "(?!)"
+    name = rf"({re.escape(namespace)})"
+    hosts = rf"\.{name}\.svc\b|(?<![\w.-])(?:{services})\.{name}(?![\w.-])"
+    anywhere = re.compile(rf"{hosts}|system:serviceaccounts?:{name}(?![\w-])")
+    for resource in resources:
+        yield from _sites(resource, namespace, anywhere)
+
+
+def _sites(resource: Resource, namespace: str, anywhere: re.Pattern[str]) -> Iterator[tuple[Site, str]]:
+    root = Cursor(resource, (), resource.outline)
+    if is_crd(resource):
+        tree = {"metadata": tree_of(root / "metadata"), "conversion": tree_of(root / "spec" / "conversion")}
+    else:
+        tree = {key: tree_of(cursor) for key, cursor in root.fields() if resource.kind != "Secret" or key == "metadata"}
+        tree.pop("kind", None)
+    for entry in tree_entries(tree):
+        if namespace in entry.text and isinstance(entry.leaf.cursor.value, str):
+            yield from ((entry.site(span), entry.leaf.cursor.value) for span in _spans(entry, namespace, anywhere))
+
+
+def _spans(entry: Entry, namespace: str, anywhere: re.Pattern[str]) -> Iterator[Span]:
+    last, path = entry.names[-1] if entry.names else "", entry.leaf.cursor.path
+    is_selected = last == "values" and lookup(entry.leaf.cursor.resource.outline, *path[:-2], "key") == _NAME_LABEL
+    is_named = not {"namespace", "namespaces", "ns"}.isdisjoint(entry.words) or last in (_NAME_LABEL, "matchNames")
+    if (entry.text == namespace and (is_named or is_selected) and not entry.loose) or (
+        entry.text.startswith(f"{namespace}/")
+        and not {"inject", "secret", "service", "configmap"}.isdisjoint(entry.words)
+    ):
+        yield 0, len(namespace)
+    else:
+        yield from (match.span(match.lastindex or 0) for match in anywhere.finditer(entry.text))

@@ -1,0 +1,1 @@
+"""Kubernetes objects, and the rules of the API server that every layer shares."""

@@ -1,0 +1,41 @@
+"""Which objects live in a namespace, as far as can be told without a cluster."""
+
+from collections.abc import Iterable
+
+from opfit.data.paths import assign, lookup
+from opfit.objects.crds import defined_kind, is_crd, is_custom
+from opfit.objects.resource import Resource
+
+_CLUSTER_SCOPED = frozenset(
+    """APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle CSIDriver CSINode
+    CustomResourceDefinition DeviceClass FlowSchema IngressClass IPAddress MutatingAdmissionPolicy
+    MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace Node PersistentVolume PodSecurityPolicy
+    PriorityClass PriorityLevelConfiguration ResourceSlice RuntimeClass ServiceCIDR StorageClass
+    ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment
+    VolumeAttributesClass""".split()
+)
+
+
+def namespaced(resources: Iterable[Resource], crds: Iterable[Resource] = ()) -> list[Resource]:
+    """A custom resource whose CRD is not at hand counts as namespaced: a server ignores a needless namespace."""
+    resources = list(resources)
+    scopes = {defined_kind(crd): lookup(crd.outline, "spec", "scope") for crd in filter(is_crd, (*crds, *resources))}
+    return [
+        each
+        for each in resources
+        if each.name
+        and lookup(each.outline, "metadata")
+        and (scopes.get((each.group, each.kind)) != "Cluster" if is_custom(each) else each.kind not in _CLUSTER_SCOPED)
+    ]
+
+
+def names_namespace(resource: Resource) -> bool:
+    return bool(lookup(resource.outline, "metadata", "namespace"))
+
+
+def write_namespace(resources: Iterable[Resource], namespace: str) -> None:
+    """Into those that live in one and name none."""
+    for resource in namespaced(resources):
+        if not names_namespace(resource):
+            resource.body = assign(resource.body, ("metadata", "namespace"), namespace)
+            resource.namespace = namespace

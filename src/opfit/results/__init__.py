@@ -1,0 +1,1 @@
+"""What the pipeline produces: sites, changes and findings."""

@@ -1,0 +1,1 @@
+"""The table of settings, with their Kubernetes shapes and merge rules."""

@@ -1,0 +1,75 @@
+"""How each setting of the table is written as a flag."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+COMPONENT = r"(?:([^:=]+):)?"
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"[^/=@\s]*:[^/\s]*@(?!sha\d+:)", "...@", text)
+
+
+class Flag(NamedTuple):
+    """`build` makes the setting's value from the groups of `pattern`."""
+
+    name: str
+    form: str
+    help: str
+    pattern: str
+    build: Callable[..., Any]
+    # The pattern's first group names a component, and is not passed to `build`.
+    takes_component: bool = False
+    # The flag's text as a message may quote it.
+    masked: Callable[[str], str] = str
+
+
+def _toleration(key: str, value: str | None, effect: str, seconds: str | None) -> list[dict[str, Any]]:
+    toleration: dict[str, Any] = {"key": key, "operator": "Exists" if value is None else "Equal"}
+    if value:
+        toleration["value"] = value
+    toleration["effect"] = effect
+    if seconds:
+        toleration["tolerationSeconds"] = int(seconds)
+    return [toleration]
+
+
+def _without_value(text: str) -> str:
+    return re.sub("=.*", "=...", text, flags=re.DOTALL)
+
+
+PULL_SECRET = Flag(
+    "--pull-secret", "NAME", "Add an image pull secret to every pod.", r"(.+)", lambda name: [{"name": name}]
+)
+TOLERATION = Flag(
+    "--toleration",
+    "KEY[=VALUE]:EFFECT[:SECONDS]",
+    "Tolerate a taint. EFFECT is NoSchedule, PreferNoSchedule or NoExecute.",
+    r"([^:=]+)(?:=([^:]*))?:([A-Za-z]+):?([0-9]{1,30})?",
+    _toleration,
+)
+NODE_SELECTOR = Flag(
+    "--node-selector",
+    "KEY=VALUE",
+    "Run on nodes with this label. DaemonSets are left alone.",
+    r"([^=]+)=(.*)",
+    lambda key, value: {key: value},
+)
+ENV = Flag(
+    "--env",
+    "[COMPONENT:]NAME=VALUE",
+    "Set an env var in the default container.",
+    COMPONENT + r"([^=:]+)=(.*)",
+    lambda name, value: [{"name": name, "value": value}],
+    takes_component=True,
+    masked=_without_value,
+)
+RESOURCES = Flag(
+    "--resources",
+    "[COMPONENT:]limits.memory=256Mi",
+    "Set a limit or request of the default container.",
+    COMPONENT + r"(limits|requests)\.(cpu|memory|ephemeral-storage|hugepages-\w+|[^=/]+/[^=]+)=(.+)",
+    lambda bound, name, amount: {bound: {name: amount}},
+    takes_component=True,
+)

@@ -1,0 +1,75 @@
+"""How a wanted value joins the one that is there. Each function leaves both as they are, and gives the result."""
+
+from collections.abc import Callable
+from typing import Any
+
+from opfit.data.paths import lookup
+
+Merge = Callable[[Any, Any], Any]
+
+
+def replaced(_: Any, wanted: Any) -> Any:
+    return wanted
+
+
+def appended(present: Any, wanted: list[Any]) -> list[Any]:
+    return _items(present) + wanted
+
+
+def by_key(present: Any, wanted: dict[str, Any]) -> dict[str, Any]:
+    return (present if isinstance(present, dict) else {}) | wanted
+
+
+def united(present: Any, wanted: list[Any], identity: Callable[[Any], Any] = lambda item: item) -> list[Any]:
+    result = _items(present)
+    seen = [identity(item) for item in result]
+    for item in wanted:
+        if (key := identity(item)) not in seen:
+            seen.append(key)
+            result.append(item)
+    return result
+
+
+def keyed(*fields: str, combine: Merge = replaced) -> Merge:
+    """For a list whose items are told apart by these fields."""
+
+    def merge(present: Any, wanted: list[Any]) -> list[Any]:
+        result = _items(present)
+        for item in wanted:
+            same = [at for at, old in enumerate(result) if all(lookup(old, key) == item.get(key) for key in fields)]
+            for at in same:
+                result[at] = combine(result[at], item)
+            if not same:
+                result.append(item)
+        return result
+
+    return merge
+
+
+env = keyed("name")
+spread_constraints = keyed("topologyKey", "whenUnsatisfiable", combine=by_key)
+
+
+def tolerations(present: Any, wanted: list[Any]) -> list[Any]:
+    return united(present, wanted, _toleration_identity)
+
+
+def resources(present: Any, wanted: dict[str, Any]) -> dict[str, Any]:
+    amounts = {bound: by_key(lookup(present, bound), wanted[bound]) for bound in wanted if bound != "claims"}
+    return by_key(present, wanted | amounts)
+
+
+def layered_resources(earlier: Any, later: dict[str, Any]) -> dict[str, Any]:
+    """`limits: null` takes back the earlier limits."""
+    merged = resources(earlier, {bound: amounts for bound, amounts in later.items() if amounts is not None})
+    return {bound: amounts for bound, amounts in merged.items() if later.get(bound, amounts) is not None}
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list) else []
+
+
+def _toleration_identity(toleration: Any) -> tuple[Any, ...]:
+    """The API server reads a missing field as an empty one."""
+    texts = (lookup(toleration, field) or "" for field in ("key", "value", "effect"))
+    return *texts, lookup(toleration, "operator") or "Equal", lookup(toleration, "tolerationSeconds")

@@ -1,0 +1,1 @@
+"""Files, programs and the errors that stop a command."""
