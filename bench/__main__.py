@@ -1,22 +1,19 @@
 """`make bench`, or `make bench ARGS="render check"` for some of it. docs/performance.md describes each measurement."""
 
+import importlib
+import pkgutil
 import sys
 import tempfile
 from pathlib import Path
 
-from bench import clusters, controller, files, mirror
+import bench
 from bench.harness import install_wheel
 from tests.support import corpus
 
-BENCHES = {
-    "render": files.render,
-    "export": files.export,
-    "check": clusters.check,
-    "install": clusters.install,
-    "admission": controller.admission,
-    "reconcile": controller.reconcile,
-    "mirror": mirror.mirror,
-}
+BENCHES = {}
+for module in pkgutil.iter_modules(bench.__path__):
+    if module.name != "__main__":
+        BENCHES |= getattr(importlib.import_module(f"bench.{module.name}"), "BENCHES", {})
 
 if unknown := set(sys.argv[1:]) - BENCHES.keys():
     sys.exit(f"no such measurement: {', '.join(unknown)}; there are: {', '.join(BENCHES)}")

@@ -62,3 +62,6 @@ def install(opfit, scratch):
         )
         attempts = (lambda command=command, name=name: on_a_new_cluster(name, *command) for command in (ours, peer))
         compare(name, *in_turns(*attempts, rounds=3))
+
+
+BENCHES = {"check": check, "install": install}

@@ -141,3 +141,6 @@ def reconcile(opfit, scratch):
         theirs = time.perf_counter() - started
     print(f"  opfit {ours:.1f} s, {peak:.0f} MB   peer {theirs:.1f} s   {ours / theirs:.2f} times the time")
     print(f"  writes in 15 s at rest, besides the lease: {at_rest}", flush=True)
+
+
+BENCHES = {"admission": admission, "reconcile": reconcile}

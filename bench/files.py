@@ -61,3 +61,6 @@ def export(opfit, scratch):
                 f"{form}, {name}",
                 *in_turns(lambda ours=ours: once(*ours), lambda own=directory: once("kustomize", "build", own)),
             )
+
+
+BENCHES = {"render": render, "export": export}

@@ -79,3 +79,6 @@ def mirror(opfit, scratch):
                 return max((once(opfit, "mirror", file, *flags) for flags in ways), key=lambda cost: cost.megabytes)
 
         growth("a layer of 20 to 400 MB", carry(20), carry(400))
+
+
+BENCHES = {"mirror": mirror}

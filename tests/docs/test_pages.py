@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from opfit.results.codes import Code
 from tests.support import registry as images
 from tests.support.cli import OPFIT, ROOT
 from tests.support.cluster import Cluster
@@ -97,11 +98,6 @@ def test_every_link_leads_somewhere():
 
 def test_the_page_of_findings_has_exactly_the_codes_in_the_source():
     source = "".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
-    made = r"\b(?:error|warning|finding|Finding|Fault|unmet|Problem|_report)\((?:[^()]|\([^()]*\))*?\"((?!error|warning)[a-z]+(?:-[a-z]+)+)\""
-    listed = {
-        code
-        for row in re.findall(r"^\| (`.*?) \|", PAGES["docs/findings.md"], re.MULTILINE)
-        for code in re.findall(r"`(.*?)`", row)
-    }
-    assert set(re.findall(made, source)) - listed == set()
-    assert {code for code in listed if f'"{code}"' not in source} == set()
+    rows = re.findall(r"^\| (`.*?) \|", PAGES["docs/findings.md"], re.MULTILINE)
+    assert {code for row in rows for code in re.findall(r"`(.*?)`", row)} == set(Code)
+    assert [code for code in Code if not re.search(rf"\bCode\.{code.name}\b", source)] == []

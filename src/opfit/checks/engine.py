@@ -65,4 +65,4 @@ def check(fitted: Fitted, facts: Facts = _NO_FACTS) -> Report:
         nodes, of_scheduling = schedule(possible, facts)
         findings += of_scheduling
         placements = [Placement(pod_set.component.name, nodes.get(pod_set, [])) for pod_set in wanted]
-    return Report(list(dict.fromkeys(findings)), placements, len(resources))
+    return Report(fitted.profile.without_accepted(dict.fromkeys(findings)), placements, len(resources))

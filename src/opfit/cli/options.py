@@ -118,9 +118,22 @@ def release_options(command: Command) -> Command:
                 "--values", "chart_values", multiple=True, type=FILE, metavar="FILE", help="A chart's values file."
             ),
             click.option("--set", "chart_sets", multiple=True, metavar="KEY=VALUE", help="A chart's value."),
-            click.option("--chart-version", metavar="VERSION", help="The version of an oci:// chart."),
+            click.option("--chart-version", metavar="VERSION", help="A chart's version."),
+            click.option("--repo", "chart_repo", metavar="URL", help="The repository in which a SOURCE names a chart."),
+            click.option(
+                "--kube-version", "chart_kube_version", metavar="VERSION", help="The Kubernetes that a chart sees."
+            ),
+            click.option(
+                "--api-versions",
+                "chart_api_versions",
+                multiple=True,
+                metavar="GROUP/VERSION",
+                help="An API that a chart sees.",
+            ),
             click.option("--without-olm", is_flag=True, help="Turn a bundle into plain objects."),
-            click.option("--channel", "package_channel", metavar="NAME", help="For olm:PACKAGE. Default: stable."),
+            click.option(
+                "--channel", "package_channel", metavar="NAME", help="For olm:PACKAGE. Default: the package's own."
+            ),
             click.option("--catalog", "package_catalog", metavar="NAME", help="For olm:PACKAGE: the CatalogSource."),
             click.option(
                 "--catalog-namespace",

@@ -66,7 +66,7 @@ def fit(
         run.findings += _unmatched_entries(profile, run.sites.components)
     if run.log.changes or profile.operator_versions:
         run.findings += run.recipe_findings()
-    findings = list(dict.fromkeys(run.findings))
+    findings = profile.without_accepted(dict.fromkeys(run.findings))
     return Fitted(originals, profile, run.sites, run.log.changes, findings, images, run.met_ports, run.former_ports)
 
 

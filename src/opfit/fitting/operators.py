@@ -48,7 +48,7 @@ class Operators:
     def version(self, recipe: str, container: KnownContainer | None = None) -> str:
         """Empty where it is unknown. A profile only speaks where the source does not; a flag always does."""
         given = self._profile.operator_versions.get(recipe, "").removeprefix("v")
-        if given and "operatorVersions" in self._profile.from_flags:
+        if given and f"operatorVersions.{recipe}" in self._profile.from_flags:
             return given
         if container and (own := self._stated(container)):
             return own
@@ -86,7 +86,7 @@ class Operators:
                     Code.RECIPE_VERSION, where, message, "check its changes with --explain, or give a --recipe"
                 )
         for name in self._profile.operator_versions.keys() - files.keys():
-            is_typed = "operatorVersions" in self._profile.from_flags
+            is_typed = f"operatorVersions.{name}" in self._profile.from_flags
             message = f"there is no recipe {name} to take a version; there are: {listing(files, 30)}"
             yield finding("error" if is_typed else "warning", Code.RECIPE_UNMATCHED, None, message)
 

@@ -23,8 +23,9 @@ def _mirror(source: str | None, target: str) -> list[dict[str, str]]:
     return [{"from": source, "to": target} if source else {"to": target}]
 
 
-def _port(source: str, target: str) -> list[dict[str, Any]]:
-    return [{"from": int(source) if source.isdecimal() else source, "to": int(target)}]
+def _port(source: str, target: str, way: str | None, value: str | None) -> list[dict[str, Any]]:
+    move = {"from": int(source) if source.isdecimal() else source, "to": int(target)}
+    return [move | {way: value} if way else move]
 
 
 _MIRROR = Flag(
@@ -45,9 +46,9 @@ _IMAGE = Flag(
 )
 _PORT = Flag(
     "--port",
-    "[COMPONENT:]FROM=TO",
-    "Move the port with the number or name FROM to the number TO.",
-    COMPONENT + r"([\w.-]{1,63})=([0-9]{1,30})",
+    "[COMPONENT:]FROM=TO[,arg=ARG|,env=NAME]",
+    "Move the port with the number or name FROM to the number TO. ARG has {port} in it.",
+    COMPONENT + r"([\w.-]{1,63})=([0-9]{1,30})(?:,(arg|env|configMap|only)=(.+))?",
     _port,
     takes_component=True,
 )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from opfit.objects.reference import parse_prefix, parse_reference
-from opfit.settings.merge import Merge, appended, by_key, replaced
+from opfit.settings.merge import Merge, appended, by_key, replaced, united
 from opfit.settings.table import SETTINGS
 
 
@@ -32,6 +32,8 @@ _RULES: dict[str, Merge] = {
     **{name: setting.layer for name, setting in SETTINGS.items()},
     "components": appended,
     "keep": appended,
+    "extra": united,
+    "accept": appended,
     "operatorVersions": by_key,
     "images": layer,
     "digests": lambda earlier, later: earlier | {_normal(source): digest for source, digest in later.items()},

@@ -71,7 +71,8 @@ def _label(body: Mapping[str, Any]) -> str:
 
 def with_flag(profile: Profile, name: str, text: str) -> Profile:
     spec = _with_places(parse_flag(name, text), lambda _: Place(shown(name, text)))
-    return profile.then(spec, frozenset(FLAGS[name].path[-1:]))
+    versions = (f"operatorVersions.{recipe}" for recipe in spec.get("operatorVersions", ()))
+    return profile.then(spec, frozenset((FLAGS[name].path[-1], *versions)))
 
 
 def _document_spec(body: Mapping[str, Any], document: Document | None) -> dict[str, Any]:

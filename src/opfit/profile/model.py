@@ -33,6 +33,7 @@ class Mirror(Model, frozen=True):
 
     to: str
     from_: str = field(name="from", default="")
+    flatten: Annotated[bool, Meta(description="Put each image one path segment below `to`.")] = False
 
     def __post_init__(self) -> None:
         if parse_prefix(self.to) is None or not is_registry(self.to.partition("/")[0]):
@@ -61,8 +62,12 @@ class Images(Model, frozen=True):
     overrides: list[Override] | None = None
     keep: list[str] | None = None
     digests: dict[str, Annotated[str, Meta(pattern=f"^{DIGEST}$", title="a digest: sha256:...")]] | None = None
+    extra: Annotated[list[str] | None, Meta(description="Images that `mirror` also copies.")] = None
 
     def __post_init__(self) -> None:
+        for text in self.extra or ():
+            if parse_reference(text) is None:
+                raise _refuse(text, "an image reference")
         for text in self.keep or ():
             if parse_prefix(text) is None and parse_reference(text) is None:
                 raise _refuse(text, "a registry or repository to keep")
@@ -96,6 +101,14 @@ class PortMove(Model, frozen=True):
         return int(self.from_) if str(self.from_).isdecimal() else self.from_
 
 
+class Acceptance(Model, frozen=True):
+    """A warning that has been reviewed, and is no longer given. `object` is `Kind/name`, and may have wildcards."""
+
+    code: Annotated[str, Meta(pattern=r"^[a-z]+(?:-[a-z]+)*$", title="a finding's code, such as operands-unknown")]
+    object: str = "*"
+    reason: str = ""
+
+
 def _pod_settings(name: str, rows: Iterable[Setting]) -> Any:
     """A model with a field for each of these rows of the settings table."""
     replaceable: Any = Literal[tuple(row.name for row in SETTINGS.values() if row.is_replaceable)]
@@ -122,6 +135,7 @@ class Spec(_TOP_LEVEL, frozen=True, kw_only=True):  # type: ignore[misc,valid-ty
     images: Images | None = None
     operator_versions: dict[str, Annotated[str, Meta(pattern=r"^\w[\w.+-]*$", title="a version")]] | None = None
     components: list[ComponentEntry] | None = None
+    accept: list[Acceptance] | None = None
     namespaces: list[NamespaceName] | None = None
     namespace_selector: LabelSelector | None = None
 

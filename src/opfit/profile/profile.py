@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct, field
 
 from opfit.profile.layering import layer
-from opfit.profile.model import API_VERSION, Mirror, Override, PortMove
+from opfit.profile.model import API_VERSION, Acceptance, Mirror, Override, PortMove
 from opfit.profile.resolve import resolve_edits
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, Severity
@@ -52,6 +52,7 @@ class ImageSettings(Struct, frozen=True):
     overrides: list[ImageOverride] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
     digests: dict[str, str] = field(default_factory=dict)
+    extra: list[str] = field(default_factory=list)
 
     @property
     def moves_images(self) -> bool:
@@ -94,7 +95,7 @@ class Settings(Struct, frozen=True):
 
 
 class Profile(Struct, frozen=True, eq=False, dict=True):
-    """`spec` is valid and layered. `from_flags` names the keys that flags set, such as `mirrors` or `env`."""
+    """`spec` is valid and layered. `from_flags` names what flags set: `mirrors`, `operatorVersions.NAME`."""
 
     spec: Mapping[str, Any] = field(default_factory=dict)
     from_flags: frozenset[str] = frozenset()
@@ -124,6 +125,16 @@ class Profile(Struct, frozen=True, eq=False, dict=True):
     @property
     def namespace_selector(self) -> Mapping[str, Any] | None:
         return self.spec.get("namespaceSelector")
+
+    def without_accepted(self, findings: Iterable[Finding]) -> list[Finding]:
+        """An error is never accepted."""
+        accepted = msgspec.convert(self.spec.get("accept") or [], list[Acceptance])
+        return [
+            found
+            for found in findings
+            if found.severity == "error"
+            or not any(each.code == found.code and fnmatchcase(found.object, each.object) for each in accepted)
+        ]
 
     def sets(self, setting: str) -> bool:
         return any(is_set(values.get(setting)) for values in (self.spec, *(entry.values for entry in self.entries)))

@@ -1,6 +1,7 @@
 """Each kind of SOURCE into objects."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
@@ -30,7 +31,7 @@ def source_kind(source: str) -> SourceKind:
     if source.startswith("olm:"):
         return "olm"
     if not os.path.isdir(source):
-        return "file"
+        return "chart" if _is_in_repository(source) else "file"
     if _has(source, "Chart.yaml"):
         return "chart"
     if any(_has(source, name) for name in _OVERLAY_FILES):
@@ -78,8 +79,14 @@ def load_sources(
 def with_options(locations: Iterable[str], chart: Mapping[str, Any], package: Mapping[str, Any]) -> list[Source]:
     """Sources as a command line gives them, where one set of options is for every source of its kind."""
     sources = list(map(as_source, locations))
-    if chart and not any(isinstance(source, Chart) for source in sources):
-        raise InputError("--values, --set and --chart-version are for a Helm chart, and no SOURCE is one")
+    if chart.get("repo"):
+        sources = [
+            Chart(each.location) if isinstance(each, Manifests) and _is_name(each.location) else each
+            for each in sources
+        ]
+    # A cluster's capabilities may be given with any source, so that one command line serves them all.
+    if chart.keys() - {"kube_version", "api_versions"} and not any(isinstance(source, Chart) for source in sources):
+        raise InputError("--values, --set, --repo and --chart-version are for a Helm chart, and no SOURCE is one")
     if package and not any(isinstance(source, Package) for source in sources):
         raise InputError("--channel, --catalog and the other OLM options are for olm:PACKAGE, and no SOURCE is one")
     options: dict[type, Mapping[str, Any]] = {Chart: chart, Package: package}
@@ -95,6 +102,15 @@ def manifest_files(directory: str) -> list[str]:
     return [path for path in (os.path.join(directory, name) for name in names) if not os.path.isdir(path)]
 
 
+def _is_in_repository(source: str) -> bool:
+    """`REPO/CHART` as Helm takes it, unless it could be a mistyped path."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w-]*", source)) and not os.path.exists(source.partition("/")[0])
+
+
+def _is_name(location: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w-]*", location))
+
+
 def _has(directory: str, name: str) -> bool:
     return os.path.exists(os.path.join(directory, name))
 
@@ -105,7 +121,7 @@ def _load(source: Source, name: str, namespace: str) -> list[Resource]:
 
         return subscribe(source, namespace or "default")
     if isinstance(source, Chart):
-        from opfit.sources.renderers import render_chart
+        from opfit.sources.charts import render_chart
 
         texts = [(f"{source.location} (rendered)", render_chart(source, name, namespace))]
     else:
@@ -127,7 +143,7 @@ def _texts(location: str) -> list[tuple[str, str]]:
 
             return [(shown_url(location), decode(download(location), shown_url(location)))]
         case "overlay":
-            from opfit.sources.renderers import build_overlay
+            from opfit.sources.overlays import build_overlay
 
             return [(f"{location} (rendered)", build_overlay(location))]
         case "bundle":

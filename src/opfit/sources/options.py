@@ -18,6 +18,8 @@ class Chart(Struct, frozen=True):
     values: Sequence[str] = ()
     sets: Sequence[str] = ()
     version: str = ""
+    # The URL of a classic repository, in which `location` is a chart's name.
+    repo: str = ""
     kube_version: str = ""
     api_versions: Sequence[str] = ()
     is_upgrade: bool = False

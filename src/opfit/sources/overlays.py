@@ -1,0 +1,12 @@
+"""Kustomize directories, through the user's own kustomize or kubectl."""
+
+import os
+import shutil
+
+from opfit.system.programs import find_program, program_output
+
+
+def build_overlay(directory: str) -> str:
+    kubectl = None if shutil.which("kustomize") else shutil.which("kubectl")
+    command = [kubectl, "kustomize"] if kubectl else [find_program("kustomize", "a Kustomize directory"), "build"]
+    return program_output([*command, os.path.abspath(directory)], directory)
