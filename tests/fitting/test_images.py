@@ -132,3 +132,29 @@ def test_other_kinds_of_object():
 def test_a_doubtful_value_is_left_alone_and_listed():
     result = fitted([workload("{image: m.test/a, env: [{name: SOURCE, value: quay.io/team}]}")], None, *MIRROR)
     assert (changed(result), [text for _, text in result.images.left_alone]) == ({}, ["quay.io/team"])
+
+
+@pytest.mark.parametrize(
+    ("image", "mirror", "expected"),
+    [
+        ("quay.io/acme/helper:1.2", "{to: m.test/infra, flatten: true}", "m.test/infra/quay.io-acme-helper:1.2"),
+        ("busybox", "{to: m.test, flatten: true}", "m.test/docker.io-library-busybox"),
+        ("host:5000/a/b", "{to: m.test/x, flatten: true}", "m.test/x/host-5000-a-b"),
+        ("quay.io/acme/a/b:1", "{from: quay.io/acme, to: m.test/x, flatten: true}", "m.test/x/a-b:1"),
+    ],
+)
+def test_a_flattening_mirror_puts_each_image_one_segment_below_it(image, mirror, expected):
+    assert moved(image, f"mirrors: [{mirror}]") == expected
+
+
+def test_names_that_flatten_to_the_same_are_an_error():
+    images = "images: {mirrors: [{to: m.test, flatten: true}], extra: [quay.io/a-b/c]}"
+    assert codes(fitted([workload({"image": "quay.io/a/b-c"})], images)) == ["image-collision"]
+
+
+def test_extra_images_are_pulls_without_a_site():
+    result = fitted([workload()], "images: {extra: ['quay.io/a/helper:1']}", *MIRROR)
+    assert [(str(pull.mapped.target), pull.site is None) for pull in result.images.pulls] == [
+        ("m.test/example.com/app:1", False),
+        ("m.test/quay.io/a/helper:1", True),
+    ]

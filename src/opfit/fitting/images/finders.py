@@ -11,6 +11,7 @@ from opfit.fitting.containers import containers
 from opfit.fitting.embedded import tree_of
 from opfit.fitting.entries import Entry, arg_entries, env_entries, exec_entries, tree_entries
 from opfit.fitting.images.defaults import default_trees
+from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.recognise import REPOSITORY_WORDS, Verdict, judge
 from opfit.fitting.images.site import ImageSite
 from opfit.fitting.images.split import split_images
@@ -33,6 +34,7 @@ class Found(Struct):
     """`left_alone` looks like an image, but not surely enough. `unreadable` must be one, and is no reference."""
 
     images: list[ImageSite] = field(default_factory=list)
+    prefixes: list[PrefixSite] = field(default_factory=list)
     left_alone: list[Site] = field(default_factory=list)
     unreadable: list[Site] = field(default_factory=list)
 

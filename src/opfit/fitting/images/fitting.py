@@ -8,15 +8,17 @@ from msgspec import Struct, field
 from opfit.fitting.components import OLM_GROUP
 from opfit.fitting.images.finders import Found
 from opfit.fitting.images.mapping import Mapped, Route
+from opfit.fitting.images.prefixes import PrefixUse, map_prefix
 from opfit.fitting.images.site import ImageSite
 from opfit.fitting.run import Run
 from opfit.objects.cursor import Cursor
+from opfit.objects.reference import Reference, parse_reference
 from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, listing, warning
 
 if TYPE_CHECKING:
-    from opfit.fitting.images.compiled import CompiledImage
+    from opfit.fitting.images.compiled import CompiledImage, Known
 
 
 class ImageUse(Struct, frozen=True):
@@ -26,51 +28,104 @@ class ImageUse(Struct, frozen=True):
     mapped: Mapped
 
 
+class Pull(Struct, frozen=True):
+    """An image that the fitted objects need. Without `has_tag`, the operator adds a tag that we cannot see."""
+
+    mapped: Mapped
+    has_tag: bool
+    # Where it is named or set. It is None for an image that only the profile or a chart's annotations name.
+    site: Site | None
+
+    @property
+    def cursor(self) -> Cursor | None:
+        return self.site.cursor if self.site else None
+
+
 class Images(Struct, frozen=True):
-    """`left_alone` looks like an image and is not taken for one. `compiled` stands in no manifest."""
+    """The images of one fitting, by the way in which each is set."""
 
     uses: list[ImageUse] = field(default_factory=list)
+    # Defaults in an operator's code, which a recipe knows how to set.
     compiled: list[tuple["CompiledImage", Mapped]] = field(default_factory=list)
+    prefixes: list[PrefixUse] = field(default_factory=list)
+    # Images that no site sets, such as those of `images.extra`.
+    listed: list[Pull] = field(default_factory=list)
+    # Values that look like images, and are not taken for any.
     left_alone: list[tuple[Site, str]] = field(default_factory=list)
 
+    @property
+    def pulls(self) -> list[Pull]:
+        """Every occurrence of every image, however it is set. This is what `mirror` copies and pins."""
+        pulls = [Pull(use.mapped, use.site.takes_suffix, use.site.site) for use in self.uses]
+        for image, mapped in self.compiled:
+            pulls.append(Pull(mapped, image.takes_suffix or bool(mapped.source.suffix), image.site))
+        for prefix in self.prefixes:
+            pulls += [Pull(mapped, bool(mapped.source.suffix), prefix.site.site) for mapped in prefix.images]
+        return pulls + self.listed
 
-def move_images(run: Run, found: Found) -> list[ImageUse]:
+
+def move_images(run: Run, found: Found) -> Images:
     uses = [ImageUse(site, run.mapper.map(site.reference)) for site in found.images]
+    prefixes = [map_prefix(site, run.mapper) for site in found.prefixes]
     for use in uses:
         run.findings += _problems(use)
-    for site in () if run.mapper.is_empty else found.unreadable:
-        message = f"{site.resource.label} has the image {site.value!r}, which is no reference, so it stays"
-        run.findings.append(warning(Code.IMAGE_UNREADABLE, site.cursor, message, "fill in what it stands for first"))
+    if not run.mapper.is_empty:
+        run.findings += map(_unreadable, found.unreadable)
+    left_alone = [(site, site.value) for site in (*found.left_alone, *found.unreadable)]
     moved = (use for use in uses if use.mapped.target != use.mapped.source)
-    run.log.apply([change for use in moved for change in use.site.changes(use.mapped.target, use.mapped.cause)])
-    return uses
+    changes = [change for use in moved for change in use.site.changes(use.mapped.target, use.mapped.cause)]
+    moved_prefixes = [use for use in prefixes if use.moves]
+    run.log.apply(changes + [use.site.change(use.target, use.cause) for use in moved_prefixes if not use.site.appends])
+    for use in moved_prefixes:
+        # Each new item takes the place after the last, so these cannot be made as one batch.
+        if use.site.appends:
+            run.log.apply([use.site.change(use.target, use.cause)])
+        if use.site.recipe:
+            run.sites.operators.note_use(use.site.recipe, use.site.site.cursor)
+    return Images(uses, prefixes=prefixes, left_alone=left_alone)
 
 
 def fit_images(run: Run) -> Images:
     found, known = run.sites.images()
-    compiled = [(image, run.mapper.map(image.reference)) for image in known.compiled] if known else []
-    for unknown in known.unknown_tags if known else ():
+    images = move_images(run, found)
+    if known:
+        images.compiled.extend(_set_compiled(run, known))
+    for text in run.profile.images.extra:
+        if reference := parse_reference(text):
+            images.listed.append(Pull(run.mapper.map(reference), True, None))
+    pulls = images.pulls
+    run.findings += [_invalid_target(pull) for pull in pulls if pull.mapped.problem]
+    run.findings += _collisions(pulls)
+    if run.sites.context.is_whole:
+        run.findings += _unreached(run, pulls)
+    return images
+
+
+def _set_compiled(run: Run, known: "Known") -> list[tuple["CompiledImage", Mapped]]:
+    for unknown in known.unknown_tags:
         if run.mapper.map(unknown.reference).target.name != unknown.reference.name:
             run.findings.append(unknown.finding)
-    left_alone = [(site, site.value) for site in (*found.left_alone, *found.unreadable)]
-    uses = move_images(run, found)
-    unwritten = [ImageUse(ImageSite(image.site, image.reference), mapped) for image, mapped in compiled]
-    run.findings += [*_collisions([*uses, *unwritten]), *(each for use in unwritten for each in _problems(use))]
+    compiled = [(image, run.mapper.map(image.reference)) for image in known.compiled]
     for image, mapped in compiled:
+        run.findings += _problems(ImageUse(ImageSite(image.site, image.reference), mapped))
         if mapped.target != mapped.source and (image.takes_suffix or mapped.target.name != mapped.source.name):
             run.sites.operators.note_use(image.recipe, image.site.cursor)
+            cause = Cause(mapped.cause.setting, f"{mapped.cause} (recipe {image.recipe})")
             for path, value in image.values(mapped.target).items():
-                run.log.set(
-                    Cursor.of(image.site.resource, path),
-                    value,
-                    Cause(mapped.cause.setting, f"{mapped.cause} (recipe {image.recipe})"),
-                )
-    if run.sites.context.is_whole:
-        run.findings += _unreached(run, [*uses, *unwritten])
-    return Images(uses, compiled, left_alone)
+                run.log.set(Cursor.of(image.site.resource, path), value, cause)
+    return compiled
 
 
-def _unreached(run: Run, uses: list[ImageUse]) -> Iterator[Finding]:
+def _unreadable(site: Site) -> Finding:
+    message = f"{site.resource.label} has the image {site.value!r}, which is not a valid reference, so it stays"
+    return warning(Code.IMAGE_UNREADABLE, site.cursor, message, "replace the placeholder before fitting")
+
+
+def _invalid_target(pull: Pull) -> Finding:
+    return error(Code.IMAGE_TARGET_INVALID, pull.cursor, pull.mapped.problem, "give it an override to its final name")
+
+
+def _unreached(run: Run, pulls: list[Pull]) -> Iterator[Finding]:
     has_subscriptions = bool(run.sites.known.of_kind("Subscription", OLM_GROUP))
     subscriptions = [each for each in run.sites.components if each.kind == "Subscription"] if has_subscriptions else []
     for component in subscriptions:
@@ -79,16 +134,16 @@ def _unreached(run: Run, uses: list[ImageUse]) -> Iterator[Finding]:
         for setting in ("mirrors", "overrides", "digests"):
             if isinstance(component, Subscription) and getattr(run.profile.images, setting):
                 yield from cannot_carry(run, component, setting, f"image {setting}")
-    for override in () if subscriptions else run.mapper.unmatched(use.mapped.source for use in uses):
+    for override in () if subscriptions else run.mapper.unmatched(pull.mapped.source for pull in pulls):
         if not override.optional:
-            names = listing(use.mapped.source.written for use in uses)
+            names = listing(pull.mapped.source.written for pull in pulls)
             yield override.place.unmet(Code.OVERRIDE_UNMATCHED, f"no image is {override.from_}; there are: {names}")
 
 
 def _problems(use: ImageUse) -> Iterator[Finding]:
     mapped, site = use.mapped, use.site.site
     if mapped.problem:
-        yield error(Code.IMAGE_TARGET_INVALID, site.cursor, mapped.problem, "give it an override to its final name")
+        yield _invalid_target(Pull(mapped, True, site))
     elif not mapped.pin and mapped.target.suffix != use.site.writable(mapped.target).suffix:
         message = f"{site.resource.label} holds {mapped.source} without room for {mapped.target.suffix}"
         yield warning(
@@ -96,14 +151,14 @@ def _problems(use: ImageUse) -> Iterator[Finding]:
         )
 
 
-def _collisions(uses: Iterable[ImageUse]) -> Iterator[Finding]:
-    first: dict[str, ImageUse] = {}
+def _collisions(pulls: Iterable[Pull]) -> Iterator[Finding]:
+    first: dict[str, Reference] = {}
     reported: set[str] = set()
-    for use in uses:
-        source, target = use.mapped.source, use.mapped.target
-        if use.mapped.route in (Route.MIRROR, Route.OVERRIDE):
-            other = first.setdefault(target.name, use).mapped.source
+    for pull in pulls:
+        source, target = pull.mapped.source, pull.mapped.target
+        if pull.mapped.route in (Route.MIRROR, Route.OVERRIDE):
+            other = first.setdefault(target.name, source)
             if other.name != source.name and source.name not in reported:
                 reported.add(source.name)
                 message = f"{other.name} and {source.name} would both become {target.name}"
-                yield error(Code.IMAGE_COLLISION, use.site.site.cursor, message, "give each its own target")
+                yield error(Code.IMAGE_COLLISION, pull.cursor, message, "give one of them its own target with --image")

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opfit.objects.reference import DEFAULT_REGISTRY, Reference, is_under, parse_prefix, parse_reference
+from opfit.profile.model import Mirror
 from opfit.profile.profile import ImageOverride, Profile
 from opfit.results.changes import Cause
 
@@ -58,6 +59,18 @@ class ImageMapper:
             if not any(_matches(source, each) or _matches(target, each) for each in unique)
         ]
 
+    def map_prefix(self, prefix: str) -> tuple[str, Cause]:
+        """Where a registry or a path in one goes. It stays under a flattening mirror, which changes the names too."""
+        stays = prefix, Cause("mirrors")
+        kept = [each for text in self._keep if parse_prefix(text) for each in _prefixes(text)]
+        if any(is_under(prefix, each) for each in (*kept, *self._targets)):
+            return stays
+        for source, mirror in self._mirrors:
+            if not source or is_under(prefix, source):
+                rest = prefix[len(source) :] if source else f"/{prefix_path(prefix)}"
+                return stays if mirror.flatten else (mirror.to.removesuffix("/") + rest, _cause(mirror))
+        return stays
+
     def _map(self, source: Reference) -> Mapped:
         mapped = self._pinned(self._routed(source))
         if mapped.target != source and (again := self._routed(mapped.target)).target.name != mapped.target.name:
@@ -79,8 +92,10 @@ class ImageMapper:
         for prefix, mirror in self._mirrors:
             if not prefix or is_under(source.name, prefix):
                 rest = source.name[len(prefix) :] if prefix else f"/{mirror_path(source)}"
+                if mirror.flatten:
+                    rest = rest[:1] + rest[1:].replace("/", "-")
                 text = mirror.to.removesuffix("/") + rest + source.suffix
-                cause = Cause("mirrors", f"mirror {mirror.from_ + '=' if prefix else ''}{mirror.to}")
+                cause = _cause(mirror)
                 target = parse_reference(text)
                 if target and target.names_registry:
                     return Mapped(source, target, Route.MIRROR, cause)
@@ -103,6 +118,10 @@ class ImageMapper:
 def mapper_for(profile: Profile) -> ImageMapper:
     """The controller fits one object at a time, and should not work the same mapping out for each."""
     return ImageMapper(profile)
+
+
+def _cause(mirror: Mirror) -> Cause:
+    return Cause("mirrors", f"mirror {mirror.from_}={mirror.to}" if mirror.from_ else f"mirror {mirror.to}")
 
 
 def _parsed(text: str) -> Reference:
@@ -138,6 +157,11 @@ def _overridden(source: Reference, result: Reference) -> Reference:
 
 
 def mirror_path(source: Reference) -> str:
-    """Its place under a mirror of everything. The host becomes one segment, without colons or brackets."""
-    host = source.registry.replace("[", "").replace("]", "").replace(":", "-").strip("-")
-    return f"{host}/{source.repository}"
+    """An image's place under a mirror of everything."""
+    return prefix_path(source.name)
+
+
+def prefix_path(prefix: str) -> str:
+    """A prefix's place under a mirror of everything. The host becomes one segment, without colons or brackets."""
+    host, slash, path = prefix.partition("/")
+    return host.replace("[", "").replace("]", "").replace(":", "-").strip("-") + slash + path

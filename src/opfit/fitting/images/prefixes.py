@@ -1,0 +1,94 @@
+"""Registry prefixes: a registry, or a path in one, that an operator puts before the names of its images."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opfit.data.paths import Path
+from opfit.fitting.containers import appended
+from opfit.fitting.images.mapping import ImageMapper, Mapped, Route
+from opfit.objects.reference import Reference, parse_prefix, parse_reference
+from opfit.results.changes import Cause, Change, Site
+
+
+class PrefixSite(Struct, frozen=True):
+    """`prefix` is as the site holds it, or where the site is absent, the operator's default. A final slash is kept.
+
+    It is set by putting `form`, with the prefix for `{prefix}`, at `site`, or with `appends` in the list there.
+    """
+
+    site: Site
+    prefix: str
+    # The images known to be under it, with their whole names. One without a tag or digest has a tag that is unknown.
+    images: tuple[Reference, ...] = ()
+    # The sites of the names that the operator joins to it. They are no images by themselves, and never change.
+    names: tuple[Site, ...] = ()
+    recipe: str = ""
+    form: Any = "{prefix}"
+    appends: bool = False
+
+    @property
+    def normal(self) -> str:
+        return parse_prefix(self.prefix) or self.prefix
+
+    @property
+    def path(self) -> Path:
+        return appended(self.site.cursor).path if self.appends else self.site.path
+
+    def value(self, prefix: str) -> Any:
+        text = f"{prefix}/" if self.prefix.endswith("/") else prefix
+        if isinstance(self.form, dict):
+            return {key: text if item == "{prefix}" else item for key, item in self.form.items()}
+        return self.form.replace("{prefix}", text)
+
+    def change(self, prefix: str, cause: Cause) -> Change:
+        return replace(self.site, path=self.path).change(self.value(prefix), cause)
+
+
+class PrefixUse(Struct, frozen=True):
+    """`target` is the prefix after fitting, in normal form."""
+
+    site: PrefixSite
+    target: str
+    cause: Cause
+    # Where each of the site's images has to be copied to.
+    images: list[Mapped]
+    # The images that the profile wants somewhere else than under `target`, as it wants them.
+    missed: list[Mapped]
+
+    @property
+    def moves(self) -> bool:
+        return self.target != self.site.normal
+
+
+def map_prefix(site: PrefixSite, mapper: ImageMapper) -> PrefixUse:
+    """A prefix moves as the images under it would, so that their names can stay."""
+    source, wanted = site.normal, [mapper.map(image) for image in site.images]
+    target, cause = _agreed(site, wanted) or mapper.map_prefix(source)
+    images, missed = [], []
+    for mapped in wanted:
+        pulled = parse_reference(target + _rest(mapped.source, source) + mapped.source.suffix) or mapped.source
+        if pulled.name == mapped.target.name:
+            images.append(mapped)
+        else:
+            missed.append(mapped)
+            images.append(mapped if target == source else Mapped(mapped.source, pulled, Route.MIRROR, cause))
+    return PrefixUse(site, target, cause, images, missed)
+
+
+def _agreed(site: PrefixSite, wanted: list[Mapped]) -> tuple[str, Cause] | None:
+    """A recipe lists every image under a prefix, so the prefix may go wherever all of them go."""
+    targets = set()
+    for mapped in wanted:
+        rest = _rest(mapped.source, site.normal)
+        targets.add(mapped.target.name.removesuffix(rest) if mapped.target.name.endswith(rest) else "")
+    if site.recipe and len(targets) == 1 and (target := targets.pop()):
+        return target, wanted[0].cause
+    return None
+
+
+def _rest(image: Reference, prefix: str) -> str:
+    """What the operator adds to the prefix. It does not add the `library/` that Docker Hub's short names stand for."""
+    rest = image.name.removeprefix(prefix)
+    return rest if image.written.endswith(rest[1:]) else rest.removeprefix("/library")
