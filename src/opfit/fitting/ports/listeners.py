@@ -41,6 +41,11 @@ class Listener(Struct, eq=False):
         return f"{self.number} ({self.name})" if self.name else str(self.number)
 
     @property
+    def where(self) -> Cursor:
+        """The place that a finding about it points to."""
+        return self.declarations[0] / "containerPort" if self.declarations else self.workload.pod
+
+    @property
     def is_on_host(self) -> bool:
         on_host_network = (self.workload.pod / "hostNetwork").value is True
         return on_host_network or any((each / "hostPort").value == self.number for each in self.declarations)

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from opfit.fitting.components import Workload
 from opfit.fitting.custom.subscriptions import Subscription, cannot_carry
-from opfit.fitting.ports.configure import cause_of, is_configurable, refusal
+from opfit.fitting.ports.configure import cause_of
 from opfit.fitting.ports.listeners import Listener, PodPorts
 from opfit.fitting.ports.survey import Survey
 from opfit.fitting.run import Run
@@ -93,7 +93,7 @@ def _outer_fields(survey: Survey, pod: PodPorts, move: Move) -> list[tuple[Curso
 def _problems(pod: PodPorts, own: list[tuple[Listener, Move]], moves: tuple[Move, ...]) -> Iterator[Finding]:
     label = pod.workload.label
     for index, (listener, move) in enumerate(own):
-        where = listener.declarations[0] / "containerPort" if listener.declarations else pod.workload.pod
+        where = listener.where
         others = [(each, other) for each, other in own[:index] if (each is listener) != (other.to == move.to)]
         chained = [other for other in moves if other.port == move.to and other.to != move.to and not other.only]
         if pod.binds(move.to):
@@ -102,8 +102,6 @@ def _problems(pod: PodPorts, own: list[tuple[Listener, Move]], moves: tuple[Move
         elif clash := [other for _, other in others] + chained:
             message = f"{cause_of(move)} and {cause_of(clash[0])} collide in {label}"
             yield error(Code.PORT_IN_USE, where, message, "move each port once, to a number of its own")
-        elif not is_configurable(listener, move):
-            yield error(Code.PORT_UNTOLD, where, *refusal(listener, move.to))
 
 
 def _unmatched(survey: Survey, move: Move, pods: list[PodPorts]) -> Iterator[Finding]:

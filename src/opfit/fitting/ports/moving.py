@@ -7,63 +7,61 @@ from opfit.data.paths import format_path
 from opfit.fitting.containers import appended
 from opfit.fitting.embedded import tree_of
 from opfit.fitting.entries import tree_entries
-from opfit.fitting.ports.configure import cause_of, configure_listener
+from opfit.fitting.ports.configure import cause_of, names_a_setting
+from opfit.fitting.ports.edits import AppendItem, PortEdit, Refusal, SetSite, filled, set_number
 from opfit.fitting.ports.listeners import Listener
 from opfit.fitting.ports.matching import match_moves
-from opfit.fitting.ports.outside import Rule, covers_by_range, kind_mappings
-from opfit.fitting.ports.survey import Reach, ServicePort, spelled
+from opfit.fitting.ports.outside import covers_by_range, kind_mappings
+from opfit.fitting.ports.plan import plan_move
+from opfit.fitting.ports.survey import Reach, ServicePort
 from opfit.fitting.run import Run
 from opfit.objects.cursor import Cursor
 from opfit.profile.profile import Move
 from opfit.results.changes import Cause, Change, Site
 from opfit.results.codes import Code
-from opfit.results.findings import Finding, error, listing, warning
+from opfit.results.findings import Finding, error, warning
 
 
 def move_ports(run: Run) -> None:
     survey = run.sites.ports()
     matches, reach = match_moves(run, survey), Reach(survey)
-    changes: list[Change] = []
-    copies: list[tuple[Rule, Move]] = []
+    edits: list[tuple[PortEdit, Move]] = []
+    moving = {}
     for listener, move in matches.inner.items():
-        rules = {Site.of(rule.port): rule for rule in reach.rules_for(listener)}
-        for site in reach.sites(listener):
-            staying = [each for each in reach.holders[site] if getattr(matches.inner.get(each), "to", None) != move.to]
-            rule = rules.get(site)
-            if rule and isinstance(rule.item.path[-1], int) and (staying or rule.serves_others):
-                copies.append((rule, move))
-            elif staying:
-                run.findings.append(_shared(site, listener, staying))
-            else:
-                changes.append(site.change(spelled(site, move.to), cause_of(move)))
-    for cursor, listener, move in matches.outer:
-        changes += _outer_changes(run, reach, cursor, listener, move)
-    moved = {change.site for change in changes}
-    leftovers = {each: list(_leftovers(reach, each, move, moved)) for each, move in matches.inner.items()}
-    run.log.apply(changes)
-    run.findings += _doubled(changes)
-    for rule, move in copies:
-        _add_copy(run, rule, move)
-    for listener, move in matches.inner.items():
+        together = {each for each, other in matches.inner.items() if other.to == move.to}
+        plan = plan_move(reach, listener, move, together)
+        if isinstance(plan, Refusal):
+            run.findings += plan.errors
+            continue
+        moving[listener] = move
+        edits += [(edit, move) for edit in plan.edits]
+        run.findings += plan.warnings
         run.former_ports[listener.workload, move.to] = listener.number
-        told = len(run.log.changes)
-        run.findings += configure_listener(run, listener, move)
-        settled = {(c.site.resource.label, format_path(c.site.path)) for c in run.log.changes[told:]}
-        run.findings += [found for found in leftovers[listener] if (found.object, found.path) not in settled]
+        if listener.option and not listener.bindings and not names_a_setting(move):
+            run.sites.operators.note_use_in(listener.workload)
+    outer = [change for field in matches.outer for change in _outer_changes(run, reach, *field)]
+    moved = {edit.site for edit, _ in edits} | {change.site for change in outer}
+    for listener, move in moving.items():
+        run.findings += _leftovers(reach, listener, move, moved)
+    _apply(run, edits, outer)
 
 
-def _shared(site: Site, listener: Listener, staying: list[Listener]) -> Finding:
-    others = listing(each.workload.name for each in staying)
-    message = f"{site.resource.label} holds port {listener.number} for {listener.workload.name} and for {others}"
-    return error(Code.PORT_SHARED, site.cursor, message, "move it for all of them, to the same number")
+def _apply(run: Run, edits: list[tuple[PortEdit, Move]], outer: list[Change]) -> None:
+    changes = [
+        edit.site.change(_value(edit, move), cause_of(move)) for edit, move in edits if isinstance(edit, SetSite)
+    ]
+    # A value that is replaced whole leaves no place for another port's change inside it.
+    whole = {change.site for change in changes if not change.site.span}
+    changes = [each for each in changes if not (each.site.span and Site(each.site.resource, each.site.path) in whole)]
+    run.log.apply([*changes, *outer])
+    run.findings += _doubled([*changes, *outer])
+    for edit, move in edits:
+        if isinstance(edit, AppendItem) and _value(edit, move) not in edit.site.cursor.sequence:
+            run.log.set(appended(edit.site.cursor), _value(edit, move), cause_of(move))
 
 
-def _add_copy(run: Run, rule: Rule, move: Move) -> None:
-    """Others still need the old number, so the new one is added beside it."""
-    items = Cursor.of(rule.item.resource, rule.item.path[:-1])
-    copy = rule.item.mapping | {str(rule.port.path[-1]): move.to}
-    if copy not in items.sequence:
-        run.log.set(appended(items), copy, cause_of(move))
+def _value(edit: PortEdit, move: Move) -> object:
+    return filled(edit, lambda hole: hole.holding(move.to))
 
 
 def _outer_changes(run: Run, reach: Reach, cursor: Cursor, listener: Listener, move: Move) -> Iterator[Change]:
@@ -80,7 +78,7 @@ def _outer_changes(run: Run, reach: Reach, cursor: Cursor, listener: Listener, m
         message = f"{cursor.resource.label} is headless, so its clients dial the pod's own port"
         run.findings.append(error(Code.PORT_OUTER_FIXED, cursor, message, "leave out `only`, to move the listener"))
     else:
-        yield from (site.change(spelled(site, move.to), cause) for site in reach.outer_sites(service_port))
+        yield from (site.change(_value(set_number(site), move), cause) for site in reach.outer_sites(service_port))
         if not service_port.target.value:
             yield Site.of(service_port.target).change(cursor.value, cause)
 
@@ -106,7 +104,7 @@ def _leftovers(reach: Reach, listener: Listener, move: Move, moved: set[Site]) -
     entries += tree_entries(tree_of(workload.template / "metadata" / "annotations"))
     pattern = re.compile(rf"(?<![\w.-]){number}(?![.-]?\w)")
     sites = (entry.site(match.span()) for entry in entries for match in pattern.finditer(entry.text))
-    for site in dict.fromkeys(site for site in sites if site not in moved):
+    for site in dict.fromkeys(site for site in sites if moved.isdisjoint((site, Site(site.resource, site.path)))):
         message = f"{workload.label} moves from port {number}, which still stands at {format_path(site.path)}"
         fix = "if that is the same port, name it with `arg`, `env` or `configMap` in a profile or a recipe"
         yield warning(Code.PORT_MENTION_REMAINS, site.cursor, f"{message} of {site.resource.label}", fix)

@@ -146,8 +146,3 @@ class Reach:
         annotation = Cursor.of(service_port.service, ("metadata", "annotations", PORT_ANNOTATION))
         if str(annotation.value) == str(number):
             yield Site.of(annotation)
-
-
-def spelled(site: Site, number: int) -> int | str:
-    """The number in the type that the site has."""
-    return str(number) if isinstance(site.value, str) and site.value else number

@@ -1,0 +1,66 @@
+"""The edits of a port move, as data with a hole where the new number goes.
+
+Fitting fills each hole with a number, and the Helm export fills it with a template expression.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct, field
+
+from opfit.results.changes import Site
+from opfit.results.findings import Finding
+
+
+class Hole(Struct, frozen=True):
+    """The new number: an integer, or with `pieces` the string that results from joining them with it."""
+
+    pieces: tuple[str, ...] = ()
+
+    def holding(self, number: int) -> int | str:
+        return str(number).join(self.pieces) if self.pieces else number
+
+
+AS_INTEGER, AS_STRING = Hole(), Hole(("", ""))
+
+
+class SetSite(Struct, frozen=True):
+    """`value` is a hole, or a mapping with one. The site may be absent, as an implicit `targetPort` is."""
+
+    site: Site
+    value: Hole | dict[str, Any]
+
+
+class AppendItem(Struct, frozen=True):
+    """Adds an arg, an env var or a copied rule to the list at `site`, which may be absent."""
+
+    site: Site
+    value: Hole | dict[str, Any]
+
+
+PortEdit = SetSite | AppendItem
+
+
+class Plan(Struct, frozen=True):
+    """`warnings` apply whenever the edits are made."""
+
+    edits: list[PortEdit] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+
+class Refusal(Struct, frozen=True):
+    """The errors that say why a port cannot move."""
+
+    errors: list[Finding]
+
+
+def set_number(site: Site) -> SetSite:
+    """The site keeps the type that it has."""
+    return SetSite(site, AS_STRING if isinstance(site.value, str) and site.value else AS_INTEGER)
+
+
+def filled(edit: PortEdit, fill: Callable[[Hole], Any]) -> Any:
+    """The edit's value, with what `fill` gives in place of its hole."""
+    if isinstance(edit.value, Hole):
+        return fill(edit.value)
+    return {key: fill(item) if isinstance(item, Hole) else item for key, item in edit.value.items()}
