@@ -1,92 +1,69 @@
+import dataclasses
+import functools
+import itertools
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
+from opfit.actions.mirror import MirrorOptions, MirrorResult, Progress, plan_mirror, run_mirror
 from opfit.actions.release import Release
 from opfit.actions.render import render
-from opfit.cli.options import FILE, output_option, release_options, strict_option
-from opfit.cli.output import emit, emit_json, report, say, table
-from opfit.registry.crane import Crane
-from opfit.registry.lock import pins_of, read_lock, write_lock
-from opfit.registry.runs import Run
-from opfit.registry.transfers import Outcome, Status, Transfer, transfers_of
-from opfit.results.codes import Code
+from opfit.cli.options import FILE, Command, output_option, release_options, strict_option
+from opfit.cli.output import emit, emit_json, finding_text, report, say, table
+from opfit.fitting.engine import Fitted
+from opfit.registry.transfers import Outcome, Status, Transfer
 
-_ABOUT_IMAGES = ("image-", "override-", "recipe-", Code.OLM_CANNOT_CARRY)
+
+def mirror_options(command: Command) -> Command:
+    """Every flag of `mirror`, with `-o` and `--strict`. Gives the command `options: MirrorOptions` and `output`."""
+
+    @click.option("--dry-run", is_flag=True, help="List each source and target, and copy nothing.")
+    @click.option("--verify", is_flag=True, help="Copy nothing, and fail if the target lacks anything.")
+    @click.option("--to-dir", type=FILE, metavar="DIR", help="Save the images in an OCI layout, for an air gap.")
+    @click.option("--from-dir", type=FILE, metavar="DIR", help="Take the images from such a layout.")
+    @click.option("--lock", type=FILE, metavar="FILE", help="Write the images' digests there, as a profile.")
+    @click.option("--insecure", is_flag=True, help="Allow plain HTTP and untrusted certificates.")
+    @click.option("--jobs", type=click.IntRange(1, 64), default=8, metavar="N", help="Transfers at once. Default: 8.")
+    @output_option("text", "json")
+    @strict_option
+    @functools.wraps(command)
+    def with_options(*args: Any, **given: Any) -> Any:
+        options = MirrorOptions(**{field.name: given.pop(field.name) for field in dataclasses.fields(MirrorOptions)})
+        return command(*args, options=options, **given)
+
+    return with_options
 
 
 @click.command("mirror")
 @release_options
-@click.option("--dry-run", is_flag=True, help="List each source and target, and copy nothing.")
-@click.option("--verify", is_flag=True, help="Copy nothing, and fail if the target lacks anything.")
-@click.option("--to-dir", type=FILE, metavar="DIR", help="Save the images in an OCI layout, for an air gap.")
-@click.option("--from-dir", type=FILE, metavar="DIR", help="Take the images from such a layout.")
-@click.option("--lock", type=FILE, metavar="FILE", help="Write the images' digests there, as a profile.")
-@click.option("--insecure", is_flag=True, help="Allow plain HTTP and untrusted certificates.")
-@click.option("--jobs", type=click.IntRange(1, 64), default=8, metavar="N", help="Transfers at once. Default: 8.")
-@output_option("text", "json")
-@strict_option
-def command(
-    release: Release,
-    to_dir: str | None,
-    from_dir: str | None,
-    lock: str | None,
-    jobs: int,
-    output: str,
-    **flags: bool,
-) -> None:
+@mirror_options
+def command(release: Release, options: MirrorOptions, output: str) -> None:
     """Copy an operator's images to where the profile points: exactly those that `render` will ask for."""
-    if (
-        (to_dir and (from_dir or flags["verify"]))
-        or (flags["dry_run"] and (flags["verify"] or lock))
-        or (flags["verify"] and lock)
-    ):
-        raise click.UsageError(
-            "--to-dir excludes --from-dir and --verify; --dry-run, --verify and --lock exclude each other"
-        )
-    if not (
-        release.profile.images.mirrors
-        or release.profile.images.overrides
-        or to_dir
-        or flags["dry_run"]
-        or (lock and not from_dir)
-    ):
-        raise click.UsageError("there is nowhere to copy to: give --mirror, --image or a profile that has them")
-    fitted = render(release, complete=True)
-    transfers, findings = transfers_of(fitted.images)
-    report(
-        [
-            *(each for each in fitted.findings if each.severity == "error" or each.code.startswith(_ABOUT_IMAGES)),
-            *findings,
-        ],
-        strict=flags["strict"],
-    )
-    if flags["dry_run"]:
-        _list(transfers, output)
-        return
-    former = read_lock(lock) if lock else {}
+    mirror_and_print([render(release, complete=True)], options, output)
+
+
+def mirror_and_print(fits: Sequence[Fitted], options: MirrorOptions, output: str) -> MirrorResult:
+    """Ends the command with status 1 unless the run succeeds."""
+    plan = plan_mirror(fits, options)
+    report(plan.findings)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Crane(jobs, flags["insecure"]) as crane:
-        run = Run(transfers, crane, _progress(len(transfers)), locking=bool(lock))
-        outcomes = (
-            run.verify(from_dir)
-            if flags["verify"]
-            else run.save(to_dir)
-            if to_dir
-            else run.push(from_dir)
-            if from_dir
-            else run.copy()
-        )
-    has_failed = _summarize(outcomes, former)
-    if lock and not has_failed:
-        write_lock(lock, former | pins_of(outcomes))
+    result = run_mirror(plan, options, _progress(len(plan.transfers)))
+    if not options.dry_run:
+        _summarize(result)
     if output == "json":
-        emit_json({"images": list(map(_outcome_row, outcomes))})
-    sys.exit(int(has_failed or (flags["strict"] and any(each.moved_to for each in outcomes))))
+        rows = map(_row, plan.transfers) if options.dry_run else map(_outcome_row, result.outcomes)
+        emit_json({"images": list(rows), "findings": [each.as_json() for each in (*plan.findings, *result.findings)]})
+    elif options.dry_run:
+        pairs = ((each.source, each.target if each.is_copied else "(stays)") for each in plan.transfers)
+        emit(table(("SOURCE", "TARGET"), pairs))
+    if not result.succeeded:
+        sys.exit(1)
+    return result
 
 
 def _row(transfer: Transfer) -> dict[str, Any]:
@@ -103,51 +80,34 @@ def _outcome_row(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _list(transfers: list[Transfer], output: str) -> None:
-    if output == "json":
-        emit_json({"images": list(map(_row, transfers))})
-    else:
-        emit(
-            table(
-                ("SOURCE", "TARGET"),
-                ((each.source, each.target if each.is_copied else "(stays)") for each in transfers),
-            )
-        )
+def _progress(total: int) -> Progress:
+    lock, numbers = threading.Lock(), itertools.count(1)
 
-
-def _progress(total: int) -> Callable[[Outcome], None]:
-    lock, numbers = threading.Lock(), iter(range(1, total + 1))
-
-    def tell(outcome: Outcome) -> None:
+    def print_line(outcome: Outcome) -> None:
         transfer = outcome.transfer
         target = f" -> {transfer.target}" if transfer.is_copied and outcome.status is not Status.SAVED else ""
         with lock:
             say(f"[{next(numbers)}/{total}] {outcome.status:8} {transfer.source}{target}")
 
-    return tell
+    return print_line
 
 
-def _summarize(outcomes: list[Outcome], former: dict[str, str]) -> bool:
-    for each in outcomes:
-        source = each.transfer.source
-        if each.moved_to:
-            say(f"warning: the tag {source} has moved to {each.moved_to}; it stays pinned to {each.transfer.pin}")
-        elif each.digest and former.get(source.normal, each.digest) != each.digest:
-            say(
-                f"warning: the tag {source} has moved from {former[source.normal]} to {each.digest} since the last lock"
-            )
-        if each.foreign:
-            say(f"warning: {each.transfer.target} holds another image than {source}, and is left as it is")
-    failed = [(each.transfer.source, each.failure) for each in outcomes if each.failure]
-    for source, failure in failed:
-        say(
-            f"error: {source}: {failure.cause.replace('not-', 'not ')}: {failure.detail}"
-            + f"\n  fix: {failure.fix}" * bool(failure.fix)
-        )
-    say(
-        ", ".join(
-            f"{count} {status}" for status in Status if (count := sum(each.status is status for each in outcomes))
-        )
-        or "no images"
-    )
-    return bool(failed)
+def _summarize(result: MirrorResult) -> None:
+    for finding in result.findings:
+        say(finding_text(finding))
+    for outcome in result.outcomes:
+        source, target = outcome.transfer.source, outcome.transfer.target
+        former = result.former_pins.get(source.normal, outcome.digest)
+        if outcome.moved_to:
+            say(f"warning: the tag {source} has moved to {outcome.moved_to}; it stays pinned to {outcome.transfer.pin}")
+        elif outcome.digest and former != outcome.digest:
+            say(f"warning: the tag {source} has moved from {former} to {outcome.digest} since the last lock")
+        if outcome.foreign:
+            say(f"warning: {target} holds another image than {source}, and is left as it is")
+    for outcome in result.outcomes:
+        if failure := outcome.failure:
+            say(f"error: {outcome.transfer.source}: {failure.cause.replace('-', ' ')}: {failure.detail}")
+            if failure.fix:
+                say(f"  fix: {failure.fix}")
+    counts = Counter(outcome.status for outcome in result.outcomes)
+    say(", ".join(f"{counts[status]} {status}" for status in Status if counts[status]) or "no images")

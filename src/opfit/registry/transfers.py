@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from opfit.fitting.images.fitting import Images
 from opfit.fitting.images.mapping import Route
 from opfit.objects.reference import Reference
 from opfit.registry.failures import Failure
-from opfit.results.codes import Code
-from opfit.results.findings import Finding, warning
 
 
 @dataclass(frozen=True)
@@ -39,25 +36,6 @@ class Transfer:
         if self.target.tag or not self.source.digest:
             return f"{self.target.name}:{self.target.tag or 'latest'}"
         return f"{self.target.name}@{self.digest}"
-
-
-def transfers_of(images: Images) -> tuple[list[Transfer], list[Finding]]:
-    """Each image once, and a warning for each repository to which the operator adds a tag that we cannot see."""
-    known = [(use.mapped, use.site.takes_suffix, use.site.site) for use in images.uses]
-    known += [
-        (mapped, bool(image.takes_suffix or mapped.source.suffix), image.site) for image, mapped in images.compiled
-    ]
-    transfers: dict[tuple[str, str], Transfer] = {}
-    findings: dict[str, Finding] = {}
-    for mapped, has_tag, site in known:
-        if has_tag:
-            transfer = Transfer(mapped.source, mapped.target, mapped.route, mapped.pin)
-            transfers.setdefault((asked_name(mapped.source), mapped.target.normal), transfer)
-        elif mapped.route is not Route.KEEP:
-            message = f"the operator chooses the tag of {mapped.source} itself, so that image is not copied"
-            fix = f"crane copy {mapped.source}:TAG {mapped.target.written}:TAG, for each tag that it uses"
-            findings.setdefault(mapped.source.name, warning(Code.IMAGE_TAG_UNKNOWN, site.cursor, message, fix))
-    return list(transfers.values()), list(findings.values())
 
 
 class Status(StrEnum):
