@@ -76,12 +76,12 @@ def move_images(run: Run, found: Found) -> Images:
     changes = [change for use in moved for change in use.site.changes(use.mapped.target, use.mapped.cause)]
     moved_prefixes = [use for use in prefixes if use.moves]
     run.log.apply(changes + [use.site.change(use.target, use.cause) for use in moved_prefixes if not use.site.appends])
-    for use in moved_prefixes:
+    for prefix in moved_prefixes:
         # Each new item takes the place after the last, so these cannot be made as one batch.
-        if use.site.appends:
-            run.log.apply([use.site.change(use.target, use.cause)])
-        if use.site.recipe:
-            run.sites.operators.note_use(use.site.recipe, use.site.site.cursor)
+        if prefix.site.appends:
+            run.log.apply([prefix.site.change(prefix.target, prefix.cause)])
+        if prefix.site.recipe:
+            run.sites.operators.note_use(prefix.site.recipe, prefix.site.site.cursor)
     return Images(uses, prefixes=prefixes, left_alone=left_alone)
 
 
