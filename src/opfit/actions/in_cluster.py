@@ -1,5 +1,7 @@
 """Reading and fitting a release for one cluster, as `check --cluster`, `diff` and `install` all do."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from opfit.actions.release import Release
@@ -24,10 +26,12 @@ def load_for_cluster(client: Client, release: Release, *, is_upgrade: bool = Fal
     return without_second_group(client, resources, (RELEASE_KEY, str(ref)))
 
 
-def fit_for_cluster(client: Client, release: Release, resources: list[Resource]) -> tuple[Fitted, ClusterReader]:
+def fit_for_cluster(
+    client: Client, release: Release, resources: list[Resource], related: Sequence[Resource] = ()
+) -> tuple[Fitted, ClusterReader]:
     reader = ClusterReader(client)
-    related = reader.related(resources, accounts=release.profile.sets("imagePullSecrets"))
-    return release.fit(resources, related), reader
+    live = reader.related(resources, accounts=release.profile.sets("imagePullSecrets"))
+    return release.fit(resources, [*related, *live]), reader
 
 
 def _for_cluster(client: Client, source: Source, is_upgrade: bool) -> Source:

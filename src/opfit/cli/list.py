@@ -1,10 +1,9 @@
 import click
 
+from opfit.actions.uninstall import list_releases
 from opfit.cli.cluster_options import ClusterChoice, cluster_options
 from opfit.cli.options import namespace_option, output_option
 from opfit.cli.output import emit, emit_json, table
-from opfit.cluster.errors import ApiError
-from opfit.cluster.release.inventory import list_inventories
 
 
 @click.command("list")
@@ -14,13 +13,6 @@ from opfit.cluster.release.inventory import list_inventories
 @output_option("text", "json")
 def command(namespace: str, with_uninstalled: bool, cluster: ClusterChoice, output: str) -> None:
     """List the installed releases."""
-    client = cluster.connect()
-    try:
-        found = list_inventories(client, namespace)
-    except ApiError as refusal:
-        if namespace or not refusal.is_denied:
-            raise
-        found = list_inventories(client, client.namespace)
     rows = [
         {
             "name": each.release.name,
@@ -30,8 +22,7 @@ def command(namespace: str, with_uninstalled: bool, cluster: ClusterChoice, outp
             "objects": len(each.inventory.items),
             "updated": f"{each.inventory.updated[:19]}Z",
         }
-        for each in found
-        if with_uninstalled or each.inventory.status != "uninstalled"
+        for each in list_releases(cluster.connect(), namespace, with_uninstalled=with_uninstalled)
     ]
     if output == "json":
         emit_json({"releases": rows})

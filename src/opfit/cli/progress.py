@@ -3,20 +3,34 @@
 import sys
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opfit.cli.output import printable, say
+import click
+
+from opfit.cli.output import finding_text, printable, say
+from opfit.cluster.release.progress import Outcome, Progress
 from opfit.objects.identity import ObjectRef
+from opfit.results.findings import Finding
 
 
-class Progress:
-    def __init__(self) -> None:
-        self.results: list[tuple[str, ObjectRef]] = []
+class TerminalProgress(Progress):
+    def __init__(self, *, yes: bool = False) -> None:
+        self._yes = yes
         self._lock = threading.Lock()
         self._states: Mapping[ObjectRef, str] = {}
         self._warned: set[str] = set()
         self._live: Any = None
+
+    def report(self, findings: Sequence[Finding]) -> None:
+        for finding in findings:
+            self.note(finding_text(finding))
+
+    def confirm(self, heading: str, lines: Sequence[str]) -> bool:
+        self.note("\n  ".join([heading, *lines]))
+        if self._yes or not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return True
+        return click.confirm("Delete them?", err=True)
 
     def note(self, text: str) -> None:
         with self._lock:
@@ -29,7 +43,6 @@ class Progress:
             self.note(f"warning: the API server says: {text}")
 
     def done(self, action: str, identity: ObjectRef) -> None:
-        self.results.append((action, identity))
         self.note(f"{action:10} {identity}")
 
     def waiting(self, states: Mapping[ObjectRef, str]) -> None:
@@ -40,10 +53,6 @@ class Progress:
                 for identity in (each for each, why in states.items() if self._states.get(each) != why):
                     say(f"{'waiting':10} {identity}: {states[identity]}")
             self._states = states
-
-    def summary(self, unchanged: int = 0) -> str:
-        counts = Counter(action for action, _ in self.results) + Counter(unchanged=unchanged)
-        return ", ".join(f"{count} {action}" for action, count in counts.items()) or "nothing to do"
 
     def _draw(self, states: Mapping[ObjectRef, str]) -> None:
         if not states:
@@ -60,3 +69,9 @@ class Progress:
             self._live = Status(text, console=Console(stderr=True))
             self._live.start()
         self._live.update(text)
+
+
+def summary(outcome: Outcome, *, dry_run: bool) -> str:
+    counts = Counter(action for action, _ in outcome.objects)
+    text = ", ".join(f"{count} {action}" for action, count in counts.items()) or "nothing to do"
+    return f"release {outcome.release}{' (dry run)' if dry_run else ''}: {text}"

@@ -89,7 +89,7 @@ def _make_namespaces(operation: Operation, plan: Plan, names: list[str]) -> None
     for name in names:
         try:
             operation.client.create(NAMESPACE, new_object("v1", "Namespace", name))
-            operation.progress.done("created", ObjectRef("", "Namespace", "", name))
+            operation.done("created", ObjectRef("", "Namespace", "", name))
         except ApiError as refusal:
             if refusal.code != 409:
                 raise

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from opfit.cluster import parallel, readiness
 from opfit.cluster.client import Client
@@ -13,19 +13,13 @@ from opfit.cluster.release import removal
 from opfit.cluster.release.adoption import take_over_fields
 from opfit.cluster.release.desired import Desired
 from opfit.cluster.release.plan import Step
+from opfit.cluster.release.progress import Progress
 from opfit.objects.crds import is_custom
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Resource
 from opfit.system.errors import OperationError
 
 T = TypeVar("T")
-
-
-class Progress(Protocol):
-    def note(self, text: str) -> None: ...
-    def done(self, action: str, identity: ObjectRef) -> None: ...
-    def waiting(self, states: Mapping[ObjectRef, str]) -> None:
-        """All that is still awaited, each with why. It is empty at the end."""
 
 
 @dataclass
@@ -36,6 +30,11 @@ class Operation:
     progress: Progress
     deadline: float
     confirm: Callable[[], None] = field(default=lambda: None)
+    results: list[tuple[str, ObjectRef]] = field(default_factory=list)
+
+    def done(self, action: str, identity: ObjectRef) -> None:
+        self.results.append((action, identity))
+        self.progress.done(action, identity)
 
     def apply(self, steps: list[Step]) -> dict[Step, str]:
         """Gives those that cannot be applied yet, each with why. Raises OperationError with every lasting refusal."""
@@ -102,7 +101,7 @@ class Operation:
     def _delete(self, leaving: removal.PruneCandidate) -> None:
         self.confirm()
         removal.delete(self.client, leaving)
-        self.progress.done("deleted", leaving.id)
+        self.done("deleted", leaving.id)
 
     def _attempt(self, step: Step) -> ApiError | None:
         desired = step.desired
@@ -118,7 +117,7 @@ class Operation:
                 self.client.apply(desired.kind, step.body or desired.body, metadata_only=True)
         except ApiError as refusal:
             return refusal
-        self.progress.done(step.action, desired.id)
+        self.done(step.action, desired.id)
         return None
 
     def _until(

@@ -9,12 +9,14 @@ from opfit.cluster.discovery import Kind
 from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import CSV, SUBSCRIPTION, csv_of
 from opfit.cluster.release.inventory import ReleaseRef
+from opfit.cluster.release.progress import Progress
 from opfit.data.paths import lookup
 from opfit.fitting.components import OLM_GROUP
 from opfit.objects.crds import defined_kind, is_crd, is_custom
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Body, Resource
 from opfit.results.findings import listing
+from opfit.system.errors import OperationError
 
 _DATA_KINDS = ("CustomResourceDefinition", "Namespace", "PersistentVolumeClaim", "PersistentVolume")
 
@@ -82,6 +84,21 @@ def data_at_stake(client: Client, leaving: Iterable[PruneCandidate]) -> Iterator
                 yield f"{each.id}, with all of its objects"
         elif each.is_data:
             yield f"{each.id}, with everything in it" if each.id.kind == "Namespace" else str(each.id)
+
+
+def announce_removal(
+    client: Client, leaving: list[PruneCandidate], progress: Progress, *, delete_data: bool, asks: bool
+) -> None:
+    """Raises OperationError if the caller declines."""
+    for each in leaving:
+        if not each.goes(delete_data):
+            reason = "others need it" if each.is_needed else "it goes only with --delete-data"
+            progress.note(f"{'kept':10} {each.id}: {reason}")
+    if at_stake := list(data_at_stake(client, [each for each in leaving if each.goes(delete_data)])):
+        if not asks:
+            progress.note("\n  ".join(["--delete-data deletes:", *at_stake]))
+        elif not progress.confirm("--delete-data deletes:", at_stake):
+            raise OperationError("stopped, and nothing was changed")
 
 
 def removal_stages(leaving: Iterable[PruneCandidate]) -> list[list[PruneCandidate]]:

@@ -1,0 +1,70 @@
+"""`uninstall` and `list`: the releases that a cluster has."""
+
+import contextlib
+import time
+from dataclasses import dataclass
+
+from opfit.cluster.client import Client
+from opfit.cluster.errors import ApiError
+from opfit.cluster.release import uninstall as uninstalling
+from opfit.cluster.release.inventory import ReleaseRef, Stored, list_inventories
+from opfit.cluster.release.lock import wait_until_free
+from opfit.cluster.release.operation import Operation
+from opfit.cluster.release.progress import SILENT, Outcome, Progress
+from opfit.cluster.release.removal import announce_removal, find_leaving
+from opfit.system.errors import OperationError
+
+
+@dataclass(frozen=True, kw_only=True)
+class UninstallOptions:
+    """The flags of `opfit uninstall`. `timeout` is in seconds."""
+
+    delete_data: bool = False
+    run_hooks: bool = False
+    dry_run: bool = False
+    timeout: float = 300
+
+
+_DEFAULTS = UninstallOptions()
+
+
+def uninstall(
+    client: Client, name: str, namespace: str = "", options: UninstallOptions = _DEFAULTS, progress: Progress = SILENT
+) -> Outcome:
+    release, delete_data = ReleaseRef(name, namespace or client.namespace), options.delete_data
+    operation = Operation(client, progress, time.monotonic() + options.timeout)
+    while True:
+        stored = wait_until_free(client, release, operation.deadline, progress.note)
+        if not stored.version:
+            raise OperationError(
+                f"there is no release {name} in the namespace {release.namespace}{_elsewhere(client, name)}"
+            )
+        if stored.inventory.status == "uninstalled" and not delete_data:
+            raise OperationError(f"the release {release} is uninstalled already; --delete-data removes what was kept")
+        needed = uninstalling.others_objects(client, release) if delete_data else []
+        leaving = find_leaving(client, release, [item.id for item in stored.inventory.items], needed)
+        announce_removal(client, leaving, progress, delete_data=delete_data, asks=not options.dry_run)
+        if options.dry_run:
+            for each in (each for each in leaving if each.goes(delete_data)):
+                operation.done("deleted", each.id)
+        if options.dry_run or uninstalling.uninstall(operation, stored, leaving, delete_data=delete_data):
+            return Outcome(release, operation.results)
+
+
+def list_releases(client: Client, namespace: str = "", *, with_uninstalled: bool = False) -> list[Stored]:
+    """Without a namespace, those of all, or of the context's if the user may not list more."""
+    try:
+        found = list_inventories(client, namespace)
+    except ApiError as refusal:
+        if namespace or not refusal.is_denied:
+            raise
+        found = list_inventories(client, client.namespace)
+    return [each for each in found if with_uninstalled or each.inventory.status != "uninstalled"]
+
+
+def _elsewhere(client: Client, name: str) -> str:
+    with contextlib.suppress(ApiError):
+        return "".join(
+            f"\nfix: -n {each.release.namespace}" for each in list_inventories(client, "") if each.release.name == name
+        )
+    return ""
