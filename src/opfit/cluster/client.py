@@ -1,6 +1,6 @@
 """The Kubernetes API on plain dicts. Typed models would drop the fields that they do not know."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -40,7 +40,7 @@ def connect(
 class Client:
     """Safe to share between threads. A refusal is an ApiError; no server or no login is a ClusterError.
 
-    Passing faults are retried, so a `create` whose answer was lost can come back as AlreadyExists.
+    Transient faults are retried, so a `create` whose answer was lost can come back as AlreadyExists.
     Writes take their name and namespace from the body.
     """
 
@@ -116,8 +116,12 @@ class Client:
         force: bool = True,
         dry_run: bool = False,
         metadata_only: bool = False,
+        on_warning: Callable[[str], None] | None = None,
     ) -> Body:
-        """Server-side apply. `force` takes over fields that another manager set to another value."""
+        """Server-side apply. `force` takes over fields that another manager set to another value.
+
+        `on_warning` gets the server's warnings about this request, in place of the transport's handler.
+        """
         applied: Body = self.request(
             "PATCH",
             _path(kind, body, subresource),
@@ -125,6 +129,7 @@ class Client:
             query=_write_query(manager, dry_run) | {"force": force and "true"},
             content_type="application/apply-patch+yaml",
             accept=_accept("PartialObjectMetadata", metadata_only),
+            on_warning=on_warning,
         )
         return applied
 

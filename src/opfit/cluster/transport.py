@@ -63,6 +63,7 @@ class Transport:
         seconds: float = 70,
         stream: bool = False,
         waits_when_busy: bool = True,
+        on_warning: Callable[[str], None] | None = None,
     ) -> urllib3.BaseHTTPResponse:
         """A successful response, or ApiError, or ClusterError. Empty query values are left out."""
         given = urlencode({key: value for key, value in (query or {}).items() if value})
@@ -86,7 +87,7 @@ class Transport:
             else:
                 self._has_answered = True
                 for text in _WARNING.findall(response.headers.get("Warning", "")):
-                    self.on_warning(re.sub(r"\\(.)", r"\1", text))
+                    (on_warning or self.on_warning)(re.sub(r"\\(.)", r"\1", text))
                 if response.status < 300:
                     return response
                 if response.status == 401 and not has_logged_in:
