@@ -36,6 +36,8 @@ class Mapped(Struct, frozen=True):
 
 
 class ImageMapper:
+    """`overrides` and `mirrors` are in the order in which they are tried. An image under one of `targets` stays."""
+
     def __init__(self, profile: Profile) -> None:
         images = profile.images
         self.is_empty = not images.moves_images
@@ -43,11 +45,11 @@ class ImageMapper:
         self._digests = images.digests
         # An override of one tag goes before one of its whole repository.
         overrides = [(_parsed(each.from_), _parsed(each.to), each) for each in profile.images.overrides]
-        self._overrides = sorted(overrides, key=lambda override: -len(override[0].suffix))
-        mirrors = [(prefix, mirror) for mirror in profile.images.mirrors for prefix in _prefixes(mirror.from_)]
-        self._mirrors = sorted(mirrors, key=lambda mirror: -len(mirror[0]))
-        self._targets = [parse_prefix(mirror.to) or "" for mirror in profile.images.mirrors]
-        self._targets += [target.name for _, target, _ in overrides]
+        self.overrides = sorted(overrides, key=lambda override: -len(override[0].suffix))
+        mirrors = [(prefix, mirror) for mirror in profile.images.mirrors for prefix in prefixes(mirror.from_)]
+        self.mirrors = sorted(mirrors, key=lambda mirror: -len(mirror[0]))
+        self.targets = [parse_prefix(mirror.to) or "" for mirror in profile.images.mirrors]
+        self.targets += [target.name for _, target, _ in overrides]
         self.map = lru_cache(maxsize=8192)(self._map)
 
     def unmatched(self, references: Iterable[Reference]) -> list[ImageOverride]:
@@ -55,17 +57,17 @@ class ImageMapper:
         unique = set(references)
         return [
             override
-            for source, target, override in self._overrides
+            for source, target, override in self.overrides
             if not any(_matches(source, each) or _matches(target, each) for each in unique)
         ]
 
     def map_prefix(self, prefix: str) -> tuple[str, Cause]:
         """Where a registry or a path in one goes. It stays under a flattening mirror, which changes the names too."""
         stays = prefix, Cause("mirrors")
-        kept = [each for text in self._keep if parse_prefix(text) for each in _prefixes(text)]
-        if any(is_under(prefix, each) for each in (*kept, *self._targets)):
+        kept = [each for text in self._keep if parse_prefix(text) for each in prefixes(text)]
+        if any(is_under(prefix, each) for each in (*kept, *self.targets)):
             return stays
-        for source, mirror in self._mirrors:
+        for source, mirror in self.mirrors:
             if not source or is_under(prefix, source):
                 rest = prefix[len(source) :] if source else f"/{prefix_path(prefix)}"
                 return stays if mirror.flatten else (mirror.to.removesuffix("/") + rest, _cause(mirror))
@@ -81,15 +83,15 @@ class ImageMapper:
     def _routed(self, source: Reference) -> Mapped:
         if any(_keeps(kept, source) for kept in self._keep):
             return Mapped(source, source, Route.KEEP)
-        for taken, result, override in self._overrides:
+        for taken, result, override in self.overrides:
             if _matches(taken, source):
                 route = Route.IN_PLACE if result.name == source.name else Route.OVERRIDE
                 return Mapped(
                     source, _overridden(source, result), route, Cause("overrides", f"override {override.from_}")
                 )
-        if any(is_under(source.name, target) for target in self._targets):
+        if any(is_under(source.name, target) for target in self.targets):
             return Mapped(source, source, Route.IN_PLACE)
-        for prefix, mirror in self._mirrors:
+        for prefix, mirror in self.mirrors:
             if not prefix or is_under(source.name, prefix):
                 rest = source.name[len(prefix) :] if prefix else f"/{mirror_path(source)}"
                 if mirror.flatten:
@@ -130,7 +132,7 @@ def _parsed(text: str) -> Reference:
     return reference
 
 
-def _prefixes(text: str) -> Iterator[str]:
+def prefixes(text: str) -> Iterator[str]:
     """`bitnami` may be a namespace of Docker Hub, and `nginx` an image of its library."""
     prefix = parse_prefix(text) or ""
     yield prefix
@@ -141,7 +143,7 @@ def _prefixes(text: str) -> Iterator[str]:
 
 def _keeps(kept: str, source: Reference) -> bool:
     if parse_prefix(kept):
-        return any(is_under(source.name, prefix) for prefix in _prefixes(kept))
+        return any(is_under(source.name, prefix) for prefix in prefixes(kept))
     return _matches(_parsed(kept), source)
 
 
