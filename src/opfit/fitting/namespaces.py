@@ -35,7 +35,7 @@ def own_namespace(resources: list[Resource]) -> str:
 def namespace_references(resources: list[Resource], namespace: str) -> Iterator[tuple[Site, str]]:
     services = "|".join(re.escape(each.name) for each in resources if each.kind == "Service") or "(?!)"
     name = rf"({re.escape(namespace)})"
-    hosts = rf"\.{name}\.svc\b|(?<![\w.-])(?:{services})\.{name}(?![\w.-])"
+    hosts = rf"\.{name}\.(?:svc|pod)\b|(?<![\w.-])(?:{services})\.{name}(?![\w.-])"
     anywhere = re.compile(rf"{hosts}|system:serviceaccounts?:{name}(?![\w-])")
     for resource in resources:
         yield from _sites(resource, namespace, anywhere)
@@ -62,5 +62,7 @@ def _spans(entry: Entry, namespace: str, anywhere: re.Pattern[str]) -> Iterator[
         and not {"inject", "secret", "service", "configmap"}.isdisjoint(entry.words)
     ):
         yield 0, len(namespace)
+    elif last in ("dnsNames", "commonName") and re.fullmatch(rf"[^.]+\.{re.escape(namespace)}", entry.text):
+        yield len(entry.text) - len(namespace), len(entry.text)
     else:
         yield from (match.span(match.lastindex or 0) for match in anywhere.finditer(entry.text))

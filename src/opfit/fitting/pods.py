@@ -8,6 +8,7 @@ from opfit.fitting.catalog import Catalog
 from opfit.fitting.components import Workload
 from opfit.fitting.containers import containers, find_container
 from opfit.fitting.run import Run
+from opfit.fitting.shortfalls import shortfalls
 from opfit.objects.cursor import Cursor
 from opfit.profile.profile import Settings
 from opfit.results.changes import Cause
@@ -18,12 +19,27 @@ from opfit.settings.setting import Edit, Target
 
 def fit_pods(run: Run) -> None:
     for workload in run.sites.workloads:
-        fit_workload(run, workload, run.settings(workload))
+        _fit_spec(run, workload, run.settings(workload))
+    if run.profile.sets("labels") or run.profile.sets("annotations"):
+        from opfit.fitting.metadata import fit_metadata
+
+        fit_metadata(run)
 
 
 def fit_workload(run: Run, workload: Workload, settings: Settings) -> None:
+    """One workload alone, with settings that the caller has chosen."""
+    _fit_spec(run, workload, settings)
+    if any(edit.target is Target.METADATA for edit in settings.edits):
+        from opfit.fitting.metadata import MetadataWriter
+
+        MetadataWriter(run).fit_workload(workload, settings.edits)
+
+
+def _fit_spec(run: Run, workload: Workload, settings: Settings) -> None:
     missed: list[Edit] = []
     for edit in settings.edits:
+        if edit.target is Target.METADATA or not edit.applies_to(workload.pod.mapping):
+            continue
         holders = holders_of(workload, edit.target, edit.container)
         if not holders and edit.target is not Target.EVERY_CONTAINER:
             missed.append(edit)
@@ -32,8 +48,9 @@ def fit_workload(run: Run, workload: Workload, settings: Settings) -> None:
             upstream = field.value
             if edit.field == "imagePullSecrets" and not upstream:
                 upstream = inherited_pull_secrets(run.sites.known, workload)
-            run.log.set(field, edit.applied_to(upstream), Cause(edit.setting.name))
-    run.findings += _missed(workload, missed)
+            if (value := edit.applied_to(upstream)) is not None:
+                run.log.set(field, value, Cause(edit.setting.name))
+    run.findings += [*_missed(workload, missed), *shortfalls(workload, settings)]
 
 
 def holders_of(workload: Workload, target: Target, container: str = "") -> list[Cursor]:

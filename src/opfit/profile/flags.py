@@ -52,6 +52,13 @@ _PORT = Flag(
     _port,
     takes_component=True,
 )
+_MOVE_NAMESPACE = Flag(
+    "--move-namespace",
+    "FROM=TO",
+    "Move a namespace's objects, and all references to it.",
+    r"([^=]+)=(.+)",
+    lambda old, new: {old: new},
+)
 _OPERATOR_VERSION = Flag(
     "--operator-version",
     "RECIPE=VERSION",
@@ -65,8 +72,9 @@ FLAGS = {
     for each in (
         ProfileFlag(_MIRROR, ("images", "mirrors")),
         ProfileFlag(_IMAGE, ("images", "overrides")),
-        *(ProfileFlag(row.flag, (row.name,), row.top_level) for row in SETTINGS.values() if row.flag),
+        *(ProfileFlag(flag, (row.name,), row.top_level) for row in SETTINGS.values() for flag in row.flags),
         ProfileFlag(_PORT, ("ports",)),
+        ProfileFlag(_MOVE_NAMESPACE, ("moveNamespaces",)),
         ProfileFlag(_OPERATOR_VERSION, ("operatorVersions",)),
     )
 }

@@ -35,6 +35,7 @@ _RULES: dict[str, Merge] = {
     "extra": united,
     "accept": appended,
     "operatorVersions": by_key,
+    "moveNamespaces": by_key,
     "images": layer,
     "digests": lambda earlier, later: earlier | {_normal(source): digest for source, digest in later.items()},
     "ports": _by(lambda move: str(move["from"])),

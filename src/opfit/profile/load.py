@@ -94,7 +94,10 @@ def _with_places(spec: dict[str, Any], place: Callable[[Path], Place]) -> dict[s
 
 
 def _without_chains(profile: Profile) -> Profile:
-    """An override whose result another one would take makes the outcome depend on how often it is fitted."""
+    """A move or an override whose result another one would take makes the outcome depend on how often it is fitted."""
+    for old, new in profile.namespace_moves.items():
+        if last := profile.namespace_moves.get(new):
+            raise InputError(f"moveNamespaces forms a chain: {old} becomes {new}, which becomes {last}; move each once")
     for first, second in permutations(profile.images.overrides, 2):
         result, taken = parse_reference(first.to), parse_reference(second.from_)
         assert result and taken

@@ -15,10 +15,12 @@ from opfit.settings.kubernetes import (
 )
 from opfit.settings.setting import Setting
 from opfit.settings.table import SETTINGS
+from opfit.validation.grammar import DNS_LABEL
 
 API_VERSION = "opfit.dev/v1alpha1"
 
 PortName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.]*$", title="a port's number or name")]
+ContainerPattern = Annotated[str, Meta(pattern=rf"^(?:\*|{DNS_LABEL})$", title="a container's name, or * for all")]
 NamePattern = Annotated[str, Meta(pattern=r"^[^/\s]+(?:/[^/\s]+)?$", title="a component's NAME or NAMESPACE/NAME")]
 
 
@@ -119,11 +121,11 @@ def _pod_settings(name: str, rows: Iterable[Setting]) -> Any:
 
 
 class ComponentEntry(_pod_settings("EntrySettings", SETTINGS.values()), frozen=True, kw_only=True):  # type: ignore[misc,call-arg]
-    """Settings for the components that `names` match. `container` says which one gets `env` and `resources`."""
+    """Settings for the components that `names` match. `container` gets `env`, `resources` and `volumeMounts`."""
 
     names: Annotated[list[NamePattern], Meta(min_length=1)]
     optional: Annotated[bool, Meta(description="Do not warn when nothing matches.")] = False
-    container: NamespaceName | None = None
+    container: ContainerPattern | None = None
 
 
 _TOP_LEVEL = _pod_settings("TopLevelSettings", (row for row in SETTINGS.values() if row.top_level))
@@ -135,6 +137,7 @@ class Spec(_TOP_LEVEL, frozen=True, kw_only=True):  # type: ignore[misc,valid-ty
     images: Images | None = None
     operator_versions: dict[str, Annotated[str, Meta(pattern=r"^\w[\w.+-]*$", title="a version")]] | None = None
     components: list[ComponentEntry] | None = None
+    move_namespaces: dict[NamespaceName, NamespaceName] | None = None
     accept: list[Acceptance] | None = None
     namespaces: list[NamespaceName] | None = None
     namespace_selector: LabelSelector | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import msgspec
@@ -76,6 +76,8 @@ class Settings(Struct, frozen=True):
 
     edits: tuple[Edit, ...] = ()
     ports: tuple[Move, ...] = ()
+    # The level of the Pod Security Standards that its pods are to meet.
+    pod_security: str = ""
 
     def of(self, setting: str) -> list[Edit]:
         return [edit for edit in self.edits if edit.setting.name == setting]
@@ -117,6 +119,10 @@ class Profile(Struct, frozen=True, eq=False, dict=True):
     @property
     def operator_versions(self) -> Mapping[str, str]:
         return self.spec.get("operatorVersions") or {}
+
+    @property
+    def namespace_moves(self) -> Mapping[str, str]:
+        return {old: new for old, new in self.spec.get("moveNamespaces", {}).items() if old != new}
 
     @property
     def namespaces(self) -> list[str]:
@@ -163,11 +169,10 @@ class Profile(Struct, frozen=True, eq=False, dict=True):
         """The top level, then these entries in order. The top level does not narrow a daemon."""
         if (entries, daemon) not in self._resolved:
             own = [self.entries[index].values for index in entries]
-            ports: Mapping[str, Any] = {}
-            for values in (self.spec, *own):
-                ports = layer(ports, {"ports": values["ports"]} if "ports" in values else {})
-            moves = msgspec.convert(ports.get("ports", ()), tuple[Move, ...])
-            self._resolved[entries, daemon] = Settings(resolve_edits(self.spec, own, daemon=daemon), moves)
+            values = reduce(layer, own, dict(self.spec))
+            moves = msgspec.convert(values.get("ports", ()), tuple[Move, ...])
+            edits = resolve_edits(self.spec, own, daemon=daemon)
+            self._resolved[entries, daemon] = Settings(edits, moves, values.get("podSecurity", ""))
         return self._resolved[entries, daemon]
 
     @cached_property

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
+from msgspec import structs
+
 from opfit.profile.layering import layer
 from opfit.settings.setting import Edit, Setting, Target, is_set
 from opfit.settings.table import SETTINGS
@@ -33,8 +35,9 @@ def _edits(setting: Setting, value: Any, replace: Set[str], container: str) -> I
     if not is_set(value) and setting.name not in replace:
         return
     for write in setting.writes(_without_nulls(value) if is_set(value) else None):
-        replaces = setting.name in replace and write.field == setting.name
-        yield Edit(setting, write.target, write.field, write.value, write.merge, replaces, container)
+        replaces = setting.name in replace and (write.target, write.field) == (setting.target, setting.name)
+        edit = Edit(setting, replaces=replaces, container=container, **structs.asdict(write))
+        yield structs.replace(edit, target=Target.EVERY_CONTAINER, container="") if container == "*" else edit
 
 
 def _container_values(entries: Sequence[Values]) -> dict[str, Values]:
@@ -48,7 +51,8 @@ def _container_values(entries: Sequence[Values]) -> dict[str, Values]:
         name = entry.get("container") or default
         own = {key: entry[key] for key in _OF_ONE_CONTAINER if key in entry}
         containers[name] = layer(containers.get(name, {}), own)
-    return {name: values for name, values in containers.items() if values}
+    # What is for every container goes first, so that one container's own settings win.
+    return {name: containers[name] for name in sorted(containers, key=lambda name: name != "*") if containers[name]}
 
 
 def _without_nulls(value: Any) -> Any:

@@ -43,6 +43,7 @@ class Code(StrEnum):
     KIND_MISSING = "kind-missing"
     LIMIT_RANGE = "limit-range"
     MIRROR_CANNOT_CARRY = "mirror-cannot-carry"
+    NAMESPACE_COLLISION = "namespace-collision"
     NAMESPACE_MENTION_REMAINS = "namespace-mention-remains"
     NAMESPACE_MISSING = "namespace-missing"
     NODE_PORT_RANGE = "node-port-range"

@@ -8,7 +8,7 @@ COMPONENT = r"(?:([^:=]+):)?"
 
 
 def without_passwords(text: str) -> str:
-    return re.sub(r"[^/=@\s]*:[^/\s]*@(?!sha\d+:)", "...@", text)
+    return re.sub(r"(?:(?<=//)|(?<![^=])(?!\w+://))[^=]*?:.*@(?!sha\d+:)", "...@", text, flags=re.DOTALL)
 
 
 class Flag(NamedTuple):
@@ -72,4 +72,34 @@ RESOURCES = Flag(
     COMPONENT + r"(limits|requests)\.(cpu|memory|ephemeral-storage|hugepages-\w+|[^=/]+/[^=]+)=(.+)",
     lambda bound, name, amount: {bound: {name: amount}},
     takes_component=True,
+)
+LABEL = Flag(
+    "--label", "KEY=VALUE", "Label every object and pod template.", r"([^=]+)=(.*)", lambda key, value: {key: value}
+)
+ANNOTATION = LABEL._replace(name="--annotation", help="Annotate every object and pod template.")
+PROXY = Flag(
+    "--proxy",
+    "URL",
+    "Send every container's HTTP and HTTPS through this proxy.",
+    r"(.+)",
+    lambda url: {"http": url, "https": url},
+    masked=lambda text: re.sub(r"(^\w+://)?.*@", r"\1...@", text, flags=re.DOTALL),
+)
+NO_PROXY = Flag(
+    "--no-proxy",
+    "LIST",
+    "Hosts, domains and CIDRs that bypass the proxy, with commas.",
+    r"(.+)",
+    lambda hosts: {"noProxy": hosts.replace(",", " ").split()},
+)
+CA_BUNDLE = Flag(
+    "--ca-bundle",
+    "NAME/KEY",
+    "Trust the certificates under this key of a ConfigMap.",
+    r"([^/]+)/([^/]+)",
+    lambda name, key: {"configMap": name, "key": key},
+)
+POD_SECURITY = Flag("--pod-security", "restricted|baseline", "Add what this Pod Security level needs.", r"(.+)", str)
+HOST_NETWORK = Flag(
+    "--host-network", "COMPONENT", "Run a component on its node's network.", r"(.+)", lambda: True, takes_component=True
 )

@@ -140,3 +140,19 @@ class EnvVar(Model, frozen=True):
 class Resources(Model, frozen=True):
     limits: dict[LabelKey, Quantity] | None = None
     requests: dict[LabelKey, Quantity] | None = None
+
+
+class VolumeMount(Model, frozen=True):
+    name: NamespaceName
+    mount_path: Annotated[str, Meta(min_length=1, title="a path")]
+    read_only: bool | None = None
+    recursive_read_only: Literal["Disabled", "IfPossible", "Enabled"] | None = None
+    sub_path: str | None = None
+    sub_path_expr: str | None = None
+    mount_propagation: Literal["None", "HostToContainer", "Bidirectional"] | None = None
+
+
+class Volume(Model, frozen=True, forbid_unknown_fields=False):
+    """A pod's volume. `check` judges its source, of which Kubernetes has some thirty kinds."""
+
+    name: NamespaceName

@@ -12,12 +12,20 @@ def replaced(_: Any, wanted: Any) -> Any:
     return wanted
 
 
+def kept(present: Any, _: Any) -> Any:
+    return present
+
+
 def appended(present: Any, wanted: list[Any]) -> list[Any]:
     return _items(present) + wanted
 
 
 def by_key(present: Any, wanted: dict[str, Any]) -> dict[str, Any]:
     return (present if isinstance(present, dict) else {}) | wanted
+
+
+def where_unset(present: Any, wanted: dict[str, Any]) -> dict[str, Any]:
+    return by_key(present, {key: value for key, value in wanted.items() if lookup(present, key) is None})
 
 
 def united(present: Any, wanted: list[Any], identity: Callable[[Any], Any] = lambda item: item) -> list[Any]:
@@ -46,7 +54,8 @@ def keyed(*fields: str, combine: Merge = replaced) -> Merge:
     return merge
 
 
-env = keyed("name")
+by_name = keyed("name")
+volume_mounts = keyed("mountPath")
 spread_constraints = keyed("topologyKey", "whenUnsatisfiable", combine=by_key)
 
 

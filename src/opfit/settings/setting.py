@@ -7,6 +7,7 @@ from typing import Any, get_args, get_origin
 from msgspec import Struct
 
 from opfit.data.paths import ABSENT
+from opfit.objects.resource import Body
 from opfit.settings.flags import Flag
 from opfit.settings.merge import Merge, replaced
 
@@ -32,6 +33,10 @@ class Write(Struct, frozen=True):
     field: str
     value: Any
     merge: Merge = replaced
+    # Whether a pod with this spec is to get it.
+    condition: Callable[[Body], bool] | None = None
+    # It only alters what the field holds already, so nothing is lost where there is no such field.
+    only_changes: bool = False
 
 
 class Setting(Struct, frozen=True, eq=False):
@@ -59,7 +64,7 @@ class Setting(Struct, frozen=True, eq=False):
     is_replaceable: bool = True
     # Its value may hold a password, and is not printed.
     is_secret: bool = False
-    flag: Flag | None = None
+    flags: tuple[Flag, ...] = ()
 
     @property
     def json_type(self) -> type:
@@ -88,6 +93,18 @@ class Edit(Struct, frozen=True):
     replaces: bool = False
     # For Target.CONTAINER: the container's name, which is empty for the default one.
     container: str = ""
+    # These two are as in Write.
+    condition: Callable[[Body], bool] | None = None
+    only_changes: bool = False
+
+    @property
+    def binding(self) -> str:
+        """The field's name in a recipe, where the security contexts of a pod and of its containers are told apart."""
+        is_of_container = self.field == "securityContext" and self.target is not Target.POD
+        return "containerSecurityContext" if is_of_container else self.field
+
+    def applies_to(self, pod: Body) -> bool:
+        return self.condition is None or self.condition(pod)
 
     def applied_to(self, upstream: Any) -> Any:
         """The field's new value, or ABSENT to remove it."""

@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from opfit.settings import flags, merge
+from opfit.settings import egress, flags, merge, security
 from opfit.settings.affinity import AFFINITY_PARTS, merge_affinity
+from opfit.settings.default_resources import default_resources_writes
 from opfit.settings.kubernetes import (
     Affinity,
     EnvVar,
@@ -20,6 +21,8 @@ from opfit.settings.kubernetes import (
     Resources,
     SpreadConstraint,
     Toleration,
+    Volume,
+    VolumeMount,
 )
 from opfit.settings.setting import Setting, Target
 
@@ -29,16 +32,16 @@ _ROWS = (
         list[PullSecret],
         layer=merge.appended,
         merge=merge.united,
-        flag=flags.PULL_SECRET,
+        flags=(flags.PULL_SECRET,),
     ),
-    Setting("tolerations", list[Toleration], layer=merge.appended, merge=merge.tolerations, flag=flags.TOLERATION),
+    Setting("tolerations", list[Toleration], layer=merge.appended, merge=merge.tolerations, flags=(flags.TOLERATION,)),
     Setting(
         "nodeSelector",
         dict[LabelKey, LabelValue],
         layer=merge.by_key,
         merge=merge.by_key,
         narrows=True,
-        flag=flags.NODE_SELECTOR,
+        flags=(flags.NODE_SELECTOR,),
     ),
     Setting("affinity", Affinity, merge=merge_affinity, narrows=True),
     Setting("topologySpreadConstraints", list[SpreadConstraint], merge=merge.spread_constraints, narrows=True),
@@ -49,13 +52,13 @@ _ROWS = (
         "env",
         list[EnvVar],
         Target.CONTAINER,
-        layer=merge.env,
-        merge=merge.env,
+        layer=merge.by_name,
+        merge=merge.by_name,
         top_level=False,
         at_admission=False,
         in_chart=False,
         is_secret=True,
-        flag=flags.ENV,
+        flags=(flags.ENV,),
     ),
     Setting(
         "resources",
@@ -65,7 +68,95 @@ _ROWS = (
         merge=merge.resources,
         top_level=False,
         at_admission=False,
-        flag=flags.RESOURCES,
+        flags=(flags.RESOURCES,),
+    ),
+    Setting("volumes", list[Volume], layer=merge.by_name, merge=merge.by_name, at_admission=False, in_chart=False),
+    Setting(
+        "volumeMounts",
+        list[VolumeMount],
+        Target.CONTAINER,
+        layer=merge.volume_mounts,
+        merge=merge.volume_mounts,
+        top_level=False,
+        at_admission=False,
+        in_chart=False,
+    ),
+    # Only fitting, which knows the selectors, changes a label that is there already.
+    Setting(
+        "labels",
+        dict[LabelKey, LabelValue],
+        Target.METADATA,
+        layer=merge.by_key,
+        merge=merge.where_unset,
+        in_chart=False,
+        is_replaceable=False,
+        flags=(flags.LABEL,),
+    ),
+    Setting(
+        "annotations",
+        dict[LabelKey, str],
+        Target.METADATA,
+        layer=merge.by_key,
+        merge=merge.by_key,
+        in_chart=False,
+        is_replaceable=False,
+        flags=(flags.ANNOTATION,),
+    ),
+    Setting(
+        "proxy",
+        egress.Proxy,
+        Target.EVERY_CONTAINER,
+        layer=egress.layered_proxy,
+        expand=egress.proxy_writes,
+        in_chart=False,
+        is_replaceable=False,
+        is_secret=True,
+        flags=(flags.PROXY, flags.NO_PROXY),
+    ),
+    Setting(
+        "caBundle",
+        egress.CaBundle,
+        Target.EVERY_CONTAINER,
+        expand=egress.ca_bundle_writes,
+        in_chart=False,
+        is_replaceable=False,
+        flags=(flags.CA_BUNDLE,),
+    ),
+    Setting(
+        "defaultResources",
+        Resources,
+        Target.EVERY_CONTAINER,
+        layer=merge.layered_resources,
+        expand=default_resources_writes,
+        in_chart=False,
+        is_replaceable=False,
+    ),
+    Setting(
+        "hostNetwork",
+        bool,
+        expand=security.host_network_writes,
+        top_level=False,
+        at_admission=False,
+        in_chart=False,
+        is_replaceable=False,
+        flags=(flags.HOST_NETWORK,),
+    ),
+    Setting(
+        "securityContext",
+        security.SecurityContext,
+        layer=merge.by_key,
+        expand=security.security_context_writes,
+        at_admission=False,
+        in_chart=False,
+    ),
+    # This comes after every row that could decide whether a pod can meet the level.
+    Setting(
+        "podSecurity",
+        Literal["restricted", "baseline"],
+        expand=security.pod_security_writes,
+        in_chart=False,
+        is_replaceable=False,
+        flags=(flags.POD_SECURITY,),
     ),
     Setting(
         "replicas",
@@ -79,4 +170,11 @@ _ROWS = (
 
 SETTINGS = {setting.name: setting for setting in _ROWS}
 # The fields that a custom resource may offer for its pods.
-OPERAND_FIELDS = (*(setting.name for setting in _ROWS if not setting.expand), *AFFINITY_PARTS)
+OPERAND_FIELDS = (
+    *(setting.name for setting in _ROWS if not setting.expand),
+    *AFFINITY_PARTS,
+    "hostNetwork",
+    "dnsPolicy",
+    "securityContext",
+    "containerSecurityContext",
+)

@@ -10,7 +10,9 @@ from opfit.fitting.custom.encodings import encode
 from opfit.fitting.custom.operand import FieldBinding, Operand
 from opfit.fitting.custom.subscriptions import Subscription, cannot_carry, replaced_blindly
 from opfit.fitting.run import Run
+from opfit.fitting.shortfalls import pod_security_shortfall
 from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
 from opfit.profile.profile import Settings
 from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
@@ -28,7 +30,7 @@ class _Request(NamedTuple):
 
     @property
     def binding(self) -> FieldBinding:
-        return self.operand.bindings[self.edit.field]
+        return self.operand.bindings[self.edit.binding]
 
 
 def fill_operands(run: Run) -> None:
@@ -51,6 +53,9 @@ def fill_operands(run: Run) -> None:
 def operand_edits(settings: Settings, operand: Operand) -> list[Edit]:
     """The edits in the terms of the fields that this operand has, which may be affinity alone, or its parts."""
     edits = [edit for edit in settings.edits if not edit.container]
+    if any(edit.condition for edit in edits):
+        pod = operand.pod_spec()
+        edits = [edit for edit in edits if edit.applies_to(pod)]
     if "nodeSelector" not in operand.bindings and "nodeSelector" in operand.takes:
         edits = _with_selector_as_affinity(edits)
     if operand.bindings.keys().isdisjoint(AFFINITY_PARTS):
@@ -81,10 +86,17 @@ def _requests(run: Run, operand: Operand) -> list[_Request]:
         return []
     settings = run.settings(operand)
     edits = operand_edits(settings, operand)
-    requests = [_Request(operand, edit) for field in operand.bindings for edit in edits if edit.field == field]
+    if settings.pod_security and operand.is_running:
+        template = Cursor.of(Resource({"spec": operand.pod_spec()}))
+        run.findings += pod_security_shortfall(operand, template, settings.pod_security)
+    requests = [_Request(operand, edit) for field in operand.bindings for edit in edits if edit.binding == field]
     if operand.inherits and not is_named:
         return [each for each in requests if lookup(operand.resource.body, *each.binding.path)]
-    missing = [edit for edit in edits if edit.value is not None and edit.field not in operand.bindings]
+    missing = [
+        edit
+        for edit in edits
+        if edit.value is not None and edit.binding not in operand.bindings and not edit.only_changes
+    ]
     run.findings += _unreached(run, operand, missing, settings)
     if operand.ignored_by and requests:
         where = operand.resource.label
@@ -95,11 +107,11 @@ def _requests(run: Run, operand: Operand) -> list[_Request]:
 
 
 def _unreached(run: Run, operand: Operand, missing: list[Edit], settings: Settings) -> Iterator[Finding]:
-    names = [edit.field if edit.field in AFFINITY_PARTS else edit.setting.name for edit in missing]
+    names = [str(_cause(edit)) for edit in missing]
     if operand.is_running and any(edit.container for edit in settings.edits):
         names.append("settings for a single container")
     if isinstance(operand, Subscription):
-        for name in names:
+        for name in dict.fromkeys(names):
             yield from cannot_carry(run, operand, name)
         for name in sorted({edit.field for edit in settings.edits if edit.replaces} - {"nodeSelector", "resources"}):
             yield from cannot_carry(run, operand, "replace", f"the removal of the operator's own {name}")
@@ -112,14 +124,14 @@ def _unreached(run: Run, operand: Operand, missing: list[Edit], settings: Settin
 
 def _fill(run: Run, cursor: Cursor, requests: list[_Request]) -> None:
     first, *others = requests
-    binding, body, cause = first.binding, cursor.resource.body, Cause(first.edit.setting.name, first.edit.field)
+    binding, body, cause = first.binding, cursor.resource.body, _cause(first.edit)
     current = binding.current(body)
     value = first.edit.applied_to(current)
     for _, edit in others:
         if edit.value is not None:
             value = edit.merge(value, edit.value)
     for operand, edit in requests:
-        if isinstance(edit.value, str | int) and edit.value != value:
+        if isinstance(edit.value, str | int) and edit.applied_to(value) != value:
             message = f"{operand.label} shares one {edit.field} with other components, which set it to {value}"
             run.findings.append(warning(Code.SETTING_UNREACHABLE, cursor, message, "give them all the same value"))
     if value is ABSENT:
@@ -134,6 +146,10 @@ def _fill(run: Run, cursor: Cursor, requests: list[_Request]) -> None:
                 run.log.set(Cursor.of(cursor.resource, path), needed, cause)
         if binding.overridden_by:
             run.log.set(Cursor.of(cursor.resource, binding.overridden_by), ABSENT, cause)
+
+
+def _cause(edit: Edit) -> Cause:
+    return Cause(edit.setting.name, edit.field if edit.field in AFFINITY_PARTS else "")
 
 
 def _cleared(request: _Request) -> Any:

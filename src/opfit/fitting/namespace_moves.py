@@ -1,0 +1,106 @@
+"""`moveNamespaces`: objects go to another namespace, and so does every reference to it that can be told."""
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from opfit.data.paths import format_path
+from opfit.fitting.run import Run
+from opfit.objects.crds import is_crd
+from opfit.objects.cursor import Cursor
+from opfit.objects.identity import ObjectRef
+from opfit.objects.reference import parse_reference
+from opfit.objects.resource import Resource
+from opfit.results.changes import Cause, Site
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, error, warning
+
+# An operator's namespace often has the operator's name, which these fields hold for their own reasons.
+_UNRELATED_FIELDS = frozenset(("labels", "label", "matchLabels", "selector", "labelSelector", "image", "description"))
+_PEM_BODY = re.compile(r"-----BEGIN CERTIFICATE-----(.*?)-----END", re.DOTALL)
+
+
+def move_namespaces(run: Run) -> None:
+    """This runs before anything else, so that entries and references are matched by the new namespaces."""
+    resources, moves = run.sites.resources, run.profile.namespace_moves
+    former = [resource.ref for resource in resources]
+    for old, new in moves.items():
+        sites = [site for site, _ in run.sites.namespace_references(old)]
+        for resource in resources:
+            if (resource.group, resource.kind, resource.name) == ("", "Namespace", old):
+                sites.append(Site(resource, ("metadata", "name")))
+                resource.name = new
+            elif resource.namespace == old and not is_crd(resource):
+                resource.namespace = new
+        run.log.apply(site.change(new, Cause("moveNamespaces", f"namespace {old}={new}")) for site in sites)
+    run.findings += _collisions(resources, former)
+    for old in moves:
+        run.findings += (found for resource in resources for found in _mentions(resource, old))
+
+
+def _collisions(resources: list[Resource], former: list[ObjectRef]) -> Iterator[Finding]:
+    first: dict[ObjectRef, ObjectRef] = {}
+    for resource, was in zip(resources, former, strict=True):
+        other = first.setdefault(resource.ref, was)
+        if other != was and resource.kind != "Namespace":
+            message = f"{other} and {was} would both become {resource.ref}"
+            yield error(Code.NAMESPACE_COLLISION, resource, message, "move each to a namespace of its own")
+
+
+def _mentions(resource: Resource, namespace: str) -> Iterator[Finding]:
+    name = re.escape(namespace)
+    # A name that goes on, as in NAME-webhook or NAME.io, is another word. So is a segment of a file's path or a URL.
+    mention = re.compile(rf"(?:(?<![\w/])|(?<=namespaces/)){name}(?![\w-]|\.(?!svc\b|pod\b)\w)")
+    for cursor in _texts(resource, namespace):
+        text = _decoded(cursor) if _is_base64(cursor) else cursor.text
+        if mention.search(text) and not _is_unrelated(cursor, namespace):
+            message = f"{resource.label} still mentions the namespace {namespace} at {format_path(cursor.path)}"
+            fix = "if it means the namespace, change it with the chart's values or a patch; otherwise `accept` this"
+            yield warning(Code.NAMESPACE_MENTION_REMAINS, cursor, message, fix)
+
+
+def _texts(resource: Resource, namespace: str) -> Iterator[Cursor]:
+    if not is_crd(resource):
+        yield from _strings(Cursor.of(resource))
+        return
+    # Of a CRD's schemas only the defaults take effect, and parsing them is slow.
+    text = resource.unparsed_text
+    may_default = text is None or re.search(rf"default:[^\n]*{re.escape(namespace)}", text)
+    root = Cursor.of(resource) if may_default else Cursor(resource, (), resource.outline)
+    for cursor in _strings(root):
+        if "default" in cursor.path or "conversion" in cursor.path or cursor.path[:2] == ("metadata", "annotations"):
+            yield cursor
+
+
+def _strings(cursor: Cursor) -> Iterator[Cursor]:
+    if isinstance(cursor.value, str):
+        yield cursor
+    for item in cursor.items():
+        yield from _strings(item)
+    for key, field in cursor.fields():
+        if key not in _UNRELATED_FIELDS:
+            yield from _strings(field)
+
+
+def _is_unrelated(cursor: Cursor, namespace: str) -> bool:
+    """Whether it is an image, or a name that merely starts with the same word."""
+    key = next(step for step in reversed(cursor.path) if isinstance(step, str))
+    if key.lower().endswith(("name", "names", "serviceaccount", "categories", "default-container")):
+        return cursor.text.partition(":")[0] == namespace
+    image = parse_reference(cursor.text)
+    return bool(image and image.suffix and "/" in image.written)
+
+
+def _is_base64(cursor: Cursor) -> bool:
+    return cursor.path[-1] == "caBundle" or (cursor.resource.kind == "Secret" and cursor.path[0] == "data")
+
+
+def _decoded(cursor: Cursor) -> str:
+    """With the contents of its certificates, which stop working if they were issued for the old DNS names."""
+    text = ""
+    with suppress(ValueError):
+        text = base64.b64decode(cursor.text).decode("latin-1")
+        for body in _PEM_BODY.findall(text):
+            text += base64.b64decode(body).decode("latin-1").replace(".svc", ".svc ")
+    return text

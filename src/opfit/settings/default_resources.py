@@ -1,0 +1,33 @@
+"""`defaultResources`: requests and limits for the containers that have none."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from opfit.data.paths import assign, lookup
+from opfit.objects.resource import Body
+from opfit.settings.setting import Target, Write
+
+
+def default_resources_writes(defaults: dict[str, Any]) -> Iterator[Write]:
+    yield Write(Target.EVERY_CONTAINER, "resources", defaults, _with_defaults, _has_no_budget)
+
+
+def _has_no_budget(pod: Body) -> bool:
+    """The containers of a pod that has `resources` of its own share those."""
+    return not pod.get("resources")
+
+
+def _with_defaults(present: Any, defaults: dict[str, Any]) -> Any:
+    """A default that would put a limit below its request gives way to the other bound."""
+    from opfit.objects.quantities import quantity
+
+    result = present
+    for bound, other in (("requests", "limits"), ("limits", "requests")):
+        for name, amount in defaults.get(bound, {}).items():
+            if lookup(result, bound, name) is not None:
+                continue
+            opposite = lookup(result, other, name)
+            request, limit = (amount, opposite) if bound == "requests" else (opposite, amount)
+            is_crossed = quantity(opposite) is not None and (quantity(request) or 0) > (quantity(limit) or 0)
+            result = assign(result, (bound, name), opposite if is_crossed else amount)
+    return result

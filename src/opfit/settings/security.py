@@ -1,0 +1,118 @@
+"""`securityContext`, `podSecurity` and `hostNetwork`: what a pod may do on its node."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from opfit.data.paths import assign, lookup
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Body, Resource
+from opfit.settings import merge
+from opfit.settings.kubernetes import Model
+from opfit.settings.setting import Target, Write
+
+_Id = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+_CONTAINER_ONLY = ("allowPrivilegeEscalation", "capabilities", "privileged", "procMount", "readOnlyRootFilesystem")
+_NOT_ROOT = {"runAsNonRoot": True}
+_SECCOMP = {"seccompProfile": {"type": "RuntimeDefault"}}
+_UNPRIVILEGED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+
+
+class Confinement(Model, frozen=True):
+    type: Literal["RuntimeDefault", "Localhost", "Unconfined"]
+    localhost_profile: str | None = None
+
+
+class Capabilities(Model, frozen=True):
+    add: list[str] | None = None
+    drop: list[str] | None = None
+
+
+class SecurityContext(Model, frozen=True):
+    """A pod's security context. The fields that only containers have go to every container."""
+
+    run_as_user: _Id | None = None
+    run_as_group: _Id | None = None
+    run_as_non_root: bool | None = None
+    fs_group: _Id | None = None
+    fs_group_change_policy: Literal["Always", "OnRootMismatch"] | None = None
+    supplemental_groups: list[_Id] | None = None
+    supplemental_groups_policy: Literal["Merge", "Strict"] | None = None
+    seccomp_profile: Confinement | None = None
+    app_armor_profile: Confinement | None = None
+    se_linux_options: dict[Literal["user", "role", "type", "level"], str] | None = None
+    se_linux_change_policy: Literal["MountOption", "Recursive"] | None = None
+    sysctls: list[dict[Literal["name", "value"], str]] | None = None
+    windows_options: dict[str, Any] | None = None
+    allow_privilege_escalation: bool | None = None
+    capabilities: Capabilities | None = None
+    privileged: bool | None = None
+    proc_mount: Literal["Default", "Unmasked"] | None = None
+    read_only_root_filesystem: bool | None = None
+
+
+def security_context_writes(context: dict[str, Any]) -> Iterator[Write]:
+    if of_pod := {key: value for key, value in context.items() if key not in _CONTAINER_ONLY}:
+        yield Write(Target.POD, "securityContext", of_pod, merge.by_key)
+        # A container's own value would hide the pod's.
+        yield Write(Target.EVERY_CONTAINER, "securityContext", of_pod, _where_set, only_changes=True)
+    if of_containers := {key: value for key, value in context.items() if key in _CONTAINER_ONLY}:
+        yield Write(Target.EVERY_CONTAINER, "securityContext", of_containers, _merge_container_context)
+
+
+def pod_security_writes(level: str) -> Iterator[Write]:
+    """`baseline` forbids only what a pod asks for, so it has nothing to add."""
+    if level == "restricted":
+        yield Write(Target.POD, "securityContext", _NOT_ROOT, merge.where_unset, _can_be_restricted)
+        yield Write(Target.POD, "securityContext", _SECCOMP, merge.where_unset, _can_be_restricted_on_linux)
+        yield Write(
+            Target.EVERY_CONTAINER, "securityContext", _UNPRIVILEGED, _unprivileged, _can_be_restricted_on_linux
+        )
+
+
+def host_network_writes(is_on: bool) -> Iterator[Write]:
+    yield Write(Target.POD, "hostNetwork", is_on)
+    if is_on:
+        yield Write(Target.POD, "dnsPolicy", "ClusterFirstWithHostNet", _unless_chosen)
+
+
+def _unless_chosen(present: Any, wanted: str) -> Any:
+    """`Default` and `None` mean the same on the host's network, and only `ClusterFirst` would stop working."""
+    return present if present in ("Default", "None") else wanted
+
+
+def _where_set(present: Any, wanted: dict[str, Any]) -> Any:
+    if not isinstance(present, dict):
+        return present
+    return present | {key: value for key, value in wanted.items() if key in present}
+
+
+def _merge_container_context(present: Any, wanted: dict[str, Any]) -> dict[str, Any]:
+    """A capability that upstream adds is one that it needs, so the lists are united."""
+    lists = wanted.get("capabilities", {})
+    merged = merge.by_key(present, {key: value for key, value in wanted.items() if key != "capabilities"})
+    for key, names in lists.items():
+        merged = assign(merged, ("capabilities", key), merge.united(lookup(present, "capabilities", key), names))
+    return merged
+
+
+def _unprivileged(present: Any, wanted: dict[str, Any]) -> dict[str, Any]:
+    return _merge_container_context(merge.where_unset(present, wanted), {"capabilities": wanted["capabilities"]})
+
+
+def _can_be_restricted(pod: Body) -> bool:
+    """Whether the additions are needed and enough. A pod that is refused anyway could only be broken by them."""
+    from opfit.validation.pod_security import violations
+
+    hardened = assign(pod, ("securityContext",), merge.where_unset(pod.get("securityContext"), _NOT_ROOT | _SECCOMP))
+    for sort in ("initContainers", "containers"):
+        for index, container in enumerate(merge.appended(pod.get(sort), [])):
+            context = _unprivileged(lookup(container, "securityContext"), _UNPRIVILEGED)
+            hardened = assign(hardened, (sort, index, "securityContext"), context)
+    before, after = (violations(Cursor.of(Resource({"spec": spec})), "restricted") for spec in (pod, hardened))
+    return bool(before) and not after
+
+
+def _can_be_restricted_on_linux(pod: Body) -> bool:
+    return lookup(pod, "os", "name") != "windows" and _can_be_restricted(pod)
