@@ -49,6 +49,10 @@ def fit(
     """Images are only looked for where the profile moves them, or with `complete`."""
     originals = list(resources)
     run = Run(discover((resource.copy() for resource in originals), context, profile), profile)
+    if profile.namespace_moves:
+        from opfit.fitting.namespace_moves import move_namespaces
+
+        move_namespaces(run)
     if profile.sets_pods:
         # Operands are found first, because a Subscription's start from its operator's values before the fit.
         has_operands = len(run.sites.components) > len(run.sites.workloads)
