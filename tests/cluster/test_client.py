@@ -1,8 +1,12 @@
 """The client against a real API server: logging in as kubectl does, each verb, and each way to fail."""
 
+import base64
 import json
+import os
+import subprocess
 import sys
 import threading
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -10,8 +14,10 @@ from opfit.cluster.client import connect
 from opfit.cluster.discovery import CONFIG_MAP, DEPLOYMENT, NODE
 from opfit.cluster.errors import ApiError, ClusterError
 from opfit.system.errors import InputError
+from tests.support.cli import run
 from tests.support.cluster import Cluster
 from tests.support.processes import free_ports
+from tests.support.proxy import Proxy
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +50,13 @@ def config_map(name, **data):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
 
 
-def plugin(script):
-    return {
-        "exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": ["-c", script]}
-    }
+def plugin(script, **changes):
+    command = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": ["-c", script]}
+    return {"exec": command | changes}
+
+
+def api_port(cluster):
+    return urlsplit(json.loads(cluster.kubeconfig.read_text())["clusters"][0]["cluster"]["server"]).port
 
 
 def test_each_verb(client):
@@ -98,9 +107,110 @@ def test_a_credential_plugin_logs_in(cluster, kubeconfig):
     assert connect(kubeconfig(plugin(script))).list(NODE).items == []
 
 
-def test_a_failing_credential_plugin_is_quoted(kubeconfig):
-    with pytest.raises(ClusterError, match=r"credential plugin.*session has expired"):
-        connect(kubeconfig(plugin("raise SystemExit('session has expired')")))
+@pytest.mark.parametrize(
+    "script, changes, why",
+    [
+        ("raise SystemExit(3)", {}, "it ended with status 3"),
+        ("print('hunter2')", {}, "its output is not an ExecCredential"),
+        ("""print('{"status": {}}')""", {}, "neither a token nor a certificate"),
+        ("", {"command": "./absent", "installHint": "brew install it"}, "it was not found\nfix: brew install it"),
+    ],
+)
+def test_a_failing_credential_plugin_is_an_error(kubeconfig, script, changes, why):
+    with pytest.raises(ClusterError, match=why) as refusal:
+        connect(kubeconfig(plugin(script, **changes)))
+    assert "hunter2" not in str(refusal.value)
+
+
+_PROMPTING = """
+import json, os, sys
+print("Enter your token:", file=sys.stderr, flush=True)
+if not json.loads(os.environ["KUBERNETES_EXEC_INFO"])["spec"]["interactive"]:
+    sys.exit("nobody to ask")
+print(json.dumps({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": input()}}))
+"""
+_LIST_NAMESPACES = (
+    "import sys; from opfit.cluster.client import connect;"
+    "print(connect(sys.argv[1]).request('GET', '/api/v1/namespaces'))"
+)
+
+
+@pytest.mark.parametrize("program", ["opfit", "kubectl"])
+@pytest.mark.parametrize("mode, succeeds", [("IfAvailable", True), ("Always", True), ("Never", False)])
+def test_a_plugin_can_prompt_while_stdout_is_redirected(cluster, kubeconfig, program, mode, succeeds):
+    file = kubeconfig(plugin(_PROMPTING, interactiveMode=mode))
+    commands = {
+        "opfit": [sys.executable, "-c", _LIST_NAMESPACES, file],
+        "kubectl": ["kubectl", "--kubeconfig", file, "get", "--raw", "/api/v1/namespaces"],
+    }
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, f"{cluster.token}\n".encode())
+    done = subprocess.run(commands[program], stdin=terminal, capture_output=True, text=True, timeout=120)
+    os.close(keyboard), os.close(terminal)
+    assert "Enter your token:" in done.stderr
+    assert ("kube-system" in done.stdout) == succeeds
+
+
+def test_a_plugin_is_told_of_its_cluster_and_may_give_a_certificate(cluster, kubeconfig, tmp_path):
+    certificate, key = cluster.authority.issue("by-plugin")
+    answer = json.dumps({"status": {"clientCertificateData": certificate.decode(), "clientKeyData": key.decode()}})
+    (tmp_path / "log-in").write_text('#!/bin/sh\nprintf %s "$KUBERNETES_EXEC_INFO" > "$1"; printf %s "$ANSWER"')
+    (tmp_path / "log-in").chmod(0o755)
+    changes = {"command": "./log-in", "args": [str(tmp_path / "told")], "env": [{"name": "ANSWER", "value": answer}]}
+    client = connect(kubeconfig(plugin("", provideClusterInfo=True, **changes)))
+    with pytest.raises(ApiError, match='User "by-plugin" cannot list'):
+        client.list(NODE)
+    told = json.loads((tmp_path / "told").read_text())["spec"]["cluster"]
+    assert told["server"] == client.server
+    assert base64.b64decode(told["certificate-authority-data"]) == cluster.authority.pem
+
+
+@pytest.mark.parametrize("expiry, runs", [("2001-01-01T00:00:00Z", 2), ("2999-01-01T00:00:00Z", 1)])
+def test_a_plugin_runs_again_only_when_its_token_has_expired(cluster, kubeconfig, tmp_path, expiry, runs):
+    answer = json.dumps({"status": {"token": cluster.token, "expirationTimestamp": expiry}})
+    client = connect(kubeconfig(plugin(f"open({str(tmp_path / 'runs')!r}, 'a').write('x'); print({answer!r})")))
+    client.list(NODE), client.list(NODE)
+    assert len((tmp_path / "runs").read_text()) == runs
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+def test_the_kubeconfigs_proxy_takes_a_password_and_ignores_no_proxy(cluster, kubeconfig, monkeypatch, scheme):
+    monkeypatch.setenv("NO_PROXY", "*")
+    with Proxy(api_port(cluster), login="me:p@ss/wörd") as proxy:
+        file = kubeconfig(server={"proxy-url": f"{scheme}://me:p%40ss%2Fw%C3%B6rd@{proxy.address}"})
+        assert connect(file).list(NODE).items == []
+        run("kubectl", "--kubeconfig", file, "get", "--raw", "/version")
+        assert proxy.asked == [f"127.0.0.1:{api_port(cluster)}"] * 2
+        with pytest.raises(ClusterError, match=f"through the proxy {proxy.address}") as refusal:
+            connect(kubeconfig(server={"proxy-url": f"{scheme}://me:hunter2@{proxy.address}"})).list(NODE)
+        assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("scheme", ["", "http://", "socks5://"])
+def test_https_proxy_serves_a_remote_server_and_not_a_loopback_one(cluster, kubeconfig, monkeypatch, scheme):
+    with Proxy(api_port(cluster)) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", scheme + proxy.address)
+        assert connect(kubeconfig()).list(NODE).items == []
+        assert proxy.asked == []
+        # Only the proxy knows this name.
+        file = kubeconfig(server={"server": "https://cluster.test:6443", "tls-server-name": "127.0.0.1"})
+        assert connect(file).list(NODE).items == []
+        run("kubectl", "--kubeconfig", file, "get", "--raw", "/version")
+        assert proxy.asked == ["cluster.test:6443"] * 2
+
+
+@pytest.mark.parametrize("url", ["ftp://me:hunter2@proxy.test", "http://me:hunter2/@proxy.test", "proxy.test:3128"])
+def test_an_unusable_proxy_is_bad_input_and_is_not_quoted(kubeconfig, url):
+    with pytest.raises(InputError, match="proxy-url is not the URL") as refusal:
+        connect(kubeconfig(server={"proxy-url": url}))
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_the_warnings_of_a_request_go_to_its_own_handler(client):
+    general, own = [], []
+    client.transport.on_warning = general.append
+    client.transport.send("GET", "/api/v1/endpoints", on_warning=own.append)
+    assert (len(own), general) == (1, [])
 
 
 def test_a_rotated_token_file_is_read_again(cluster, kubeconfig, tmp_path):

@@ -15,7 +15,9 @@ def key_pem(key):
 
 
 class Authority:
-    def __init__(self):
+    def __init__(self, key_identifiers=True):
+        """The authorities of older clusters wrote no key identifiers."""
+        self._key_identifiers = key_identifiers
         self._key = ec.generate_private_key(ec.SECP256R1())
         signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
         self.pem = self._sign("opfit test CA", self._key, x509.BasicConstraints(True, None), signs_certificates)
@@ -36,9 +38,12 @@ class Authority:
             .serial_number(x509.random_serial_number())
             .not_valid_before(now - datetime.timedelta(hours=1))
             .not_valid_after(now + datetime.timedelta(days=365))
-            .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
-            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), critical=False)
         )
+        if self._key_identifiers:
+            extensions += (
+                x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+                x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
+            )
         for extension in extensions:
             builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
         return builder.sign(self._key, hashes.SHA256()).public_bytes(PEM)

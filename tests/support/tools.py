@@ -27,12 +27,17 @@ PREFIXES = {
     ),
     "helm3": ("kubernetes-helm==3.19.0",),
     "helm4": ("kubernetes-helm==4.2.0",),
+    "skopeo": ("skopeo==1.22.0",),
+    "cosign": ("cosign==3.0.4",),
+    # The version in the Containerfile.
+    "python3.13": ("python=3.13",),
 }
 
 
 def program(name, helm=3):
-    """The path of one program: kubectl, kustomize, crane, etcd, kube-apiserver, helm..."""
-    return _bin(f"helm{helm}" if name == "helm" else "kubernetes") / name
+    """The path of one program: kubectl, kustomize, crane, etcd, kube-apiserver, helm, skopeo, cosign, python3.13..."""
+    prefix = f"helm{helm}" if name == "helm" else name
+    return _bin(prefix if prefix in PREFIXES else "kubernetes") / name
 
 
 def search_path(helm=3):
@@ -40,25 +45,31 @@ def search_path(helm=3):
     return os.pathsep.join([str(_bin(f"helm{helm}")), str(_bin("kubernetes")), os.environ.get("PATH", os.defpath)])
 
 
-@functools.cache
 def docker_registry():
-    """conda-forge has no registry that takes passwords. Debian's is unpacked, not installed. None without apt."""
-    unpacked = ROOT / "docker-registry" / "usr" / "bin" / "docker-registry"
-    if not (shutil.which(unpacked.name) or unpacked.exists()) and shutil.which("apt-get"):
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "lists", "partial").mkdir(parents=True)
-            apt = [
-                "apt-get",
-                "-qq",
-                f"-oDir::State::lists={scratch}/lists",
-                f"-oDir::Cache={scratch}",
-                "-oDebug::NoLocking=1",
-            ]
-            for step in (["update"], ["download", unpacked.name]):
-                subprocess.run([*apt, *step], cwd=scratch, capture_output=True)
-            for package in Path(scratch).glob("*.deb"):
-                subprocess.run(["dpkg", "--extract", package, ROOT / "docker-registry"], check=True)
-    return shutil.which(unpacked.name) or shutil.which(unpacked)
+    """conda-forge has no registry that takes passwords."""
+    return debian_program("docker-registry", "docker-registry")
+
+
+@functools.cache
+def debian_program(package, name):
+    """A program on PATH, or else from Debian's package, which is unpacked and not installed. None without apt."""
+    unpacked = ROOT / package / "usr" / "bin" / name
+    ROOT.mkdir(parents=True, exist_ok=True)
+    with (ROOT / f"{package}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (shutil.which(name) or unpacked.exists()) and shutil.which("apt-get"):
+            _unpack(package)
+    return shutil.which(name) or shutil.which(unpacked)
+
+
+def _unpack(package):
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "lists", "partial").mkdir(parents=True)
+        options = [f"-oDir::State::lists={scratch}/lists", f"-oDir::Cache={scratch}", "-oDebug::NoLocking=1"]
+        for step in (["update"], ["download", package]):
+            subprocess.run(["apt-get", "-qq", *options, *step], cwd=scratch, capture_output=True)
+        for archive in Path(scratch).glob("*.deb"):
+            subprocess.run(["dpkg", "--extract", archive, ROOT / package], check=True)
 
 
 @functools.cache
@@ -87,3 +98,4 @@ if __name__ == "__main__":
     for prefix_name in PREFIXES:
         _bin(prefix_name)
     docker_registry()
+    debian_program("containerd", "containerd")

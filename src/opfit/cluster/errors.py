@@ -39,7 +39,7 @@ class ApiError(OperationError):
         return f"{subject}: {text}"
 
 
-def unreachable(server: str, cause: BaseException) -> ClusterError:
+def unreachable(server: str, cause: BaseException, proxy: str = "") -> ClusterError:
     while inner := cause.__cause__ or cause.__context__:
         cause = inner
     if untrusted := getattr(cause, "verify_message", None):
@@ -50,6 +50,11 @@ def unreachable(server: str, cause: BaseException) -> ClusterError:
     if "CERTIFICATE" in str(getattr(cause, "reason", "")):
         return unauthorized(server)
     why = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
+    if proxy:
+        return ClusterError(
+            f"cannot reach the API server at {server} through the proxy {proxy}: {why[0].lower()}{why[1:]}\n"
+            "fix: check the proxy's address and password in the kubeconfig's proxy-url or in HTTPS_PROXY, and NO_PROXY"
+        )
     return ClusterError(
         f"cannot reach the API server at {server}: {why[0].lower()}{why[1:]}\n"
         "fix: check that the cluster is running, your network or VPN, and that --context names the right one"

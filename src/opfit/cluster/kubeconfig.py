@@ -1,21 +1,28 @@
 """Which cluster, as whom, and in which namespace: chosen as kubectl chooses, and loaded by the official client."""
 
-import logging
+import base64
+import math
 import os
-from dataclasses import dataclass
-from logging.handlers import BufferingHandler
+import ssl
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
+from urllib.parse import SplitResult
 
 import yaml
 from kubernetes.client import Configuration
 from kubernetes.config import ConfigException, load_incluster_config
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
-from opfit.cluster.errors import ClusterError
+from opfit.cluster.credential_plugin import Credential, run_plugin
 from opfit.data.paths import lookup
 from opfit.results.findings import listing
 from opfit.system.errors import InputError
 from opfit.system.files import read_file
+from opfit.system.proxies import environment_proxy, parse_proxy
+from opfit.system.tls import client_context
 
 _POD_NAMESPACE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 _MALFORMED = (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, KeyError, AttributeError)
@@ -23,11 +30,24 @@ _MALFORMED = (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, K
 
 @dataclass(frozen=True)
 class Access:
-    """`configuration` is the official client's. `headers` carry impersonation, which it does not read."""
+    """All that a connection to one API server needs."""
 
-    configuration: Any
+    server: str
     namespace: str
+    tls: ssl.SSLContext
+    tls_server_name: str | None
+    proxy: SplitResult | None
+    # Gives the current value of the Authorization header.
+    authorization: Callable[[], str | None]
+    # The headers of impersonation.
     headers: tuple[tuple[str, str], ...] = ()
+    # When a plugin's credentials end, in seconds since the epoch.
+    expires_at: float = math.inf
+
+
+class _Loader(KubeConfigLoader):
+    def _load_from_exec_plugin(self) -> None:
+        """opfit runs the plugin itself."""
 
 
 def load_access(kubeconfig: str | None = None, context: str | None = None) -> Access:
@@ -43,11 +63,13 @@ def load_access(kubeconfig: str | None = None, context: str | None = None) -> Ac
         if "KUBERNETES_SERVICE_HOST" in os.environ and not context:
             configuration = Configuration()
             load_incluster_config(configuration)  # type: ignore[no-untyped-call]
-            return Access(configuration, read_file(_POD_NAMESPACE).strip())
+            return _access(configuration, read_file(_POD_NAMESPACE).strip())
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a token.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{wanted}: not a usable kubeconfig: line {line}: {error.problem}") from None
+    except ssl.SSLError:
+        raise InputError(f"{wanted}: not a usable kubeconfig: a certificate or key in it cannot be read") from None
     except UnicodeError:
         raise InputError(f"{wanted}: not UTF-8 text: save the kubeconfig as UTF-8") from None
     except _MALFORMED as error:
@@ -64,36 +86,68 @@ def _from_files(files: str, context: str | None) -> Access:
     if chosen not in known:
         problem = f"has no context {chosen}" if chosen else "has no current context"
         raise InputError(f"{files} {problem}: give --context with one of: {listing(known)}")
-    loader = KubeConfigLoader(  # type: ignore[no-untyped-call]
+    loader = _Loader(  # type: ignore[no-untyped-call]
         merger.config, chosen, config_base_path=None, config_persister=merger.save_changes
     )
     configuration = Configuration(host="")
-    _log_in(loader, configuration)
+    loader.load_and_set(configuration)  # type: ignore[no-untyped-call]
     if not configuration.host:
         raise ConfigException(f"the cluster of context {chosen} has no server")
     if "://" not in configuration.host:
         raise ConfigException(f"the server {configuration.host} must start with https://")
     selected = loader.current_context["context"]
-    users = {entry["name"]: entry.value.get("user") for entry in merger.config.value["users"]}
+    cluster, _ = _entry(merger, "cluster", selected.get("cluster"))
+    user, directory = _entry(merger, "user", selected.get("user"))
+    access = _access(configuration, selected.get("namespace") or "default", cluster.get("proxy-url"))
+    if user.get("exec") and not (configuration.api_key or configuration.cert_file):
+        access = _logged_in(access, run_plugin(user["exec"], directory, _cluster_info(cluster, configuration)))
+    return replace(access, headers=_impersonation(user))
+
+
+def _entry(merger: Any, kind: str, name: str | None) -> tuple[Mapping[str, Any], str]:
+    """A cluster or a user, and the directory of the file that defines it."""
+    for entry in merger.config.value[f"{kind}s"]:
+        if entry["name"] == name:
+            return entry.value.get(kind) or {}, os.path.dirname(os.path.abspath(entry.path))
+    return {}, ""
+
+
+def _access(configuration: Any, namespace: str, proxy_url: str | None = None) -> Access:
+    tls = client_context(configuration.ssl_ca_cert, verify=configuration.verify_ssl)
+    if configuration.cert_file:
+        tls.load_cert_chain(configuration.cert_file, configuration.key_file)
     return Access(
-        configuration, selected.get("namespace") or "default", _impersonation(users.get(selected.get("user")))
+        server=configuration.host,
+        namespace=namespace,
+        tls=tls,
+        tls_server_name=configuration.tls_server_name or None,
+        # NO_PROXY does not apply to the kubeconfig's own proxy.
+        proxy=parse_proxy(proxy_url, "proxy-url") if proxy_url else environment_proxy(configuration.host),
+        authorization=lambda: configuration.get_api_key_with_prefix("BearerToken"),
     )
 
 
-def _log_in(loader: Any, configuration: Any) -> None:
-    """The official client logs a failed credential plugin and goes on as nobody; here it is an error."""
-    complaints = BufferingHandler(capacity=100)
-    complaints.addFilter(lambda record: record.module == "kube_config" and record.levelno >= logging.ERROR)
-    logging.getLogger().addHandler(complaints)
-    try:
-        loader.load_and_set(configuration)
-    finally:
-        logging.getLogger().removeHandler(complaints)
-    if complaints.buffer:
-        raise ClusterError(
-            f"the credential plugin of your kubeconfig failed: {complaints.buffer[0].getMessage()}\n"
-            "fix: check that it is installed, and log in to the cluster again"
-        )
+def _cluster_info(cluster: Mapping[str, Any], configuration: Any) -> dict[str, Any]:
+    """What a plugin with `provideClusterInfo` is told."""
+    fields = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url", "disable-compression")
+    info = {field: cluster[field] for field in fields if field in cluster}
+    if configuration.ssl_ca_cert:
+        info["certificate-authority-data"] = base64.b64encode(Path(configuration.ssl_ca_cert).read_bytes()).decode()
+    for extension in cluster.get("extensions") or ():
+        if extension["name"] == "client.authentication.k8s.io/exec":
+            info["config"] = extension["extension"]
+    return info
+
+
+def _logged_in(access: Access, credential: Credential) -> Access:
+    if credential.certificate_and_key:
+        # Python reads keys only from files. Only this user can open the directory.
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, "client.pem").write_text(credential.certificate_and_key)
+            access.tls.load_cert_chain(Path(scratch, "client.pem"))
+    if credential.expiration_timestamp:
+        access = replace(access, expires_at=credential.expiration_timestamp.timestamp())
+    return replace(access, authorization=lambda: credential.token and f"Bearer {credential.token}")
 
 
 def _impersonation(user: Any) -> tuple[tuple[str, str], ...]:

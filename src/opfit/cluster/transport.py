@@ -1,4 +1,4 @@
-"""HTTP to one API server: a pool of connections, fresh credentials, and bounded retries of faults that pass."""
+"""HTTP to one API server: a pool of connections, fresh credentials, and bounded retries of transient faults."""
 
 import re
 import threading
@@ -10,11 +10,12 @@ from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-from kubernetes.client.rest import RESTClientObject
-from urllib3.exceptions import HTTPError, InsecureRequestWarning, SSLError
+from kubernetes.utils.keepalive import tcp_keepalive_socket_options
+from urllib3.exceptions import HTTPError, SSLError
 
 from opfit.cluster.errors import ApiError, unauthorized, unreachable
 from opfit.cluster.kubeconfig import Access
+from opfit.system.proxies import connection_pool, proxy_address
 
 JSON = "application/json"
 
@@ -23,7 +24,7 @@ _TOKEN_SECONDS = 30
 # A server that has just restarted denies everything until it has loaded its RBAC rules.
 _WARM_UP_SECONDS = 5
 _BUSY = (429, 502, 503, 504)
-_PASSING_INTERNAL = re.compile("etcdserver:|leader changed|rpc error|apiserver is shutting down|context canceled")
+_TRANSIENT_INTERNAL = re.compile("etcdserver:|leader changed|rpc error|apiserver is shutting down|context canceled")
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
@@ -34,7 +35,7 @@ class _Session:
 
 
 class Transport:
-    """Safe to share between threads. `patience` is how many seconds a request keeps trying a server that was there."""
+    """Safe to share between threads. Once the server has answered, requests retry for `retry_timeout` seconds."""
 
     def __init__(self, load: Callable[[], Access], connections: int, retry_timeout: float) -> None:
         self.retry_timeout = retry_timeout
@@ -45,7 +46,7 @@ class Transport:
         self._lost_at = self._token_at = float("-inf")
         self._token: str | None = None
         self._session = self._open()
-        self.server: str = self._session.access.configuration.host
+        self.server = self._session.access.server
         self.namespace = self._session.access.namespace
 
     def close(self) -> None:
@@ -72,8 +73,9 @@ class Transport:
         timeout = urllib3.Timeout(connect=min(_CONNECT_SECONDS, seconds), read=seconds)
         give_up, pause, has_logged_in = time.monotonic() + self.retry_timeout, 0.05, False
         while True:
-            session = self._session
-            headers = self._headers(session, content_type, accept)
+            session, token = self._current()
+            headers = _headers(session.access, token, content_type, accept)
+            wait = pause
             try:
                 response = session.pool.urlopen(
                     method, url, False, body=payload, headers=headers, timeout=timeout, preload_content=not stream
@@ -81,9 +83,10 @@ class Transport:
                 status = _status(response) if response.status >= 300 else None
             except (HTTPError, OSError) as fault:
                 self._lost_at = time.monotonic()
-                is_lasting = isinstance(fault, SSLError) and "CERTIFICATE" in str(fault)
-                if is_lasting or not self._has_answered or self._lost_at + pause > give_up:
-                    raise unreachable(self.server, fault) from None
+                is_permanent = isinstance(fault, SSLError) and "CERTIFICATE" in str(fault)
+                if is_permanent or not self._has_answered or self._lost_at + pause > give_up:
+                    proxy = session.access.proxy
+                    raise unreachable(self.server, fault, proxy_address(proxy) if proxy else "") from None
             else:
                 self._has_answered = True
                 for text in _WARNING.findall(response.headers.get("Warning", "")):
@@ -96,24 +99,29 @@ class Transport:
                     continue
                 refusal = ApiError(response.status, status)
                 is_down = refusal.code == 503 and not waits_when_busy
-                if is_down or not self._is_passing(refusal) or time.monotonic() + pause > give_up:
+                asked_wait = _retry_after(response)
+                wait = max(wait, asked_wait)
+                if is_down or not (asked_wait or self._is_transient(refusal)) or time.monotonic() + wait > give_up:
                     raise unauthorized(self.server) if response.status == 401 else refusal
-            time.sleep(pause)
+            time.sleep(wait)
             pause = min(pause * 2, 1)
 
-    def _is_passing(self, refusal: ApiError) -> bool:
+    def _is_transient(self, refusal: ApiError) -> bool:
         if refusal.code in (401, 403):
             return time.monotonic() - self._lost_at < _WARM_UP_SECONDS
-        return refusal.code in _BUSY or (refusal.code == 500 and bool(_PASSING_INTERNAL.search(refusal.detail)))
+        return refusal.code in _BUSY or (refusal.code == 500 and bool(_TRANSIENT_INTERNAL.search(refusal.detail)))
 
     def _open(self) -> _Session:
         access = self._load()
-        access.configuration.connection_pool_maxsize = self._connections
-        access.configuration.retries = False
-        access.configuration.keep_alive = True
-        if not access.configuration.verify_ssl:
-            urllib3.disable_warnings(InsecureRequestWarning)
-        return _Session(access, RESTClientObject(access.configuration).pool_manager)
+        pool = connection_pool(
+            access.proxy,
+            access.tls,
+            server_hostname=access.tls_server_name,
+            maxsize=self._connections,
+            retries=False,
+            socket_options=tcp_keepalive_socket_options(),
+        )
+        return _Session(access, pool)
 
     def _log_in_again(self, refused: _Session) -> None:
         """A token file may have been rotated, or a plugin may hand out a new token or certificate."""
@@ -121,18 +129,29 @@ class Transport:
             if self._session is refused:
                 self._session, self._token_at = self._open(), float("-inf")
 
-    def _headers(self, session: _Session, content_type: str, accept: str) -> urllib3.HTTPHeaderDict:
-        # Near a token's expiry the official client runs the plugin each time that it is asked.
+    def _current(self) -> tuple[_Session, str | None]:
+        """The session and its Authorization header. Renewing either can be slow, so it is only checked now and then."""
         with self._lock:
             if time.monotonic() - self._token_at > _TOKEN_SECONDS:
-                self._token = self._session.access.configuration.get_api_key_with_prefix("BearerToken")
-                self._token_at = time.monotonic()
-            token = self._token
-        headers = urllib3.HTTPHeaderDict(session.access.headers)
-        headers.update({"Accept": accept, "Content-Type": content_type, "User-Agent": "opfit"})
-        if token:
-            headers["Authorization"] = token.strip()
-        return headers
+                if time.time() > self._session.access.expires_at:
+                    self._session = self._open()
+                self._token, self._token_at = self._session.access.authorization(), time.monotonic()
+            return self._session, self._token
+
+
+def _headers(access: Access, token: str | None, content_type: str, accept: str) -> urllib3.HTTPHeaderDict:
+    headers = urllib3.HTTPHeaderDict(access.headers)
+    headers.update({"Accept": accept, "Content-Type": content_type, "User-Agent": "opfit"})
+    if token:
+        headers["Authorization"] = token.strip()
+    return headers
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> int:
+    """The seconds that a throttled or failing server asks for, or 0."""
+    seconds = response.headers.get("Retry-After", "")
+    is_busy = response.status == 429 or response.status >= 500
+    return int(seconds) if is_busy and re.fullmatch("[0-9]{1,9}", seconds) else 0
 
 
 def _status(response: urllib3.BaseHTTPResponse) -> Any:
