@@ -3,9 +3,11 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
+
 from opfit.cli.main import COMMANDS
 from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, OPFIT, ROOT, opfit, opfit_json, run
-from tests.support.objects import profile_document, write
+from tests.support.objects import as_yaml, profile_document, workload, write
 
 
 def test_inspect_gives_the_documented_shapes():
@@ -67,3 +69,15 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     assert run(*installed, sys.executable, "-c", "import opfit; print(opfit.__file__)").stdout.startswith(str(tmp_path))
     for arguments in (["check", EXAMPLE], ["recipes"], ["export", "helm", EXAMPLE, "--out", "chart"]):
         run(*installed, "kubectl", "opfit", *arguments, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-", "-p examples/profile.yaml >$0"])
+def test_output_that_cannot_be_written_whole_is_an_error(redirection, tmp_path):
+    script = f"trap '' XFSZ; ulimit -f 1; PYTHONUNBUFFERED=1 {OPFIT} render {EXAMPLE} {redirection}"
+    done = run("bash", "-c", script, tmp_path / "out", check=False, cwd=ROOT)
+    assert done.returncode == 1 and "error: cannot write the output" in done.stderr
+
+
+def test_explain_lists_the_namespaces_that_were_added():
+    done = opfit("render", "-", "-n", "foo", "--explain", input=as_yaml(workload(namespace=""), workload(name="b")))
+    assert 'metadata.namespace: added "foo"  (-n foo)\n1 change in 1 object' in done.stderr

@@ -8,10 +8,13 @@ from opfit.codec.loader import load
 from opfit.fitting.engine import fit
 from opfit.sources.load import load_sources
 from tests.export.support import assert_same, export_chart, helm_template, kustomize_build
-from tests.support import corpus, generate
+from tests.support import corpus, generate, tools
 from tests.support.cli import EXAMPLE, opfit, rendered, run
 from tests.support.objects import (
+    TOLERATE,
     TOLERATION,
+    as_yaml,
+    codes,
     config_map,
     crd,
     custom,
@@ -250,3 +253,58 @@ def test_the_post_renderer(cluster, helm, tmp_path):
     done = run(*install, "--post-renderer-args=--toleration=dedicated=infra:NoSchedule")
     assert ("hooks-hidden" in done.stderr) == (helm == 3)
     assert pod_of(cluster.get(f"/apis/apps/v1/namespaces/{namespace}/deployments/app"))["tolerations"] == [TOLERATION]
+
+
+def test_a_placeholder_keeps_its_quotes_or_its_lack_of_them(tmp_path):
+    text = as_yaml(workload({"env": [{"name": "WORKERS", "value": "${COUNT}"}]})) + "  minReadySeconds: ${SECONDS}\n"
+    opfit("export", "helm", "-", "--out", tmp_path / "chart", input=text)
+    printed = run("helm", "template", tmp_path / "chart").stdout
+    assert 'value: "${COUNT}"\n' in printed and "minReadySeconds: ${SECONDS}\n" in printed
+    flow = 'apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers:\n  - {name: a, env: [{name: A, value: "${X}"}]}\n'
+    assert '"${X}"' in opfit("render", "-", "--env", "B=c", input=flow).stdout
+
+
+def test_a_list_where_a_recipe_expects_a_mapping_is_kept_and_reported(tmp_path):
+    body = thing("kafka.banzaicloud.io/v1beta1", "KafkaCluster", "k", "{spec: {cruiseControlConfig: [1]}}")
+    done = opfit("export", "helm", "-", *TOLERATE, "--out", tmp_path / "chart", input=as_yaml(body))
+    assert "spec.cruiseControlConfig" in done.stderr and "[setting-unreachable]" in done.stderr
+    assert helm_template(tmp_path / "chart")[0]["spec"]["cruiseControlConfig"] == [1]
+
+
+def test_a_port_that_render_refuses_is_not_offered(tmp_path):
+    container = {"command": ["sh", "-c", "exec /manager"], "ports": [{"name": "metrics", "containerPort": 8080}]}
+    loaded = resources([workload(container | {"image": "example.com/camel-k:2.0.0"}, name="camel-k-operator")])
+    assert "port-untold" in codes(fit(loaded, profile(None, "--port", "8080=9090")))
+    export_chart(tmp_path, loaded, profile())
+    assert "8080" not in (tmp_path / "values.yaml").read_text()
+
+
+def test_a_chart_that_is_exported_again_gets_a_new_version_if_it_changed(tmp_path):
+    def export(*flags):
+        done = opfit("export", "helm", EXAMPLE, "--out", tmp_path / "chart", *flags)
+        return data((tmp_path / "chart" / "Chart.yaml").read_text())[
+            "version"
+        ], "chart-version-unchanged" in done.stderr
+
+    assert [export(), export(), export(*TOLERATE), export(*TOLERATE)] == [("0.1.0", False)] * 2 + [("0.1.1", False)] * 2
+    assert export("--version", "0.1.1") == ("0.1.1", True)
+    assert export("--version", "2.0.0", *TOLERATE) == ("2.0.0", False)
+
+
+def test_helm_4_parts_an_alias_from_its_anchor_and_the_message_says_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", tools.search_path(helm=4))
+    monkeypatch.setenv("HELM_PLUGINS", str(tmp_path / "plugins"))
+    (tmp_path / "chart" / "templates").mkdir(parents=True)
+    (tmp_path / "chart" / "Chart.yaml").write_text("{apiVersion: v2, name: gear, version: 0.1.0}")
+    items = [
+        f"- apiVersion: v1\n  kind: ConfigMap\n  metadata: {{name: {name}}}\n  data: {data}\n"
+        for name, data in (("a", "&d {k: v}"), ("b", "*d"))
+    ]
+    (tmp_path / "chart" / "templates" / "a.yaml").write_text("apiVersion: v1\nkind: List\nitems:\n" + "".join(items))
+    renderer = opfit("plugin", "helm").stdout.strip()
+    done = run("helm", "template", tmp_path / "chart", "--post-renderer", renderer, check=False)
+    assert done.returncode and "Helm 4 splits a List" in done.stderr and "opfit export values" in done.stderr
+
+    monkeypatch.setenv("PATH", tools.search_path(helm=3))
+    opfit("plugin", "helm")
+    assert "failed to load" not in run("helm", "plugin", "list").stderr

@@ -8,7 +8,7 @@ from tests.export.support import assert_same, kustomize_build
 from tests.support import corpus
 from tests.support.bundles import write_bundle
 from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, OPFIT, objects, opfit, opfit_json, rendered, run
-from tests.support.objects import TOLERATE, TOLERATION, find, pod_of, write
+from tests.support.objects import TOLERATE, TOLERATION, as_yaml, find, pod_of, workload, write
 
 
 @pytest.mark.parametrize(
@@ -93,3 +93,9 @@ def test_3scales_bundle_lists_every_image_and_olms_crd_takes_it(cluster, tmp_pat
     cluster.define(corpus.OLM_CRDS)
     cluster.add_namespace("placeholder")
     cluster.apply(csv)
+
+
+def test_an_overlay_builds_where_upstream_repeats_a_key(tmp_path):
+    text = as_yaml(workload()) + "  replicas: 1\n  replicas: 2\n"
+    opfit("export", "kustomize", "-", "--mirror", "m.test", "--out", tmp_path / "out", input=text)
+    assert kustomize_build(tmp_path / "out")[0]["spec"]["replicas"] == 2

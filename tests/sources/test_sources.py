@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.bundles import write_bundle
+from tests.support.bundles import csv, write_bundle
 from tests.support.cli import EXAMPLE, objects, opfit, opfit_json, rendered, run
-from tests.support.objects import TOLERATE, TOLERATION, config_map, find, pod_of, thing, workload, write
+from tests.support.objects import TOLERATE, TOLERATION, as_yaml, config_map, find, pod_of, thing, workload, write
 from tests.support.processes import free_ports
 from tests.support.registry import Registry
 
@@ -145,3 +145,15 @@ def test_a_package_is_a_subscription():
         "config": {"tolerations": [TOLERATION]},
     }
     assert [each["kind"] for each in rendered("olm:demo", "-n", "operators")] == ["Subscription"]
+
+
+def test_a_bundle_for_all_namespaces_gets_what_olm_adds():
+    plain = rendered(
+        "-", "--without-olm", input=as_yaml(csv(installModes=[{"type": "AllNamespaces", "supported": True}]))
+    )
+    assert {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get", "list", "watch"]} in find(
+        plain, "ClusterRole"
+    )["rules"]
+    assert {"name": "OPERATOR_CONDITION_NAME", "value": "demo.v1.0.0"} in pod_of(find(plain, "Deployment"))[
+        "containers"
+    ][0]["env"]

@@ -4,15 +4,20 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from opfit.cli.output import counted
 from opfit.data.paths import ABSENT, format_path, lookup
+from opfit.fitting.engine import Fitted
 from opfit.objects.resource import Resource
-from opfit.results.changes import Change
+from opfit.objects.scopes import names_namespace
+from opfit.results.changes import Cause, Change, Site
 from opfit.settings.table import SETTINGS
 
 _LONGEST = 200
+_NAMESPACE = ("metadata", "namespace")
 
 
-def explain(changes: list[Change]) -> Iterator[str]:
+def explain(fitted: Fitted) -> Iterator[str]:
+    changes = [*_namespaces_added(fitted), *fitted.changes]
     by_resource: dict[Resource, list[Change]] = {}
     for change in changes:
         by_resource.setdefault(change.site.resource, []).append(change)
@@ -20,8 +25,14 @@ def explain(changes: list[Change]) -> Iterator[str]:
         yield resource.label + (f" in {resource.namespace}" if resource.namespace else "")
         for change in own:
             yield f"  {format_path(change.site.path)}: {_difference(change)}  ({change.cause})"
-    objects = len(by_resource)
-    yield f"{len(changes)} change{'s' * (len(changes) != 1)} in {objects} object{'s' * (objects != 1)}"
+    yield f"{counted(len(changes), 'change')} in {counted(len(by_resource), 'object')}"
+
+
+def _namespaces_added(fitted: Fitted) -> Iterator[Change]:
+    """`-n` is written while the sources are read, before the fit."""
+    for read, resource in zip(fitted.originals, fitted.resources, strict=True):
+        if read.origin and not read.is_as_read and names_namespace(read) and not lookup(read.origin.body, *_NAMESPACE):
+            yield Change(Site(resource, _NAMESPACE), ABSENT, read.namespace, Cause("namespace", f"-n {read.namespace}"))
 
 
 def _difference(change: Change) -> str:

@@ -25,9 +25,12 @@ def say(text: str) -> None:
 
 def emit(text: str) -> None:
     """As UTF-8 with its own line ends, whatever the locale."""
+    if sys.stdout is None:
+        raise OperationError("cannot write the output: stdout is closed")
     try:
-        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
-        sys.stdout.buffer.flush()
+        # Under PYTHONUNBUFFERED, stdout's own buffer takes a short write for a whole one.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+            stream.write(text.encode(errors="backslashreplace"))
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -13,7 +13,7 @@ import click
 
 from opfit.cli.options import Fitting, namespace_option, profile_options, recipe_option, strict_option
 from opfit.cli.output import emit, report, say
-from opfit.codec.documents import split_documents
+from opfit.codec.documents import DanglingAliasError, split_documents
 from opfit.codec.emitter import dump
 from opfit.data.paths import lookup
 from opfit.objects.reader import read_resources
@@ -24,10 +24,14 @@ from opfit.recipes.library import load_recipes
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, warning
 from opfit.system.errors import InputError, OpfitError
-from opfit.system.files import read_stream, write_file
+from opfit.system.files import read_file, read_stream, write_file
 from opfit.system.programs import find_program, program_output
 
 _HELM_4_MARK = "postrenderer.helm.sh/postrender-filename"
+_LIST_SPLIT = (
+    "Helm 4 splits a List into documents before a post-renderer sees it, which parts an alias from its anchor\n"
+    "fix: use `opfit export values`, `opfit install CHART` or Helm 3 for this chart"
+)
 _HOOKS_HIDDEN = warning(
     Code.HOOKS_HIDDEN,
     None,
@@ -60,10 +64,14 @@ def helm() -> None:
     name = "opfit-post-renderer"
     places = (os.path.dirname(sys.argv[0]), sysconfig.get_path("scripts"), os.environ.get("PATH", ""))
     renderer = os.path.abspath(shutil.which(name, path=os.pathsep.join(places)) or name)
+    plugins = program_output([program, "env", "HELM_PLUGINS"], "helm").strip().split(os.pathsep)[0]
+    file = os.path.join(plugins, "opfit", "plugin.yaml")
     if program_output([program, "version", "--short"], "helm").startswith("v3"):
+        # Both Helms read this directory, and Helm 3 loads no plugin at all while one of Helm 4's is in it.
+        if os.path.isfile(file) and name in read_file(file):
+            os.remove(file)
         emit(f"{renderer}\n")
         return
-    plugins = program_output([program, "env", "HELM_PLUGINS"], "helm").strip().split(os.pathsep)[0]
     plugin = {
         "apiVersion": "v1",
         "type": "postrenderer/v1",
@@ -73,7 +81,7 @@ def helm() -> None:
     }
     # With its own args given, Helm does not split the command at spaces.
     runtime = {"runtimeConfig": {"platformCommand": [{"command": renderer, "args": ["--namespace="]}]}}
-    write_file(os.path.join(plugins, "opfit", "plugin.yaml"), dump(plugin | runtime))
+    write_file(file, dump(plugin | runtime))
     emit("opfit\n")
 
 
@@ -84,7 +92,10 @@ def helm() -> None:
 def post_render(fitting: Fitting, namespace: str, strict: bool) -> None:
     """Fit what Helm sends on stdin. Helm runs this as opfit-post-renderer."""
     text = read_stream(sys.stdin.buffer, "<helm>")
-    fitted = fitting.fit(read_resources(text, "<helm>", namespace or os.environ.get("HELM_NAMESPACE", "")))
+    try:
+        fitted = fitting.fit(read_resources(text, "<helm>", namespace or os.environ.get("HELM_NAMESPACE", "")))
+    except DanglingAliasError as error:
+        raise InputError(f"{error}\n{_LIST_SPLIT}" if _HELM_4_MARK in text else str(error)) from None
     report(fitted.findings, strict=strict)
     report([] if _HELM_4_MARK in text else [_HOOKS_HIDDEN])
     emit(write_resources(fitted.resources))

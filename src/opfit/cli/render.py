@@ -27,7 +27,7 @@ def command(release: Release, out: str | None, explain: bool, strict: bool) -> N
     if explain:
         from opfit.cli import explain as explaining
 
-        say("\n".join(explaining.explain(fitted.changes)))
+        say("\n".join(explaining.explain(fitted)))
     if out and out != "-":
         write_file(os.path.join(out, "fitted.yaml") if os.path.isdir(out) or out.endswith("/") else out, text)
     else:

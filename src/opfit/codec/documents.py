@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from opfit.codec.loader import TOO_DEEP, AliasBudget, YamlError, check_syntax, load
+from opfit.codec.loader import TOO_DEEP, AliasBudget, UnknownAliasError, YamlError, check_syntax, load
 from opfit.codec.marks import compose, line_of
 from opfit.data.paths import Path
 from opfit.system.errors import InputError
@@ -21,6 +21,10 @@ _SPACE = re.compile(r"\s*")
 _TEMPLATE_ACTION = re.compile(r"\{\{-?\s*(?:[.$(]|/\*|(?:if|include|range|with|end|define|template|toYaml|tpl)\b)")
 
 TEMPLATE_HINT = "this is an unrendered Helm template: give the chart's directory, or the output of `helm template`"
+
+
+class DanglingAliasError(InputError):
+    """An alias whose anchor is in another document, or nowhere."""
 
 
 class Document(Struct, eq=False, dict=True):
@@ -69,7 +73,8 @@ class Document(Struct, eq=False, dict=True):
             hint = "; this is the fence of a Markdown code block: remove it"
         elif any("\xa0" in line for line in nearby):
             hint = "; there is a no-break space here, as text copied from a web page has"
-        return InputError(f"{self.file}:{self.first_line + error.line}: {error.problem}{hint}")
+        kind = DanglingAliasError if isinstance(error, UnknownAliasError) else InputError
+        return kind(f"{self.file}:{self.first_line + error.line}: {error.problem}{hint}")
 
 
 def split_documents(text: str, file: str) -> list[Document]:

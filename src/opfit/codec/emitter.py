@@ -23,6 +23,9 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     elif "\n" in text:
         # A block that keeps trailing blank lines would swallow whatever blank lines follow it in a file.
         style = '"' if text.endswith("\n\n") or text == "\n" else "|"
+    elif "${" in text:
+        # Flux or envsubst may put a number in its place, which has to stay a string.
+        style = '"'
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

@@ -39,6 +39,10 @@ class YamlError(Exception):
         self.line = line
 
 
+class UnknownAliasError(YamlError):
+    """An alias whose anchor is not in its document."""
+
+
 class AliasBudget:
     """What aliases may still expand to. The documents of one file share a budget."""
 
@@ -124,7 +128,9 @@ def _build(parser: Any, budget: AliasBudget) -> Any:
                 anchors[anchor] = value
         elif kind is AliasEvent:
             if event.anchor not in anchors:
-                raise YamlError(f"the alias *{event.anchor} has no complete anchor before it", event.start_mark.line)
+                raise UnknownAliasError(
+                    f"the alias *{event.anchor} has no complete anchor before it", event.start_mark.line
+                )
             value = budget.copy(anchors[event.anchor], len(stack), event.start_mark.line)
         else:
             if len(documents) > 1:

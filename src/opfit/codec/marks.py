@@ -1,5 +1,7 @@
 """Where values stand in YAML text. Only call this on text that `load` accepts, which bounds its depth."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -23,6 +25,18 @@ def entries(mapping: Any) -> dict[str, tuple[Any, Any]]:
         for key, value in mapping.value
         if isinstance(key, yaml.ScalarNode)
     }
+
+
+def repeated_keys(node: Any, path: Path = ()) -> Iterator[Path]:
+    """The paths of the keys that a mapping has more than once."""
+    if isinstance(node, yaml.SequenceNode):
+        for index, item in enumerate(node.value):
+            yield from repeated_keys(item, (*path, index))
+    elif isinstance(node, yaml.MappingNode):
+        counts = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<")
+        yield from ((*path, key) for key, count in counts.items() if count > 1)
+        for key, (_, value) in entries(node).items():
+            yield from repeated_keys(value, (*path, key))
 
 
 def line_of(root: Any, path: Path) -> int:

@@ -60,6 +60,15 @@ def assign(value: Any, path: Path, new: Any) -> Any:
     return fields
 
 
+def can_assign(value: Any, path: Path) -> bool:
+    """Whether `assign` would keep everything above the path, and not overwrite a section of another shape."""
+    for step in path:
+        if value and not isinstance(value, list if isinstance(step, int) else dict):
+            return False
+        value = child(value, step)
+    return True
+
+
 def present(value: Any, path: Path) -> Any:
     """The field at `path`, or ABSENT, which `lookup` does not tell from null."""
     holder = lookup(value, *path[:-1])

@@ -36,14 +36,25 @@ def replace_directory(name: str, files: Files) -> None:
         raise OperationError(f"cannot write {name}: {(error.strerror or 'failed').lower()}") from None
 
 
+def holds_exactly(directory: str, files: Files) -> bool:
+    """Whether the last export to this directory wrote these files."""
+    record = Path(directory, RECORD)
+    return record.is_file() and record.read_bytes().splitlines() == _record(files).splitlines()
+
+
 def _write(directory: Path, files: Files) -> None:
-    lines = []
-    for name, content in sorted(files.items()):
-        data = content.encode() if isinstance(content, str) else content
+    for name, content in files.items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
-        (directory / name).write_bytes(data)
-        lines.append(_record_line(name, data))
-    (directory / RECORD).write_bytes(b"".join(line + b"\n" for line in lines))
+        (directory / name).write_bytes(_as_bytes(content))
+    (directory / RECORD).write_bytes(_record(files))
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def _record(files: Files) -> bytes:
+    return b"".join(_record_line(name, _as_bytes(content)) + b"\n" for name, content in sorted(files.items()))
 
 
 def _record_line(name: str, data: bytes) -> bytes:

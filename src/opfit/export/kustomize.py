@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfit.codec.emitter import dump
+from opfit.codec.marks import repeated_keys
 from opfit.data.patch import differences, json_pointer
 from opfit.data.paths import ABSENT, Path, lookup
 from opfit.export.directory import Files, file_names
@@ -24,11 +25,11 @@ def kustomize_files(fitted: Fitted) -> Files:
         new: old for old, new in zip(fitted.originals, fitted.resources, strict=True) if new.outline is not old.outline
     }
     names = file_names(changed)
-    patches = {f"patches/{names[new]}": _patch_text(old, new) for new, old in changed.items()}
+    patches = {f"patches/{names[new]}": guarded_patch(old, new) for new, old in changed.items()}
     overlay = _HEADER | {"resources": ["base"]}
-    listed = [{"path": f"patches/{names[each]}", "target": _selector(each, as_pattern=True)} for each in changed]
+    listed = [{"path": f"patches/{names[each]}", "target": selector(each, as_pattern=True)} for each in changed]
     guards = [
-        {"source": _selector(each), "targets": [{"select": _selector(each), "fieldPaths": ["metadata.name"]}]}
+        {"source": selector(each), "targets": [{"select": selector(each), "fieldPaths": ["metadata.name"]}]}
         for each in changed
     ]
     return {
@@ -36,7 +37,7 @@ def kustomize_files(fitted: Fitted) -> Files:
         if changed
         else dump(overlay),
         "base/kustomization.yaml": dump(_HEADER | {"resources": ["upstream.yaml"]}),
-        "base/upstream.yaml": write_resources(fitted.originals),
+        "base/upstream.yaml": write_resources(map(_without_repeated_keys, fitted.originals)),
         **patches,
     }
 
@@ -51,14 +52,21 @@ def _refuse_unbuildable(resources: list[Resource]) -> None:
         seen.add(identity)
 
 
-def _selector(resource: Resource, *, as_pattern: bool = False) -> dict[str, str]:
+def _without_repeated_keys(resource: Resource) -> Resource:
+    """Kustomize refuses a key that is there twice, where kubectl takes the last. Such an object is written afresh."""
+    if resource.origin and resource.unparsed_text is None and any(repeated_keys(resource.origin.document.marks)):
+        return Resource(resource.body)
+    return resource
+
+
+def selector(resource: Resource, *, as_pattern: bool = False) -> dict[str, str]:
     name = re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", resource.name) if as_pattern else resource.name
     namespace = lookup(resource.outline, "metadata", "namespace")
     fields = {"group": resource.group, "kind": resource.kind, "name": name, "namespace": namespace}
     return {key: value for key, value in fields.items() if value}
 
 
-def _patch_text(old: Resource, new: Resource) -> str:
+def guarded_patch(old: Resource, new: Resource) -> str:
     guarded: set[Path] = set()
     operations: list[dict[str, Any]] = []
     for path, before, after in differences(old.body, new.body):

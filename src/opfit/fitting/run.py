@@ -9,7 +9,8 @@ from opfit.fitting.discovery import Sites
 from opfit.fitting.images.mapping import ImageMapper, mapper_for
 from opfit.profile.profile import Profile, Settings
 from opfit.results.changes import ChangeLog
-from opfit.results.findings import Finding
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
 
 
 class Run(Struct):
@@ -28,6 +29,15 @@ class Run(Struct):
 
     def settings(self, component: Component) -> Settings:
         return component.settings(self.profile)
+
+    def closing_findings(self) -> Iterator[Finding]:
+        """What can only be said once every stage has run."""
+        for change in self.log.blocked:
+            site = change.site
+            message = f"{change.cause} cannot reach {site.resource.label}: a section above this field has another shape"
+            yield warning(Code.SETTING_UNREACHABLE, site.cursor, message, "correct it; `opfit check` names the field")
+        if self.log.changes or self.profile.operator_versions:
+            yield from self.recipe_findings()
 
     def recipe_findings(self) -> Iterator[Finding]:
         kinds = self.sites.context.recipes.kinds

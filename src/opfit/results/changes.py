@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from opfit.data.paths import ABSENT, Path, assign, lookup
+from opfit.data.paths import ABSENT, Path, assign, can_assign, lookup
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 
@@ -62,13 +62,22 @@ class ChangeLog:
 
     def __init__(self) -> None:
         self.changes: list[Change] = []
+        # The changes that were not made, because they would have overwritten a section of another shape.
+        self.blocked: list[Change] = []
 
     def set(self, cursor: Cursor, new: Any, cause: Cause) -> None:
         self.apply([Site.of(cursor).change(new, cause)])
 
     def apply(self, changes: Iterable[Change]) -> None:
         """Make changes that were all found on the same state. Those that change nothing are left out."""
-        batch = {change.site: change for change in changes if change.old != change.new}
+        batch: dict[Site, Change] = {}
+        for change in changes:
+            if change.old == change.new:
+                continue
+            if can_assign(change.site.resource.body, change.site.path):
+                batch[change.site] = change
+            else:
+                self.blocked.append(change)
         spliced: dict[Site, list[tuple[Span, str]]] = {}
         for site, change in batch.items():
             if site.span:

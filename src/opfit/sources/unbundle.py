@@ -10,10 +10,13 @@ from opfit.objects.crds import is_crd
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Body, Origin, Resource
 from opfit.objects.scopes import write_namespace
+from opfit.settings.merge import kept, keyed
 from opfit.system.errors import InputError
 
 # These describe the package. OLM copies every annotation to the pods, where they are only noise.
 _CATALOG_ANNOTATIONS = ("alm-examples", "description", "containerImage", "createdAt")
+# OLM adds this to the roles of an operator that watches all namespaces.
+_READ_NAMESPACES = {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get", "list", "watch"]}
 _POD = ("spec", "template", "spec")
 # Where OLM mounts the certificate, and what it calls the files there.
 _MOUNTS = {
@@ -65,6 +68,11 @@ def _deployment(csv: Resource, entry: Cursor, namespace: str, watched: str) -> B
         | {"olm.targetNamespaces": watched, "olm.operatorNamespace": namespace}
     )
     spec = assign((entry / "spec").mapping, ("template", "metadata", "annotations"), annotations)
+    # Operators tell by this that they run from a bundle, and then use the certificate that is mounted for them.
+    condition = [{"name": "OPERATOR_CONDITION_NAME", "value": csv.name}]
+    for index, container in enumerate((entry.at(_POD) / "containers").items()):
+        env = keyed("name", combine=kept)((container / "env").value, condition)
+        spec = assign(spec, ("template", "spec", "containers", index, "env"), env)
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
 
 
@@ -76,6 +84,8 @@ def accounts_and_roles(csv: Resource, namespace: str, *, is_global: bool) -> Ite
         for entry in (strategy / field).items():
             name = (entry / "serviceAccountName").text or "default"
             rules.setdefault((name, scope), []).extend((entry / "rules").sequence)
+            if field == "permissions" and is_global and _READ_NAMESPACES not in rules[name, scope]:
+                rules[name, scope].append(_READ_NAMESPACES)
     used = ((workload.pod / "serviceAccountName").text for workload in workloads_of(csv))
     for name in dict.fromkeys((*(name for name, _ in rules), *used)):
         if name not in ("", "default"):

@@ -1,11 +1,10 @@
 import click
 
+from opfit.actions.export import export_kustomize
 from opfit.actions.release import Release
-from opfit.actions.render import render
 from opfit.cli.export import out_option, write_directory
 from opfit.cli.options import release_options, strict_option
 from opfit.cli.output import report
-from opfit.export.kustomize import kustomize_files
 
 
 @click.command("kustomize")
@@ -14,6 +13,6 @@ from opfit.export.kustomize import kustomize_files
 @strict_option
 def command(release: Release, out: str, strict: bool) -> None:
     """Write the untouched objects as a base, and the profile's changes as an overlay of guarded patches."""
-    fitted = render(release)
-    report(fitted.findings, strict=strict)
-    write_directory(out, kustomize_files(fitted))
+    export = export_kustomize(release)
+    report(export.findings, strict=strict)
+    write_directory(out, export.files)

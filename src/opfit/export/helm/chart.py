@@ -30,8 +30,8 @@ _RECORD_LIMIT = 2**20
 
 
 def chart_files(fitted: Fitted, name: str, version: str, *, crds_apart: bool) -> tuple[Files, list[Finding]]:
-    draft = Draft(name, fitted, {"components": {}})
-    resources = draft.sited.resources
+    draft = Draft(name, fitted)
+    resources = fitted.resources
     namespace = own_namespace(resources)
     for add in (add_ports, add_images, add_placement):
         add(draft)

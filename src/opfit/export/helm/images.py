@@ -35,9 +35,10 @@ def add_images(draft: Draft) -> None:
         return go_string(keys[reference])
 
     # An annotation is often stale, so an image that something runs gets the plainer key.
-    for use in sorted(draft.sited.images.uses, key=lambda use: "annotations" in use.site.site.path):
-        _fill_site(draft, use.site, key_of(use.site.reference))
-    for image, _ in draft.sited.images.compiled:
+    found, known = draft.sites.images()
+    for site in sorted(found.images, key=lambda each: "annotations" in each.site.path):
+        _fill_site(draft, site, key_of(site.reference))
+    for image in known.compiled if known else ():
         _offer_compiled(draft, image, key_of(image.reference))
 
 

@@ -11,7 +11,7 @@ _IS_INSTALLING = 'lookup "v1" "Namespace" "" "default"'
 
 
 def add_namespace(draft: Draft, namespace: str) -> None:
-    resources, code = draft.sited.resources, draft.include("namespace", "$")
+    resources, code = draft.sites.resources, draft.include("namespace", "$")
     for resource in resources:
         template = draft.templates[resource]
         if resource.kind == "Namespace":
@@ -23,6 +23,6 @@ def add_namespace(draft: Draft, namespace: str) -> None:
             template.condition = f"and .Values.createNamespace (not ({is_helms}))"
             draft.values["createNamespace"] = True
     if namespace:
-        for site, text in draft.sited.sites.namespace_references(namespace):
+        for site, text in draft.sites.namespace_references(namespace):
             draft.templates[site.resource].put_text(site, code, text)
         draft.values["namespaceOverride"] = ""

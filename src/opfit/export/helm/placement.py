@@ -1,133 +1,156 @@
-"""Each component's placement, pull secrets, replicas and resources as values, merged as a profile's would be."""
+"""A value for each row of the settings table that a chart offers, merged into upstream's as a profile's would be."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from opfit.data.paths import ABSENT, Path, assign, lookup, present
+from opfit.data.paths import ABSENT, Path, assign, can_assign, lookup, present
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.template import Expression, Nested, When, go_string
 from opfit.fitting.components import Component, Workload
-from opfit.fitting.containers import find_container
 from opfit.fitting.custom.filling import operand_edits
 from opfit.fitting.custom.operand import FieldBinding, Operand
-from opfit.fitting.pods import inherited_pull_secrets
+from opfit.fitting.pods import holders_of, inherited_pull_secrets
 from opfit.objects.resource import Resource
-from opfit.settings.affinity import AFFINITY_PARTS, merge_affinity_part
+from opfit.settings.affinity import AFFINITY_PARTS
+from opfit.settings.setting import Edit, Setting
 from opfit.settings.table import SETTINGS
 
-EMPTY: dict[str, Any] = {
-    "replicas": None,
-    "resources": {},
-    "tolerations": [],
-    "nodeSelector": {},
-    "affinity": {},
-    "topologySpreadConstraints": [],
-    "priorityClassName": "",
-}
-_SECRETS = "imagePullSecrets"
+# One value at the top serves every component.
+PULL_SECRETS = "imagePullSecrets"
+COMPONENT_SETTINGS = {name: row for name, row in SETTINGS.items() if row.in_chart and name != PULL_SECRETS}
+
+
+@dataclass(frozen=True)
+class _Field:
+    """One field of one component. `name` is a setting's, or that of a part of affinity."""
+
+    component: Component
+    name: str
+    binding: FieldBinding
+
+    @property
+    def setting(self) -> Setting:
+        return SETTINGS["affinity" if self.name in AFFINITY_PARTS else self.name]
+
+    @property
+    def place(self) -> tuple[Resource, Path]:
+        return self.component.resource, self.binding.path
+
+    @property
+    def fitted(self) -> Any:
+        return lookup(self.component.resource.body, *self.binding.path)
+
+
+@dataclass(frozen=True)
+class _Split:
+    """A fitted field, divided between the template and values.yaml."""
+
+    # What the template holds, and merges the value into.
+    base: Any
+    # The value's default.
+    default: Any
+    # What the field is while the value is empty.
+    otherwise: Any
 
 
 def add_placement(draft: Draft) -> None:
-    draft.values[_SECRETS] = merged_field(_SECRETS, [], draft.fitted.profile.spec.get(_SECRETS), False)
-    bindings = {component: dict(_bindings(component)) for component in draft.components}
-    sharers = Counter(
-        (component.resource, binding.path) for component, own in bindings.items() for binding in own.values()
-    )
-    done: set[tuple[Resource, Path]] = set()
-    for component, own in bindings.items():
-        for setting, binding in own.items():
-            place = (component.resource, binding.path)
-            if place not in done and (setting == _SECRETS or sharers[place] == 1):
-                _offer(draft, component, setting, binding)
-                done.add(place)
+    secrets = draft.fitted.profile.settings_of(()).of(PULL_SECRETS)
+    draft.values[PULL_SECRETS] = secrets[0].merge([], secrets[0].value or []) if secrets else []
+    fields = [
+        field
+        for component in draft.sites.components
+        for field in _fields(component)
+        if can_assign(component.resource.body, field.binding.path)
+    ]
+    sharers = Counter(field.place for field in fields)
+    # A field that several components share cannot follow the values of one of them.
+    offered = {field.place: field for field in fields if field.name == PULL_SECRETS or sharers[field.place] == 1}
+    for field in offered.values():
+        try:
+            split = _split(draft, field)
+        except ValueError:
+            # Fitting has reported a field that cannot be read, if the profile sets it.
+            continue
+        _offer(draft, field, split)
 
 
-def _bindings(component: Component) -> Iterator[tuple[str, FieldBinding]]:
+def _fields(component: Component) -> Iterator[_Field]:
     if isinstance(component, Workload):
-        if component.replicas:
-            yield "replicas", FieldBinding(component.replicas.path)
-        if container := find_container(component.template):
-            yield "resources", FieldBinding((*container.path, "resources"))
-        yield from ((name, FieldBinding((*component.pod.path, name))) for name in (_SECRETS, *list(EMPTY)[2:]))
+        for row in (row for row in SETTINGS.values() if row.in_chart):
+            for holder in holders_of(component, row.target):
+                yield _Field(component, row.name, FieldBinding((*holder.path, row.name)))
     elif isinstance(component, Operand) and component.is_running and not component.inherits:
         for name, binding in component.bindings.items():
-            is_hidden = binding.overridden_by and lookup(component.resource.body, *binding.overridden_by)
-            is_simple = binding.encoding in ("native", "yaml", "names") and not binding.needs and not is_hidden
-            if is_simple and name in (*EMPTY, *AFFINITY_PARTS, _SECRETS):
-                yield name, binding
+            if name in (*COMPONENT_SETTINGS, *AFFINITY_PARTS, PULL_SECRETS) and _can_be_templated(component, binding):
+                yield _Field(component, name, binding)
 
 
-def merged_field(field: str, upstream: Any, wanted: Any, replaces: bool) -> Any:
-    if not wanted or replaces:
-        return wanted or upstream
-    return (merge_affinity_part(field) if field in AFFINITY_PARTS else SETTINGS[field].merge)(upstream, wanted)
+def _can_be_templated(operand: Operand, binding: FieldBinding) -> bool:
+    body = operand.resource.body
+    is_hidden = binding.overridden_by and lookup(body, *binding.overridden_by)
+    is_plain = binding.encoding in ("native", "yaml", "names") and not binding.needs
+    return is_plain and not is_hidden
 
 
-def _wanted(draft: Draft, component: Component, setting: str) -> tuple[Any, bool]:
+def _edit(draft: Draft, field: _Field) -> Edit | None:
+    component = field.component
     settings = component.settings(draft.fitted.profile)
     edits = operand_edits(settings, component) if isinstance(component, Operand) else settings.edits
-    edit = next((each for each in edits if each.field == setting and not each.container), None)
-    if setting == _SECRETS:
-        return draft.values[_SECRETS], bool(edit and edit.replaces)
-    return (edit.value, edit.replaces) if edit else (None, False)
+    return next((edit for edit in edits if edit.field == field.name and not edit.container), None)
 
 
-def _offer(draft: Draft, component: Component, setting: str, binding: FieldBinding) -> None:
-    counterpart, original = draft.components[component]
-    body, (wanted, replaces) = component.resource.body, _wanted(draft, counterpart, setting)
-    try:
-        current, upstream = binding.current(body), None if replaces else binding.current(original.body)
-    except ValueError:
-        return
-    inherited = (
-        inherited_pull_secrets(draft.sited.sites.known, component)
-        if setting == _SECRETS and isinstance(component, Workload)
-        else None
-    )
-    upstream, otherwise = (
-        None if replaces else upstream or inherited,
-        ABSENT if replaces else present(original.body, binding.path),
-    )
-    if setting in ("replicas", "priorityClassName"):
-        upstream, wanted, otherwise = (
-            None,
-            lookup(body, *binding.path),
-            ABSENT if lookup(body, *binding.path) else present(body, binding.path),
-        )
-    elif (
-        not wanted
-        or binding.encoding != "native"
-        or merged_field(setting, upstream, wanted, replaces) != lookup(body, *binding.path)
-    ):
-        # Where the value would not give the fitted field, that stands in the template, and the value adds to it.
-        upstream, wanted, otherwise = current or inherited, None, present(body, binding.path)
-    elif not upstream:
-        wanted = lookup(body, *binding.path)
-    value = f".Values.{_SECRETS}"
-    if setting != _SECRETS:
-        steps = ("affinity", setting) if setting in AFFINITY_PARTS else (setting,)
-        own = draft.own_values(component)
-        own.setdefault(steps[0], EMPTY[steps[0]])
-        own |= {} if wanted is None else assign(own, steps, wanted)
-        value = ".".join((draft.variable(component, component.resource), *steps))
-    condition = f'not (kindIs "invalid" {value})' if setting == "replicas" else value
-    draft.templates[component.resource].put(
-        binding.path, When(condition, _merging(draft, setting, binding, upstream, value), otherwise)
-    )
+def _split(draft: Draft, field: _Field) -> _Split:
+    """The profile's value becomes the default wherever that gives the fitted field, so a user can take it back."""
+    component, binding = field.component, field.binding
+    body, original = component.resource.body, draft.originals[component.resource].body
+    if field.setting.json_type not in (list, dict):
+        return _Split(None, field.fitted, ABSENT if field.fitted else present(body, binding.path))
+    inherited = None
+    if field.name == PULL_SECRETS and isinstance(component, Workload):
+        inherited = inherited_pull_secrets(draft.sites.known, component)
+    edit = _edit(draft, field)
+    wanted = draft.values[PULL_SECRETS] if field.name == PULL_SECRETS else edit and edit.value
+    if edit and wanted and binding.encoding == "native":
+        base = None if edit.replaces else binding.current(original) or inherited
+        if edit.merge(base, wanted) == field.fitted:
+            otherwise = ABSENT if edit.replaces else present(original, binding.path)
+            return _Split(base, wanted if base else field.fitted, otherwise)
+    return _Split(binding.current(body) or inherited, None, present(body, binding.path))
 
 
-def _merging(draft: Draft, setting: str, binding: FieldBinding, upstream: Any, value: str) -> Expression | Nested:
-    if setting in ("replicas", "priorityClassName"):
-        return Expression(f"{value} | {'int' if setting == 'replicas' else 'quote'}")
-    if upstream:
-        theirs = go_string(json.dumps({setting: upstream} if setting in AFFINITY_PARTS else upstream))
-        if setting in AFFINITY_PARTS:
-            merge = draft.include("merge.affinity", theirs, f'(dict "{setting}" {value})')
-            value = f"({merge} | mustFromJson).{setting}"
-        else:
-            value = f"{draft.include(f'merge.{setting}', theirs, value)} | mustFromJson"
-    if binding.encoding == "names":
-        return Expression(draft.include("names", f"({value})"))
-    return Expression(f'printf "%s\\n" ({value} | toYaml) | toJson') if binding.encoding == "yaml" else Nested(value)
+def _offer(draft: Draft, field: _Field, split: _Split) -> None:
+    value = f".Values.{PULL_SECRETS}" if field.name == PULL_SECRETS else _add_value(draft, field, split.default)
+    # To a template, 0 and false are empty.
+    is_set = f'not (kindIs "invalid" {value})' if field.setting.json_type in (int, bool) else value
+    merged = _merged(draft, field, split.base, value)
+    draft.templates[field.component.resource].put(field.binding.path, When(is_set, merged, split.otherwise))
+
+
+def _add_value(draft: Draft, field: _Field, default: Any) -> str:
+    """Gives the expression that reads it."""
+    setting, own = field.setting, draft.own_values(field.component)
+    steps = (setting.name, field.name) if field.name in AFFINITY_PARTS else (field.name,)
+    own.setdefault(setting.name, None if setting.json_type in (int, bool) else setting.json_type())
+    if default is not None:
+        own |= assign(own, steps, default)
+    return ".".join((draft.variable(field.component, field.component.resource), *steps))
+
+
+def _merged(draft: Draft, field: _Field, base: Any, value: str) -> Expression | Nested:
+    if field.setting.json_type not in (list, dict):
+        return Expression(f"{value} | {'int' if field.setting.json_type is int else 'toJson'}")
+    if base and field.name in AFFINITY_PARTS:
+        upstream = go_string(json.dumps({field.name: base}))
+        merge = draft.include("merge.affinity", upstream, f'(dict "{field.name}" {value})')
+        value = f"({merge} | mustFromJson).{field.name}"
+    elif base:
+        value = f"{draft.include(f'merge.{field.name}', go_string(json.dumps(base)), value)} | mustFromJson"
+    match field.binding.encoding:
+        case "names":
+            return Expression(draft.include("names", f"({value})"))
+        case "yaml":
+            return Expression(f'printf "%s\\n" ({value} | toYaml) | toJson')
+    return Nested(value)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opfit.codec.emitter import dump
-from opfit.data.paths import ABSENT, Path, assign, child, lookup
+from opfit.data.paths import ABSENT, Path, assign, can_assign, child, lookup
 from opfit.objects.resource import Resource
 from opfit.results.changes import Site, Span
 
@@ -58,10 +58,11 @@ class Template:
         return [*self._spans, *(path for path, _ in self._values)]
 
     def put(self, path: Path, value: Any) -> None:
-        self._values.append((path, value))
+        if can_assign(self.resource.outline, path):
+            self._values.append((path, value))
 
     def append(self, path: Path, value: Any) -> None:
-        self._values.append(((*path, -1), value))
+        self.put((*path, -1), value)
 
     def put_text(self, site: Site, code: str, base: Any = None) -> None:
         """Where two overlap, the first counts."""
@@ -71,7 +72,7 @@ class Template:
             spans[start, end] = code
 
     def text(self, body: Any) -> str:
-        tree = body
+        tree = _with_bare_placeholders(body, self.resource.origin.document.text) if self.resource.origin else body
         for path, spans in self._spans.items():
             tree = assign(tree, path, _interleaved(str(lookup(body, *path)), spans))
         for path, value in self._values:
@@ -87,6 +88,20 @@ def go_string(text: str) -> str:
 
 def escaped(text: str) -> str:
     return re.sub(r"\{\{+", lambda match: f'{{{{ "{match[0]}" }}}}', text)
+
+
+def _with_bare_placeholders(body: Any, source: str) -> Any:
+    """A `${NAME}` that its author left unquoted may stand for a number, so it stays unquoted."""
+    bare = {each for each in re.findall(r": (\$\{[\w:=-]+\})\s*$", source, re.MULTILINE) if f'"{each}"' not in source}
+
+    def restored(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: restored(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(restored, value))
+        return Expression(go_string(value)) if isinstance(value, str) and value in bare else value
+
+    return restored(body) if bare else body
 
 
 def _interleaved(text: str, spans: dict[Span, str]) -> Text:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from opfit.codec.emitter import dump
-from opfit.export.helm.placement import EMPTY
+from opfit.export.helm.placement import COMPONENT_SETTINGS
 from opfit.objects.reference import DIGEST, TAG
 from opfit.profile.model import ComponentEntry
 from opfit.profile.schema import json_schema
@@ -23,7 +23,7 @@ _NAME = r"^[A-Za-z0-9\[][A-Za-z0-9._:/\[\]-]*$"
 
 
 def values_text(values: dict[str, Any]) -> str:
-    order = [*EMPTY, "ports"]
+    order = [*COMPONENT_SETTINGS, "ports"]
     components = {
         key: dict(sorted(own.items(), key=lambda e: order.index(e[0]))) for key, own in values["components"].items()
     }
@@ -41,7 +41,9 @@ def _closed(properties: dict[str, Any], **more: Any) -> dict[str, Any]:
 
 def schema_text(values: dict[str, Any]) -> str:
     entry = json_schema(ComponentEntry)
-    settings = entry["properties"] | {"priorityClassName": {"type": "string", "pattern": "^[-a-z0-9.]*$"}}
+    settings = entry["properties"]
+    for name in (name for name, row in COMPONENT_SETTINGS.items() if row.json_type is str):
+        settings[name] = {"anyOf": [settings[name], {"const": ""}]}
     image = {
         "repository": {"type": "string", "pattern": _NAME},
         "tag": {"type": ["string", "integer"], "pattern": f"^({TAG})?$"},
@@ -61,7 +63,9 @@ def schema_text(values: dict[str, Any]) -> str:
         "createNamespace": {"type": "boolean"},
         "components": _closed({key: component(own) for key, own in values["components"].items()}),
     }
-    definitions = {name: settings[name] for name in EMPTY} | {"image": _closed(image, required=["repository"])}
+    definitions = {name: settings[name] for name in COMPONENT_SETTINGS} | {
+        "image": _closed(image, required=["repository"])
+    }
     # A parent chart switches this one on with `enabled`.
     schema = _closed({name: properties[name] for name in values} | {"enabled": {"type": "boolean"}})
     draft = {"$schema": "http://json-schema.org/draft-07/schema#"}
