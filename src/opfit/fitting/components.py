@@ -32,8 +32,8 @@ WORKLOAD_KINDS: dict[tuple[str, str], tuple[Path, bool]] = {
     ("extensions", "ReplicaSet"): (_TEMPLATE, True),
     ("extensions", "DaemonSet"): (_TEMPLATE, False),
 }
-_POD_SETTINGS = (*(name for name, row in SETTINGS.items() if row.target is not Target.WORKLOAD), "ports")
-_WORKLOAD_SETTINGS = (*_POD_SETTINGS, *(name for name, row in SETTINGS.items() if row.target is Target.WORKLOAD))
+POD_SETTINGS = (*(name for name, row in SETTINGS.items() if row.target is not Target.WORKLOAD), "ports")
+_WORKLOAD_SETTINGS = (*POD_SETTINGS, *(name for name, row in SETTINGS.items() if row.target is Target.WORKLOAD))
 
 
 class Component(Struct, frozen=True, eq=False):
@@ -81,7 +81,7 @@ class Component(Struct, frozen=True, eq=False):
 
 
 class Workload(Component, frozen=True, eq=False):
-    """Its nodes are made afresh on each use, so they show the resource as it is now."""
+    """Its cursors are made afresh on each use, so they show the resource as it is now."""
 
     template_path: Path
 
@@ -99,7 +99,8 @@ class Workload(Component, frozen=True, eq=False):
 
 
 def is_csv(resource: Resource) -> bool:
-    return resource.kind == "ClusterServiceVersion" and resource.group == OLM_GROUP
+    """OLM goes by the kind alone, and published bundles do have other values in `apiVersion`."""
+    return resource.kind == "ClusterServiceVersion"
 
 
 def find_workloads(resources: Iterable[Resource]) -> list[Workload]:
@@ -120,5 +121,5 @@ def _workload(name: str, section: Cursor, template_path: Path, scales: bool) -> 
         owners = (section / "metadata" / "ownerReferences").sequence
         daemon = resource.kind == "DaemonSet" or any(lookup(owner, "kind") == "DaemonSet" for owner in owners)
         labels = (template / "metadata" / "labels").mapping
-        takes = _WORKLOAD_SETTINGS if scales else _POD_SETTINGS
+        takes = _WORKLOAD_SETTINGS if scales else POD_SETTINGS
         yield Workload(name, resource, section.path, labels, daemon, takes, template.path)

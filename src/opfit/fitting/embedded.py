@@ -19,10 +19,13 @@ _WORD = re.compile(
     r"""|[^\s"'`\\,;=(){}\[\]<>|&])+"""
 )
 _ASSIGNS = re.compile(r"""[\\"']*(?:\s*=\s*|>)[\\"'\[]*""")
+_DOCKERFILE_START = re.compile(r"(?:[ \t]*(?:#.*|ARG .*)?\r?\n)*[ \t]*FROM[ \t]")
+_FROM = re.compile(r"^[ \t]*FROM[ \t]+(?:--\S+[ \t]+)*(\S+)(?:[ \t]+(?i:AS)[ \t]+(\S+))?[ \t]*\r?$", re.MULTILINE)
+_COPY_FROM = re.compile(r"^[ \t]*COPY[ \t].*?--from=(\S+)", re.MULTILINE)
 
 
 class Leaf(NamedTuple):
-    """Text that stands at `start` in the node's string. Without `start` it is the node's whole value."""
+    """Text that begins at `start` in the cursor's string. Without `start` it is the cursor's whole value."""
 
     text: str
     cursor: Cursor
@@ -43,7 +46,7 @@ class Word(NamedTuple):
 
 
 def tree_of(cursor: Cursor) -> Any:
-    """The node's data with a Leaf for each string and whole number."""
+    """The cursor's data with a Leaf for each string and whole number."""
     value = cursor.value
     if isinstance(value, dict):
         return {key: tree_of(item) for key, item in cursor.fields()}
@@ -92,6 +95,18 @@ def _scalar(leaf: Leaf, event: Any) -> Leaf:
     if event.style in ("|", ">"):
         return leaf.part(leaf.text.find("\n", start, end) + 1 or end, end)
     return leaf.part(start + 1, end - 1) if event.style else leaf.part(start, end)._replace(unquoted=True)
+
+
+def base_images(leaf: Leaf) -> list[Leaf]:
+    """The images that a Dockerfile builds on or copies from. There are none if the text is no Dockerfile."""
+    if "FROM" not in leaf.text or not _DOCKERFILE_START.match(leaf.text):
+        return []
+    lines = list(_FROM.finditer(leaf.text))
+    stages = {"scratch", *(line[2].lower() for line in lines if line[2])}
+    # A stage may be called after its image, as in `FROM node AS node`.
+    own = [line for line in lines if line[1].lower() not in stages or line[1] == line[2]]
+    copies = [line for line in _COPY_FROM.finditer(leaf.text) if line[1].lower() not in stages]
+    return [leaf.part(*line.span(1)) for line in (*own, *copies)]
 
 
 def words_in(leaf: Leaf) -> Iterator[Word]:

@@ -11,11 +11,13 @@ from typing import Any
 from msgspec import Struct, field
 
 from opfit.fitting.containers import command_line, handlers
-from opfit.fitting.embedded import Leaf, tree_in, tree_of, words_in
+from opfit.fitting.embedded import Leaf, Word, base_images, tree_in, tree_of, words_in
 from opfit.objects.cursor import Cursor
 from opfit.results.changes import Site, Span
 
-_PROSE = frozenset(("description", "_example", "example", "examples", "comment", "help", "documentation"))
+# The name of an entry that is the image of a Dockerfile's FROM line.
+BASE_IMAGE = "FROM image"
+PROSE_KEYS = frozenset(("description", "_example", "example", "examples", "comment", "help", "documentation"))
 _COMPOUND = re.compile(r"[\s,=\"<]")
 _OPTION = re.compile(r"--?([A-Za-z][\w.-]*)(?:=|$)")
 _NAME_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
@@ -101,7 +103,7 @@ def _walk(tree: Any, names: tuple[str, ...], section: Section, nesting: int) -> 
         elif not (isinstance(kind, Leaf) and kind.text == "Secret"):
             inner = Section(section)
             for key, item in tree.items():
-                if key not in _PROSE and key != "valueFrom":
+                if key not in PROSE_KEYS and key != "valueFrom":
                     yield from _walk(item, (*names, key), inner, nesting)
 
 
@@ -120,19 +122,30 @@ def _options(items: list[Any], names: tuple[str, ...], section: Section, nesting
 def _leaf_entries(leaf: Leaf, names: tuple[str, ...], section: Section, nesting: int) -> Iterator[Entry]:
     if not _COMPOUND.search(leaf.text):
         yield _added(Entry(names, leaf, section))
+    elif bases := base_images(leaf):
+        yield from _dockerfile_entries(leaf, bases, names, section)
     elif nesting < _MOST_NESTED_TEXTS and (tree := tree_in(leaf)):
         yield from _walk(tree, names, section, nesting + 1)
     else:
-        words = list(words_in(leaf))
-        sections: dict[tuple[str, ...], Section] = {}
-        for word in words:
-            if len(words) == 1 and not word.name:
-                yield _added(Entry(names, word.leaf, section))
-            elif word.name not in _PROSE and _PROSE.isdisjoint(word.section):
-                # In a plain list, the first item is no name for the second.
-                own = (word.name,) if word.name and not (word.loose and "/" in word.name) else ()
-                inner = sections.setdefault(word.section, Section(section))
-                yield _added(Entry((*names, *word.section, *own), word.leaf, inner, word.loose))
+        yield from _word_entries(list(words_in(leaf)), names, section)
+
+
+def _dockerfile_entries(leaf: Leaf, bases: list[Leaf], names: tuple[str, ...], section: Section) -> Iterator[Entry]:
+    inner, starts = Section(section), {base.start for base in bases}
+    yield from (_added(Entry((*names, BASE_IMAGE), base, inner)) for base in bases)
+    yield from _word_entries([word for word in words_in(leaf) if word.leaf.start not in starts], names, section)
+
+
+def _word_entries(words: list[Word], names: tuple[str, ...], section: Section) -> Iterator[Entry]:
+    sections: dict[tuple[str, ...], Section] = {}
+    for word in words:
+        if len(words) == 1 and not word.name:
+            yield _added(Entry(names, word.leaf, section))
+        elif word.name not in PROSE_KEYS and PROSE_KEYS.isdisjoint(word.section):
+            # In a plain list, the first item is no name for the second.
+            own = (word.name,) if word.name and not (word.loose and "/" in word.name) else ()
+            inner = sections.setdefault(word.section, Section(section))
+            yield _added(Entry((*names, *word.section, *own), word.leaf, inner, word.loose))
 
 
 def _added(entry: Entry) -> Entry:

@@ -10,17 +10,22 @@ from opfit.fitting.components import WORKLOAD_KINDS, is_csv, workloads_of
 from opfit.fitting.containers import containers
 from opfit.fitting.embedded import tree_of
 from opfit.fitting.entries import Entry, arg_entries, env_entries, exec_entries, tree_entries
+from opfit.fitting.images.candidates import candidates_in, image_at
 from opfit.fitting.images.defaults import default_trees
+from opfit.fitting.images.prefix_finder import find_prefixes
 from opfit.fitting.images.prefixes import PrefixSite
-from opfit.fitting.images.recognise import REPOSITORY_WORDS, Verdict, judge
+from opfit.fitting.images.recognise import Verdict, mentions_image
+from opfit.fitting.images.registries import is_known_registry
 from opfit.fitting.images.site import ImageSite
-from opfit.fitting.images.split import split_images
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import parse_reference
 from opfit.objects.resource import Resource
 from opfit.results.changes import Site
 
-_COMPUTED_TAG = re.compile(r"([^\s@]+/[^\s:@/]+)[:@][\w.-]*(?:\$|\{\{|%[sv]).*")
+PARTIAL_NAME = re.compile(r"(?:docker|oci)://(.+)|(.+/.+)[-_:]")
+_ANNOTATION_PATH = re.compile(r"metadata\.annotations\['(.+)'\]")
+# These annotations record what an object was, and nothing pulls the images in them.
+_RECORDS = ("opfit.dev/", "kubectl.kubernetes.io/")
 _IMAGELESS_GROUPS = re.compile(
     r"[^.]*|opfit\.dev|(?:rbac\.authorization|admissionregistration|apiregistration|networking|storage|scheduling"
     r"|coordination|flowcontrol\.apiserver|certificates|discovery|node)\.k8s\.io"
@@ -31,22 +36,27 @@ _PLACEHOLDER = "auto"
 
 
 class Found(Struct):
-    """`left_alone` looks like an image, but not surely enough. `unreadable` must be one, and is no reference."""
+    """The image sites of some objects."""
 
     images: list[ImageSite] = field(default_factory=list)
     prefixes: list[PrefixSite] = field(default_factory=list)
+    # These look like an image or a registry, but not surely enough to be changed.
     left_alone: list[Site] = field(default_factory=list)
+    # These fields must hold an image, and hold no valid reference.
     unreadable: list[Site] = field(default_factory=list)
 
 
-def find_images(resources: Iterable[Resource]) -> Found:
+def find_images(resources: Iterable[Resource], registries: Iterable[str] = ()) -> Found:
+    """`registries` are hosts that are known to be registries, beside those that containers are pulled from."""
+    sources = [source for resource in resources for source in _sources(resource)]
+    references = (parse_reference(source.text) for source in sources if isinstance(source, Cursor))
+    hosts = {*registries, *(each.registry for each in references if each and each.names_registry)}
     found = Found()
-    for resource in resources:
-        for source in _sources(resource):
-            if isinstance(source, Cursor):
-                _add_field(found, source)
-            else:
-                _add_entries(found, source)
+    for source in sources:
+        if isinstance(source, Cursor):
+            _add_field(found, source)
+        elif source:
+            _add_entries(found, source, hosts)
     return found
 
 
@@ -76,55 +86,65 @@ def _own_fields(resource: Resource) -> dict[str, Any]:
 def _pod_sources(template: Cursor) -> Iterator[Cursor | list[Entry]]:
     for container in containers(template / "spec"):
         yield container / "image"
-        yield from (env_entries(container), arg_entries(container), exec_entries(container))
+        yield [*env_entries(container), *arg_entries(container), *exec_entries(container)]
     yield from (volume / "image" / "reference" for volume in (template / "spec" / "volumes").items())
-    yield tree_entries(tree_of(template / "metadata" / "annotations"), ("annotations",))
+    yield _annotation_entries(template)
+
+
+def _annotation_entries(template: Cursor) -> list[Entry]:
+    """An annotation that the pod reads through the downward API is as good as an env var of the reader's name."""
+    annotations = dict((template / "metadata" / "annotations").fields())
+    # OLM copies a ClusterServiceVersion's annotations to its pods.
+    inherited = Cursor.of(template.resource, ("metadata", "annotations")) if is_csv(template.resource) else None
+    if not annotations and not inherited:
+        return []
+    read = {}
+    for key, name in _read_annotations(template / "spec"):
+        if cursor := annotations.pop(key, None) or (inherited and key != "containerImage" and inherited / key):
+            read[key if "image" in key.lower() else name] = tree_of(cursor)
+    notes = {key: tree_of(cursor) for key, cursor in annotations.items() if not key.startswith(_RECORDS)}
+    return tree_entries(read) + tree_entries(notes, ("annotations",))
+
+
+def _read_annotations(pod: Cursor) -> Iterator[tuple[str, str]]:
+    """The key of each annotation that is read, with the name of the env var or file that gets it."""
+    readers = [(each / "valueFrom", each / "name") for one in containers(pod) for each in (one / "env").items()]
+    for volume in (pod / "volumes").items():
+        for source in (volume, *(volume / "projected" / "sources").items()):
+            readers += [(item, item / "path") for item in (source / "downwardAPI" / "items").items()]
+    for reader, name in readers:
+        if match := _ANNOTATION_PATH.fullmatch((reader / "fieldRef" / "fieldPath").text):
+            yield match[1], name.text
 
 
 def _add_field(found: Found, cursor: Cursor) -> None:
     text = cursor.text.strip()
     if text and text != _PLACEHOLDER:
-        if image := _image_at(Site.of(cursor), text):
+        if image := image_at(Site.of(cursor), text):
             found.images.append(image)
         else:
             found.unreadable.append(Site.of(cursor))
 
 
-def _image_at(site: Site, text: str) -> ImageSite | None:
-    if reference := parse_reference(text):
-        return ImageSite(site, reference)
-    if (computed := _COMPUTED_TAG.fullmatch(text)) and (reference := parse_reference(computed[1])):
-        start = site.span[0] if site.span else 0
-        return ImageSite(
-            Site(site.resource, site.path, (start, start + computed.end(1))), reference, takes_suffix=False
-        )
-    return None
-
-
-def _add_entries(found: Found, entries: list[Entry]) -> None:
+def _add_entries(found: Found, entries: list[Entry], hosts: set[str]) -> None:
     entries = [entry for entry in entries if _KEYS_AND_LABELS.isdisjoint(entry.names)]
-    joined: dict[Entry, ImageSite | None] = {}
-    for section in {entry.section: None for entry in entries}:
-        for whole, parts in split_images(section):
-            joined |= dict.fromkeys(parts) | {parts[0]: whole}
-        if any(entry.names[-1:] in (("newName",), ("newTag",)) for entry in section.entries):
-            # Kustomize's `name` beside these says which image to replace.
-            joined |= {entry: None for entry in section.entries if entry.names[-1:] == ("name",)}
-    for entry in entries:
-        image, verdict = (joined[entry], Verdict.IMAGE) if entry in joined else _judged(entry)
-        if image and verdict is Verdict.IMAGE and "annotations" not in entry.names:
-            found.images.append(image)
-        elif image and verdict is not Verdict.NO:
-            found.left_alone.append(image.site)
+    candidates = list(candidates_in(entries))
+    prefixes = find_prefixes([entry for entry in entries if "annotations" not in entry.names], candidates, hosts)
+    found.prefixes += prefixes.sites
+    doubtful = prefixes.doubtful
+    for candidate in candidates:
+        if candidate in prefixes.taken:
+            continue
+        if candidate.verdict is Verdict.IMAGE and "annotations" not in candidate.entry.names:
+            found.images.append(candidate.image)
+        else:
+            doubtful.append(candidate.image.site)
+    doubtful += [entry.site() for entry in entries if _is_partial(entry)]
+    found.left_alone += dict.fromkeys(doubtful)
 
 
-def _judged(entry: Entry) -> tuple[ImageSite | None, Verdict]:
-    if not (image := _image_at(entry.site(), entry.text)):
-        return None, Verdict.NO
-    reference = image.reference
-    if not image.takes_suffix:
-        return image, judge(entry, parse_reference(f"{reference}:latest") or reference)
-    names_repository = not REPOSITORY_WORDS.isdisjoint(entry.words) or entry.words[-2:] == ("base", "image")
-    if names_repository and not reference.suffix:
-        image = ImageSite(image.site, reference, takes_suffix=False)
-    return image, judge(entry, reference)
+def _is_partial(entry: Entry) -> bool:
+    """An image behind a transport, as in `docker://quay.io/a/b`, or the start of names, as in `quay.io/a/b-`."""
+    if not (match := PARTIAL_NAME.fullmatch(entry.text)):
+        return False
+    return mentions_image(entry) and is_known_registry((match[1] or match[2]).partition("/")[0])

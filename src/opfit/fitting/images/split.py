@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from opfit.fitting.entries import Entry, Section
-from opfit.fitting.images.recognise import IMAGE_WORDS, REGISTRY_WORDS, REPOSITORY_WORDS, Verdict, is_image_word, judge
+from opfit.fitting.images.recognise import IMAGE_WORDS, REGISTRY_WORDS, REPOSITORY_WORDS, is_image_word
 from opfit.fitting.images.site import ImageSite
 from opfit.objects.reference import DIGEST, TAG, parse_reference
 
@@ -17,17 +18,29 @@ _ROLES = {
     "version": "version",
     "digest": "digest",
 }
-# `REPO_URL` is the repository.
 _LOCATIONS = (("url",), ("uri",), ("path",), ("host",), ("prefix",))
 
 
-def split_images(section: Section) -> Iterator[tuple[ImageSite, list[Entry]]]:
-    """Each image of a section that has more than one part, with the entries that it takes up."""
+class SplitImage(NamedTuple):
+    """`name` holds the end of the image's name. `parts` are all entries that it takes up."""
+
+    name: Entry
+    image: ImageSite
+    parts: list[Entry]
+
+
+def without_location(words: tuple[str, ...]) -> tuple[str, ...]:
+    """`REPO_URL` is the repository, and `registryHost` the registry."""
+    if words[-1:] in _LOCATIONS and not (REGISTRY_WORDS | REPOSITORY_WORDS).isdisjoint(words[-2:-1]):
+        return words[:-1]
+    return words
+
+
+def split_images(section: Section) -> Iterator[SplitImage]:
+    """Each group of a section's entries that reads as one reference when it is joined."""
     groups: dict[tuple[str, ...], dict[str, Entry]] = {}
     for entry in section.entries:
-        words = entry.words
-        if words[-1:] in _LOCATIONS and not (REGISTRY_WORDS | REPOSITORY_WORDS).isdisjoint(words[-2:-1]):
-            words = words[:-1]
+        words = without_location(entry.words)
         if entry.text and not entry.loose and words and (role := _ROLES.get(words[-1])):
             stem = tuple(word for word in words[:-1] if word not in IMAGE_WORDS)
             groups.setdefault(stem, {})[role] = entry
@@ -36,7 +49,7 @@ def split_images(section: Section) -> Iterator[tuple[ImageSite, list[Entry]]]:
             yield found
 
 
-def _joined(roles: dict[str, Entry]) -> tuple[ImageSite, list[Entry]] | None:
+def _joined(roles: dict[str, Entry]) -> SplitImage | None:
     parts = _name_parts(roles)
     reference = parse_reference("/".join(part.text.strip("/") for part in parts)) if parts else None
     if reference is None:
@@ -49,9 +62,9 @@ def _joined(roles: dict[str, Entry]) -> tuple[ImageSite, list[Entry]] | None:
         digest = None
     whole = parse_reference(str(reference) + (f":{tag.text}" if tag else "") + (f"@{digest.text}" if digest else ""))
     taken = [*parts, *filter(None, (tag, digest))]
-    if whole is None or len(taken) == 1 or judge(parts[-1], whole) is not Verdict.IMAGE:
+    if whole is None or len(taken) == 1:
         return None
-    return ImageSite(
+    image = ImageSite(
         parts[-1].site(),
         whole,
         prefixes=tuple(part.site() for part in parts[:-1]),
@@ -59,7 +72,8 @@ def _joined(roles: dict[str, Entry]) -> tuple[ImageSite, list[Entry]] | None:
         digest=digest.site() if digest else None,
         takes_suffix=bool(whole.suffix),
         tag_is_unquoted=bool(tag and tag.leaf.unquoted),
-    ), taken
+    )
+    return SplitImage(parts[-1], image, taken)
 
 
 def _name_parts(roles: dict[str, Entry]) -> list[Entry]:

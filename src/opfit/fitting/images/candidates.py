@@ -1,0 +1,76 @@
+"""The values among a run of entries that may be images, each with how certain that is."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from opfit.fitting.entries import Entry
+from opfit.fitting.images.recognise import REPOSITORY_WORDS, Verdict, judge
+from opfit.fitting.images.site import ImageSite
+from opfit.fitting.images.split import split_images
+from opfit.objects.reference import parse_reference
+from opfit.results.changes import Site
+
+_COMPUTED_TAG = re.compile(r"([^\s@]+/[^\s:@/]+)[:@][\w.-]*(?:\$|\{\{|%[sv]).*")
+
+
+class Candidate(Struct, frozen=True, eq=False):
+    """`entry` holds the end of the image's name. `parts` are all entries that it takes up, from the name's start."""
+
+    entry: Entry
+    image: ImageSite
+    verdict: Verdict
+    parts: list[Entry]
+
+
+def candidates_in(entries: list[Entry]) -> Iterator[Candidate]:
+    """In the order of the entries."""
+    joined: dict[Entry, Candidate | None] = {}
+    for section in dict.fromkeys(entry.section for entry in entries):
+        for name, image, parts in split_images(section):
+            if (verdict := judge(name, image.reference)) in (Verdict.IMAGE, Verdict.FRAGMENT):
+                joined |= dict.fromkeys(parts) | {parts[0]: Candidate(name, image, verdict, parts)}
+        if any(entry.names[-1:] in (("newName",), ("newTag",)) for entry in section.entries):
+            # Kustomize's `name` beside these says which image to replace.
+            joined |= {entry: None for entry in section.entries if entry.names[-1:] == ("name",)}
+    for entry in entries:
+        if candidate := joined[entry] if entry in joined else _alone(entry):
+            yield candidate
+
+
+def image_at(site: Site, text: str) -> ImageSite | None:
+    """Where a variable or a template gives the tag, the site is the name before it."""
+    if reference := parse_reference(text):
+        return ImageSite(site, reference)
+    if (computed := _COMPUTED_TAG.fullmatch(text)) and (reference := parse_reference(computed[1])):
+        start = site.span[0] if site.span else 0
+        name = Site(site.resource, site.path, (start, start + computed.end(1)))
+        return ImageSite(name, reference, takes_suffix=False)
+    return None
+
+
+def _alone(entry: Entry) -> Candidate | None:
+    if not (image := image_at(entry.site(), entry.text)):
+        return None
+    reference = image.reference
+    # A computed tag is as good a sign of an image as a written one.
+    verdict = judge(entry, reference if image.takes_suffix else parse_reference(f"{reference}:latest") or reference)
+    if verdict is Verdict.NO:
+        return None
+    if not reference.suffix and _names_repository(entry):
+        image = ImageSite(image.site, reference, takes_suffix=False)
+    return Candidate(entry, image, verdict, [entry])
+
+
+def _names_repository(entry: Entry) -> bool:
+    """Whether the operator adds a tag to this name, where a runtime would take `latest`."""
+    words = entry.words
+    if not REPOSITORY_WORDS.isdisjoint(words) or words[-2:] == ("base", "image"):
+        return True
+    own = set(words) - {"related", "image", "name", "default"}
+    for other in entry.section.entries[:200]:
+        is_tag = other.words[-1:] in (("tag",), ("version",)) and bool(own) and own <= set(other.words)
+        if is_tag or other.text.startswith((f"{entry.text}:", f"{entry.text}@")):
+            return True
+    return False

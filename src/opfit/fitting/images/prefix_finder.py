@@ -1,0 +1,217 @@
+"""Registry prefixes among a run of entries, and the names that stand under each."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct, field
+
+from opfit.fitting.entries import Entry, Section
+from opfit.fitting.images.candidates import Candidate
+from opfit.fitting.images.prefixes import PrefixSite
+from opfit.fitting.images.recognise import (
+    IMAGE_WORDS,
+    ORDINARY_WORDS,
+    REGISTRY_WORDS,
+    RULE_WORDS,
+    Verdict,
+    is_pulled_as_written,
+)
+from opfit.fitting.images.registries import is_incomplete, is_known_registry, is_no_registry, is_official
+from opfit.fitting.images.split import without_location
+from opfit.objects.reference import TAG, Reference, is_registry, parse_prefix, parse_reference
+from opfit.results.changes import Site
+
+_OF_IMAGES = IMAGE_WORDS | {"container", "docker"}
+_GENERAL = _OF_IMAGES | {"default", "global", "system"}
+# A registry under one of these is not where the operator's images come from.
+_OTHER_USES = RULE_WORDS | frozenset("mirror push output destination target cache chart helm schema auth".split())
+_CREDENTIALS = frozenset(("username", "password", "token"))
+_NAMESPACES = frozenset(("namespace", "org", "organization", "project"))
+# What such a section sets also holds for the sections beside it.
+_SHARED_SECTIONS = frozenset(("global", "defaults", "common"))
+
+
+class Prefixes(Struct):
+    """`taken` are the candidates that are a prefix or stand under one, and so are no images by themselves."""
+
+    sites: list[PrefixSite] = field(default_factory=list)
+    taken: set[Candidate] = field(default_factory=set)
+    doubtful: list[Site] = field(default_factory=list)
+
+
+class _Registry(Struct, eq=False):
+    """An entry that may be a prefix."""
+
+    entry: Entry
+    # Its key calls it a registry. Without that, only its value and the names under it do.
+    is_named: bool
+    has_host: bool
+    is_known: bool
+    names: list[Candidate] = field(default_factory=list)
+
+    @property
+    def stem(self) -> set[str]:
+        """What it is the registry of, such as `init` in INIT_REGISTRY. It is empty for a registry of everything."""
+        return set(without_location(self.entry.words)[:-1]) - _GENERAL if self.is_named else set()
+
+
+def find_prefixes(entries: list[Entry], candidates: list[Candidate], hosts: Collection[str]) -> Prefixes:
+    """`hosts` are known to be registries, as the sources' containers are pulled from them."""
+    holders = {part: candidate for candidate in candidates for part in candidate.parts}
+    registries = [each for entry in entries if (each := _registry(entry, holders.get(entry), hosts))]
+    found = Prefixes()
+    if not registries:
+        return found
+    for candidate in candidates:
+        if _lacks_registry(candidate) and all(each.entry not in candidate.parts for each in registries):
+            nearest = _nearest(candidate, registries)
+            if len(nearest) == 1:
+                nearest[0].names.append(candidate)
+            elif nearest:
+                found.taken.add(candidate)
+                found.doubtful.append(candidate.image.site)
+    for registry in registries:
+        _settle(registry, holders.get(registry.entry), found)
+    return found
+
+
+def _registry(entry: Entry, holder: Candidate | None, hosts: Collection[str]) -> _Registry | None:
+    host, words = entry.text.partition("/")[0], without_location(entry.words)
+    is_named = bool(words) and (words[-1] in REGISTRY_WORDS or words[-2:] == ("image", "prefix"))
+    has_host = "." in host or host in hosts
+    if entry.loose or not (has_host or is_named) or not entry.text or entry.text in ORDINARY_WORDS:
+        return None
+    # A mirror has the upstream registry in its path.
+    is_known = host in hosts or any("." in each and is_known_registry(each) for each in entry.text.split("/"))
+    if not (is_named or is_known) or parse_prefix(entry.text) is None or _has_other_use(entry):
+        return None
+    if is_registry(host) and not is_known and (not has_host or is_no_registry(host)):
+        return None
+    if not is_named and holder and _is_whole_image(entry, holder):
+        return None
+    return _Registry(entry, is_named, has_host, is_known)
+
+
+def _has_other_use(entry: Entry) -> bool:
+    if not _OTHER_USES.isdisjoint(entry.all_words):
+        return True
+    # A registry beside its credentials is one to log in to.
+    stem = without_location(entry.words)[:-1]
+    beside = (other.words for other in entry.section.entries[:200] if other.text)
+    return any(words[:-1] == stem and not _CREDENTIALS.isdisjoint(words[-1:]) for words in beside)
+
+
+def _is_whole_image(entry: Entry, holder: Candidate) -> bool:
+    if holder.entry is not entry or holder.verdict is not Verdict.IMAGE:
+        return False
+    reference = holder.image.reference
+    return (holder.image.takes_suffix or bool(reference.suffix)) and not is_incomplete(reference)
+
+
+def _lacks_registry(candidate: Candidate) -> bool:
+    entry = candidate.entry
+    return not (candidate.image.reference.names_registry or entry.loose or is_pulled_as_written(entry))
+
+
+def _nearest(candidate: Candidate, registries: list[_Registry]) -> list[_Registry]:
+    """The registries that may be meant for this name. With more than one, which it is cannot be told."""
+    words = candidate.entry.all_words
+    fitting = [
+        each
+        for each in registries
+        if each.stem <= words
+        and (each.is_named or candidate.verdict is Verdict.FRAGMENT or _is_host_alone(each.entry.text))
+        and (candidate.verdict is not Verdict.DOUBTFUL or each.stem)
+    ]
+    near: list[_Registry] = []
+    for section in _outwards(candidate.entry.section):
+        if near := [each for each in fitting if section in _reach(each.entry)]:
+            break
+    # A container's args and its env vars are one level.
+    near = near or [each for each in fitting if len(each.entry.names) == 1]
+    best = max(((each.is_named, len(each.stem)) for each in near), default=None)
+    return [each for each in near if (each.is_named, len(each.stem)) == best]
+
+
+def _is_host_alone(prefix: str) -> bool:
+    """Whether the prefix ends with a host, so that the names under it bring their own namespace."""
+    return "." in prefix.rstrip("/").rpartition("/")[2]
+
+
+def _outwards(section: Section | None) -> Iterator[Section]:
+    while section:
+        yield section
+        section = section.parent
+
+
+def _reach(entry: Entry) -> list[Section]:
+    """The entry's own section, and for one in `global` or `global.image` those up to the one that holds `global`."""
+    shared = [depth for depth, name in enumerate(entry.names[:-1][::-1][:2]) if name in _SHARED_SECTIONS]
+    return list(_outwards(entry.section))[: shared[0] + 2 if shared else 1]
+
+
+def _settle(registry: _Registry, holder: Candidate | None, found: Prefixes) -> None:
+    entry = registry.entry
+    is_part = holder is not None and holder.entry is not entry
+    if is_part and not registry.names:
+        # It belongs to one image, whose own site can take any name.
+        return
+    found.taken.update(registry.names)
+    if not _is_certain(registry):
+        found.doubtful += [name.image.site for name in registry.names]
+        if registry.is_named and registry.is_known:
+            found.doubtful.append(entry.site())
+        return
+    images, names = [], []
+    if holder:
+        found.taken.add(holder)
+    if holder and is_part:
+        images.append(holder.image.reference)
+        names.append(holder.image.site)
+    for name in registry.names:
+        if reference := _joined(registry, name):
+            images.append(reference)
+            names.append(name.image.site)
+        else:
+            found.doubtful.append(name.image.site)
+    found.sites.append(PrefixSite(entry.site(), entry.text, tuple(dict.fromkeys(images)), tuple(names)))
+
+
+def _is_certain(registry: _Registry) -> bool:
+    entry = registry.entry
+    words = without_location(entry.words)
+    if not registry.has_host:
+        # `hub: acme` is a namespace of Docker Hub only if some name needs one.
+        return any(name.verdict is Verdict.FRAGMENT for name in registry.names)
+    if registry.names:
+        return True
+    if not registry.is_named:
+        return False
+    return not _OF_IMAGES.isdisjoint(words[-2:]) or (len(words) == 1 and registry.is_known)
+
+
+def _joined(registry: _Registry, name: Candidate) -> Reference | None:
+    """The whole name. It is None where the name may be whole by itself, or where a part is still missing."""
+    prefix, own = registry.entry.text.rstrip("/"), name.image.reference
+    if "/" in own.written:
+        if not _is_host_alone(prefix):
+            return None
+    elif is_official(own.written) and name.entry.text != own.written:
+        return None
+    elif namespace := _beside(registry, _NAMESPACES):
+        prefix = f"{prefix}/{namespace}"
+    tag = _beside(registry, {"tag"})
+    suffix = own.suffix or (f":{tag}" if re.fullmatch(TAG, tag) else "")
+    reference = parse_reference(f"{prefix}/{own.written}{suffix}")
+    return None if reference is None or is_incomplete(reference) else reference
+
+
+def _beside(registry: _Registry, last_words: Collection[str]) -> str:
+    """The value of a neighbour of the registry, such as IMAGE_TAG or REGISTRY_NAMESPACE."""
+    for other in registry.entry.section.entries[:200]:
+        if other.words and other.words[-1] in last_words:
+            before = set(other.words[:-1])
+            # A plain `namespace` is one of Kubernetes.
+            if before - _GENERAL - REGISTRY_WORDS == registry.stem and (before or other.words == ("tag",)):
+                return other.text
+    return ""
