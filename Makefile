@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-quick lint bench schemas sandbox clean
+.PHONY: demo test test-quick test-3.13 lint bench survey schemas sandbox clean
 
 $(BIN)/opfit: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -20,6 +20,9 @@ test: $(BIN)/opfit
 test-quick: $(BIN)/opfit
 	$(BIN)/pytest --numprocesses 2 -m "not slow" $(ARGS)
 
+test-3.13: $(BIN)/opfit
+	$(BIN)/python -m tests.support.python313 $(ARGS)
+
 lint: $(BIN)/opfit
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -28,6 +31,9 @@ lint: $(BIN)/opfit
 
 bench: $(BIN)/opfit
 	$(BIN)/python -m bench $(ARGS)
+
+survey: $(BIN)/opfit
+	$(BIN)/python -m bench.survey $(CATALOG)
 
 schemas: $(BIN)/opfit
 	$(BIN)/python -m tests.support.builtin_schemas

@@ -9,7 +9,7 @@ from opfit.fitting.engine import Fitted, fit
 from opfit.objects.resource import Resource
 from opfit.profile.profile import Profile
 from opfit.recipes.library import Recipes
-from opfit.sources.load import load_sources
+from opfit.sources.load import ChartRenderer, load_sources
 from opfit.sources.options import Source
 
 
@@ -25,8 +25,10 @@ class Release(Struct, frozen=True, kw_only=True):
     # Each ClusterServiceVersion becomes the plain objects that OLM would make of it.
     without_olm: bool = False
 
-    def load(self) -> list[Resource]:
-        return load_sources(self.sources, name=self.name, namespace=self.namespace, without_olm=self.without_olm)
+    def load(self, render: ChartRenderer | None = None) -> list[Resource]:
+        return load_sources(
+            self.sources, name=self.name, namespace=self.namespace, without_olm=self.without_olm, render=render
+        )
 
     def fit(self, resources: Sequence[Resource], related: Sequence[Resource] = (), *, complete: bool = False) -> Fitted:
         return fit(resources, self.profile, Context(related, self.recipes), complete=complete)

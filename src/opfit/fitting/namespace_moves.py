@@ -10,7 +10,6 @@ from opfit.fitting.run import Run
 from opfit.objects.crds import is_crd
 from opfit.objects.cursor import Cursor
 from opfit.objects.identity import ObjectRef
-from opfit.objects.reference import parse_reference
 from opfit.objects.resource import Resource
 from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
@@ -18,6 +17,7 @@ from opfit.results.findings import Finding, error, warning
 
 # An operator's namespace often has the operator's name, which these fields hold for their own reasons.
 _UNRELATED_FIELDS = frozenset(("labels", "label", "matchLabels", "selector", "labelSelector", "image", "description"))
+_IMAGE = re.compile(r"(?<![\w.-])[\w.-]+/[\w./-]+(?::v?[0-9]|:latest|@sha256)")
 _PEM_BODY = re.compile(r"-----BEGIN CERTIFICATE-----(.*?)-----END", re.DOTALL)
 
 
@@ -54,7 +54,7 @@ def _mentions(resource: Resource, namespace: str) -> Iterator[Finding]:
     mention = re.compile(rf"(?:(?<![\w/])|(?<=namespaces/)){name}(?![\w-]|\.(?!svc\b|pod\b)\w)")
     for cursor in _texts(resource, namespace):
         text = _decoded(cursor) if _is_base64(cursor) else cursor.text
-        if mention.search(text) and not _is_unrelated(cursor, namespace):
+        if mention.search(_IMAGE.sub("", text)) and not _is_own_name(cursor, namespace):
             message = f"{resource.label} still mentions the namespace {namespace} at {format_path(cursor.path)}"
             fix = "if it means the namespace, change it with the chart's values or a patch; otherwise `accept` this"
             yield warning(Code.NAMESPACE_MENTION_REMAINS, cursor, message, fix)
@@ -83,13 +83,11 @@ def _strings(cursor: Cursor) -> Iterator[Cursor]:
             yield from _strings(field)
 
 
-def _is_unrelated(cursor: Cursor, namespace: str) -> bool:
-    """Whether it is an image, or a name that merely starts with the same word."""
-    key = next(step for step in reversed(cursor.path) if isinstance(step, str))
-    if key.lower().endswith(("name", "names", "serviceaccount", "categories", "default-container")):
-        return cursor.text.partition(":")[0] == namespace
-    image = parse_reference(cursor.text)
-    return bool(image and image.suffix and "/" in image.written)
+def _is_own_name(cursor: Cursor, namespace: str) -> bool:
+    """Whether it names an object or a container that is merely called the same."""
+    key = next(step for step in reversed(cursor.path) if isinstance(step, str)).lower()
+    is_name = key.endswith(("name", "names", "serviceaccount", "categories", "default-container"))
+    return is_name and cursor.text.partition(":")[0] == namespace
 
 
 def _is_base64(cursor: Cursor) -> bool:

@@ -57,7 +57,8 @@ def _spans(entry: Entry, namespace: str, anywhere: re.Pattern[str]) -> Iterator[
     last, path = entry.names[-1] if entry.names else "", entry.leaf.cursor.path
     is_selected = last == "values" and lookup(entry.leaf.cursor.resource.outline, *path[:-2], "key") == _NAME_LABEL
     is_named = not {"namespace", "namespaces", "ns"}.isdisjoint(entry.words) or last in (_NAME_LABEL, "matchNames")
-    if (entry.text == namespace and (is_named or is_selected) and not entry.loose) or (
+    is_listed = " " not in entry.leaf.cursor.text.replace(", ", ",")
+    if (entry.text == namespace and (is_named or is_selected) and (not entry.loose or is_listed)) or (
         entry.text.startswith(f"{namespace}/")
         and not {"inject", "secret", "service", "configmap"}.isdisjoint(entry.words)
     ):

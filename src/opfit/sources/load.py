@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -17,6 +17,9 @@ from opfit.system.errors import InputError
 from opfit.system.files import decode, read_file, read_stream
 
 SourceKind = Literal["stdin", "url", "olm", "chart", "overlay", "bundle", "directory", "file"]
+
+# Gives a chart's YAML for a release's name and namespace, in place of `helm template`.
+ChartRenderer = Callable[[Chart, str, str], str]
 
 _OVERLAY_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -50,7 +53,12 @@ def as_source(source: Source | str) -> Source:
 
 
 def load_sources(
-    sources: Iterable[Source | str], *, name: str = "", namespace: str = "", without_olm: bool = False
+    sources: Iterable[Source | str],
+    *,
+    name: str = "",
+    namespace: str = "",
+    without_olm: bool = False,
+    render: ChartRenderer | None = None,
 ) -> list[Resource]:
     """The objects of all sources, in order. Raises InputError with the first problem of each one."""
     wanted = list(map(as_source, sources))
@@ -62,7 +70,7 @@ def load_sources(
     problems: list[str] = []
     for source in wanted:
         try:
-            resources += _load(source, name, namespace)
+            resources += _load(source, name, namespace, render)
         except InputError as error:
             problems += error.problems
     if problems:
@@ -115,7 +123,7 @@ def _has(directory: str, name: str) -> bool:
     return os.path.exists(os.path.join(directory, name))
 
 
-def _load(source: Source, name: str, namespace: str) -> list[Resource]:
+def _load(source: Source, name: str, namespace: str, render: ChartRenderer | None) -> list[Resource]:
     if isinstance(source, Package):
         from opfit.sources.subscription import subscribe
 
@@ -123,7 +131,7 @@ def _load(source: Source, name: str, namespace: str) -> list[Resource]:
     if isinstance(source, Chart):
         from opfit.sources.charts import render_chart
 
-        texts = [(f"{source.location} (rendered)", render_chart(source, name, namespace))]
+        texts = [(f"{source.location} (rendered)", (render or render_chart)(source, name, namespace))]
     else:
         texts = _texts(source.location)
     if found := [each for file, text in texts for each in read_resources(text, file, namespace)]:

@@ -1,8 +1,9 @@
 """The user's own helm, kustomize and crane, whose behaviour opfit takes as the definition."""
 
+import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from opfit.system.errors import InputError
 from opfit.system.files import decode
@@ -21,10 +22,16 @@ def find_program(name: str, purpose: str) -> str:
     raise InputError(f"{purpose} needs {name}, which is not on PATH: install it from {_INSTALL_PAGES[name]}")
 
 
-def program_output(command: Sequence[str], subject: str) -> str:
+def program_output(command: Sequence[str], subject: str, env: Mapping[str, str] | None = None) -> str:
     """What a program prints for `subject`. If it fails, its own complaint is the message."""
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS)
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+            env={**os.environ, **(env or {})},
+        )
     except subprocess.TimeoutExpired:
         raise InputError(f"{subject}: {command[0]} did not finish in {_TIMEOUT_SECONDS} seconds") from None
     except OSError as error:
