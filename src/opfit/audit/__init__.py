@@ -1,0 +1,1 @@
+"""Which running pods are not fitted, and which images they run."""

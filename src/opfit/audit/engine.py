@@ -1,0 +1,103 @@
+"""Pods in, one at a time, and unfitted top owners out. No pod is kept, so a cluster of any size fits in memory."""
+
+from opfit.audit.originals import OriginalImages
+from opfit.audit.owners import Objects, owner_of, top_owner
+from opfit.audit.pods import is_running, is_static, missing_settings, pulled_images, workload_names
+from opfit.audit.report import AuditReport, UnfittedWorkload
+from opfit.fitting.components import Component
+from opfit.fitting.context import Context
+from opfit.fitting.discovery import discover
+from opfit.fitting.images.mapping import Route, mapper_for
+from opfit.objects.crds import is_custom
+from opfit.objects.cursor import Cursor
+from opfit.objects.identity import ObjectRef
+from opfit.objects.reference import Reference
+from opfit.objects.resource import Resource
+from opfit.objects.selectors import has_labels
+from opfit.profile.profile import Profile
+from opfit.recipes.library import Recipes
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, Severity
+
+
+class Auditor:
+    """In the namespaces of `images_only`, pods are not expected to have the profile's pod settings."""
+
+    def __init__(self, profile: Profile, recipes: Recipes, objects: Objects, images_only: frozenset[str]) -> None:
+        self._profile, self._recipes, self._objects, self._images_only = profile, recipes, objects, images_only
+        self._mapper = mapper_for(profile)
+        self._originals = OriginalImages(profile)
+        self._workloads: dict[ObjectRef, UnfittedWorkload] = {}
+        self._operands: dict[ObjectRef, list[Component]] = {}
+        self._findings: dict[Finding, None] = {}
+        self._pods = 0
+
+    def add(self, pod: Resource) -> None:
+        images = list(pulled_images(pod))
+        # A pod that has finished needed its images too.
+        self._originals.add(pod, images)
+        if not is_running(pod):
+            return
+        self._pods += 1
+        moves, missing = self._moves(pod, images), self._missing(pod)
+        if moves or missing:
+            owner = top_owner(pod, self._objects)
+            workload = self._workloads.setdefault(owner, UnfittedWorkload(owner, is_static(pod)))
+            workload.pods += 1
+            workload.images |= moves
+            workload.missing += [name for name in missing if name not in workload.missing]
+
+    def report(self, *, lists_images: bool) -> AuditReport:
+        images, unnamed = self._originals.names() if lists_images else ([], [])
+        workloads = sorted(self._workloads.values(), key=lambda each: (each.ref.namespace, each.ref.label))
+        return AuditReport(workloads, [*self._objects.findings, *self._findings, *unnamed], self._pods, images)
+
+    def _moves(self, pod: Resource, images: list[Reference]) -> dict[str, str]:
+        moves = {}
+        for image in images:
+            mapped = self._mapper.map(image)
+            if mapped.problem:
+                fix = "give it an override to its final name"
+                self._note("error", Code.IMAGE_TARGET_INVALID, pod, f"cannot be fitted: {mapped.problem}", fix)
+            elif mapped.target != image:
+                moves[str(image)] = str(mapped.target)
+            if mapped.route is Route.NONE and self._profile.images.mirrors:
+                fix = f"add a mirror from {image.registry}, or list it under images.keep"
+                self._note("warning", Code.POD_UNFITTED, pod, f"pulls {image}, which no mirror takes", fix)
+        return moves
+
+    def _note(self, severity: Severity, code: Code, pod: Resource, predicate: str, fix: str) -> None:
+        owner = top_owner(pod, self._objects)
+        self._findings[Finding(severity, code, owner.label, "", f"{owner} {predicate}", fix, ref=owner)] = None
+
+    def _missing(self, pod: Resource) -> list[str]:
+        profile = self._profile
+        if not profile.sets_pods or pod.namespace in self._images_only or is_static(pod):
+            return []
+        if not profile.entries and not missing_settings(pod, profile.settings_of(())):
+            # The usual case needs no owner to be read.
+            return []
+        owner = owner_of(pod.body.get("metadata"), pod.namespace) or pod.ref
+        labels = Cursor.of(pod, ("metadata", "labels")).mapping
+        names = workload_names(owner.kind, owner.name, labels)
+
+        def missing_as(operands: list[Component]) -> list[str]:
+            own_names = [*names, *(name for each in operands for name in each.names)]
+            settings = profile.settings_of(profile.matching_entries(own_names, pod.namespace))
+            return missing_settings(pod, settings, is_agent=any(each.daemon for each in operands))
+
+        operands = self._operands_of(top_owner(pod, self._objects))
+        if own := [each for each in operands if each.labels and has_labels(each.labels, labels)]:
+            return missing_as(own)
+        # An operand whose pods have no known labels may be this one, and its entry may go over the top level.
+        unlabelled = [each for each in operands if not each.labels and not each.daemon]
+        return min([missing_as([]), *(missing_as([each]) for each in unlabelled)], key=len)
+
+    def _operands_of(self, owner: ObjectRef) -> list[Component]:
+        if owner not in self._operands:
+            self._operands[owner] = []
+            stand_in = Resource({"apiVersion": f"{owner.group}/v1", "kind": owner.kind})
+            if is_custom(stand_in) and (body := self._objects.body(owner)):
+                context = Context(recipes=self._recipes, is_whole=False)
+                self._operands[owner] = discover([Resource(body)], context, self._profile).components
+        return self._operands[owner]

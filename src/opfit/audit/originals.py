@@ -1,0 +1,94 @@
+"""The names that running images had before they were fitted, which are the names that `mirror` needs."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from opfit.fitting.images.mapping import mapper_for
+from opfit.objects.cursor import Cursor
+from opfit.objects.original_images import original_images
+from opfit.objects.reference import DEFAULT_REGISTRY, Reference, is_under, parse_prefix, parse_reference
+from opfit.objects.resource import Resource
+from opfit.profile.profile import Profile
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
+
+
+class OriginalImages:
+    """Admission's annotations are asked first, then the names in the profile, and last the mapping is reversed."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile, self._mapper = profile, mapper_for(profile)
+        self._images: set[Reference] = set()
+
+    def add(self, pod: Resource, images: list[Reference]) -> None:
+        recorded = original_images(Cursor.of(pod, ("metadata", "annotations")).mapping)
+        self._images.update(recorded.get(str(image), image) for image in images)
+
+    def names(self) -> tuple[list[str], list[Finding]]:
+        """An image whose original cannot be told stays under its running name, with a warning."""
+        known = self._known_sources()
+        names, findings = set(), []
+        for image in sorted(self._images, key=str):
+            sources = known.get(image.normal) or self._sources(image)
+            if len(sources) == 1:
+                names |= sources
+                continue
+            names.add(image.normal)
+            message = f"{image} was fitted before admission, and the profile does not tell its original name"
+            fix = "replace it in the saved file with the name that it was copied from, or audit with the lock as -p"
+            findings.append(warning(Code.ORIGINAL_UNREADABLE, None, message, fix))
+        return sorted(names), findings
+
+    def _known_sources(self) -> dict[str, set[str]]:
+        """The images that the profile names or that run unfitted, by what each becomes."""
+        named = filter(None, map(parse_reference, (*self._profile.images.digests, *self._profile.images.extra)))
+        known: dict[str, set[str]] = {}
+        for source in (*named, *self._images):
+            if (target := self._mapper.map(source).target) != source:
+                known.setdefault(target.normal, set()).add(source.normal)
+                # A pod may be older than the lock.
+                if not source.digest and target.name != source.name:
+                    known.setdefault(replace(target, digest="").normal, set()).add(source.normal)
+        return known
+
+    def _sources(self, image: Reference) -> set[str]:
+        """Every name that the profile turns into this one. There is none where the mapping loses a part of it."""
+        if self._loses_source(image):
+            return set()
+        candidates = filter(None, map(parse_reference, self._candidates(image)))
+        sources = {
+            each.normal
+            for each in candidates
+            if self._mapper.map(each).target.name == image.name and not _is_below_an_official_image(each)
+        }
+        return sources or {image.normal}
+
+    def _loses_source(self, image: Reference) -> bool:
+        """Flattening turns slashes into dashes, and an override to one tag takes every tag of its source."""
+        for _, mirror in self._mapper.mirrors:
+            rest = image.name.removeprefix(f"{parse_prefix(mirror.to)}/")
+            if mirror.flatten and "-" in rest and "/" not in rest:
+                return True
+        return any(
+            target.name == image.name != source.name and target.suffix and not source.suffix
+            for source, target, _ in self._mapper.overrides
+        )
+
+    def _candidates(self, image: Reference) -> Iterator[str]:
+        for source, target, _ in self._mapper.overrides:
+            if target.name == image.name != source.name and target.tag in ("", image.tag):
+                yield source.normal if target.suffix else source.name + image.suffix
+        for prefix, mirror in self._mapper.mirrors:
+            target_prefix = parse_prefix(mirror.to) or ""
+            if is_under(image.name, target_prefix):
+                rest = image.name.removeprefix(target_prefix)
+                # A mirror of everything writes a registry's port after a dash.
+                name = prefix + rest if prefix else re.sub(r"^([^/]+)-([0-9]+)/", r"\1:\2/", rest[1:])
+                yield name + image.suffix
+
+
+def _is_below_an_official_image(image: Reference) -> bool:
+    """Docker Hub has no such names, though a mirror from `bitnami` would take them."""
+    return is_under(image.name, f"{DEFAULT_REGISTRY}/library") and image.repository.count("/") > 1
