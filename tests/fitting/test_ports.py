@@ -1,6 +1,24 @@
 import pytest
 
-from tests.support.objects import changed, codes, config_map, data, find, fitted, pod_of, service, thing, workload
+from opfit.fitting.discovery import discover
+from opfit.fitting.ports.configure import is_configurable
+from opfit.fitting.ports.edits import AppendItem, SetSite, filled
+from opfit.fitting.ports.plan import plan_move
+from opfit.fitting.ports.survey import Reach
+from opfit.recipes.model import ContainerPort
+from tests.support.objects import (
+    changed,
+    codes,
+    config_map,
+    data,
+    find,
+    fitted,
+    pod_of,
+    resources,
+    service,
+    thing,
+    workload,
+)
 
 DECLARED = "ports: [{name: web, containerPort: 8080}]"
 MOVE = ("--port", "8080=9090")
@@ -74,7 +92,7 @@ def test_a_config_map_that_the_pod_uses_moves(use, pod, before, after):
 
 
 @pytest.mark.parametrize("text", ["# port: 8080\nother: 1\n", "size: 8080\n"])
-def test_a_port_that_nothing_sets_is_refused_with_the_way_round(text):
+def test_a_port_that_nothing_sets_is_refused_with_a_workaround(text):
     result = fitted([workload(f"{{{DECLARED}, {MOUNT}}}", MOUNTED), config_map({"c.yaml": text})], None, *MOVE)
     assert codes(result) == ["port-untold"]
     assert "{port}" in result.findings[0].fix
@@ -287,3 +305,46 @@ def test_only_the_outer_number_moves_on_request():
     }
     pod_of(bodies[0])["hostNetwork"] = True
     assert codes(fitted(bodies, "ports: [{from: 8080, to: 81, only: hostPort}]")) == ["port-outer-fixed"]
+
+
+def test_a_shell_script_is_not_movable_by_a_recipes_arg():
+    [listener] = discover(resources([workload(f"{{{DECLARED}, command: [sh, -c, exec app]}}")])).ports().listeners
+    listener.option = ContainerPort(port=8080, arg="--web={port}")
+    assert not is_configurable(listener)
+
+
+def test_a_plan_does_not_know_the_new_number():
+    policy = thing(
+        "networking.k8s.io/v1", "NetworkPolicy", "p", "spec: {podSelector: {}, ingress: [{ports: [{port: 8080}]}]}"
+    )
+    reach = Reach(discover(resources([told(), told(name="second"), service("[{port: 8080}]"), policy])).ports())
+    plan = plan_move(reach, reach.survey.listeners[0])
+    assert [(type(edit), edit.site.path[-1], filled(edit, lambda hole: hole.holding(7))) for edit in plan.edits] == [
+        (SetSite, 0, "7"),
+        (SetSite, "containerPort", 7),
+        (SetSite, "targetPort", 7),
+        (AppendItem, "ports", {"port": 7}),
+    ]
+
+
+def test_a_refused_move_changes_nothing():
+    bodies = [workload(f"{{{DECLARED}, command: [sh, -c, exec app]}}"), service("[{port: 8080}]")]
+    assert changed(fitted(bodies, None, "--port", "web=9090,arg=--web={port}")) == {}
+
+
+def test_two_ports_cannot_be_set_by_one_arg():
+    body = workload("{args: [run], ports: [{containerPort: 1}, {containerPort: 2}]}")
+    flags = ("--port", "1=11,arg=--port={port}", "--port", "2=12,arg=--port={port}")
+    assert codes(fitted([body], None, *flags)) == ["port-in-use"]
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [("8080", "9090"), ("a=1 x=8080", "a=1 x=9090"), ("x=9090", "x=9090"), ("x=8080 y=8080", None)],
+)
+def test_a_named_env_var_keeps_the_rest_of_its_value(value, expected):
+    result = fitted(
+        [workload(f"{{{DECLARED}, env: [{{name: X, value: '{value}'}}]}}")], None, "--port", "web=9090,env=X"
+    )
+    assert codes(result) == ([] if expected else ["port-untold"])
+    assert pod_of(result.resources[0].body)["containers"][0]["env"][0]["value"] == (expected or value)

@@ -6,11 +6,12 @@ from opfit.fitting.catalog import Catalog
 from opfit.fitting.containers import command_line, find_container
 from opfit.fitting.ports.edits import AS_STRING, AppendItem, Hole, Plan, Refusal, SetSite
 from opfit.fitting.ports.listeners import Listener
+from opfit.fitting.ports.suggestions import port_flag, suggestions
 from opfit.objects.cursor import Cursor
 from opfit.profile.profile import Move
 from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
-from opfit.results.findings import error, warning
+from opfit.results.findings import error, listing, warning
 
 _SHELL = re.compile(r"(?:.*/)?(?:ba|a|da|z|k)?sh")
 _SCRIPT_OPTION = re.compile(r"-\w*c\w*")
@@ -69,16 +70,21 @@ def _no_container(listener: Listener, move: Move | None) -> Refusal:
 
 def _refusal(listener: Listener, to: int | str) -> Refusal:
     subject = f"port {listener.title} of {listener.workload.label} cannot move"
-    outer = "`only: service` or `only: hostPort` moves just the outer number"
+    outer = "`,only=service` or `,only=hostPort` moves just the outer number"
     if listener.option and listener.option.fixed:
-        return Refusal(
-            [error(Code.PORT_UNTOLD, listener.where, f"{subject}: {listener.option.fixed}", f"in a profile, {outer}")]
-        )
-    message = f"{subject}: no arg, env var or ConfigMap sets it, and containerPort only describes it"
-    fix = (
-        f'say how in a profile: ports: [{{from: {listener.number}, to: {to}, arg: "--its-option={{port}}"}}], '
-        f"or with `env: NAME` or `configMap: NAME/KEY`; {outer}"
-    )
+        return Refusal([error(Code.PORT_UNTOLD, listener.where, f"{subject}: {listener.option.fixed}", outer)])
+    if listener.candidates:
+        names = listing(entry.names[-1] if entry.names else "an arg" for entry in listener.candidates)
+        message = f"{subject}: the number appears in {names}, and it is not certain what sets the listener"
+    else:
+        message = f"{subject}: no arg, env var or ConfigMap sets it, and containerPort only describes it"
+    name = listener.workload.name
+    if guesses := suggestions(listener):
+        flags = " or ".join(port_flag(name, listener.number, to, guess.way) for guess in guesses)
+        fix = f"{flags} (unverified: {guesses[0].reason})"
+    else:
+        flag = port_flag(name, listener.number, to, "arg=--ITS-OPTION={port}")
+        fix = f"name what sets it, as in {flag}, or with `,env=NAME` or `,configMap=NAME/KEY`; {outer}"
     return Refusal([error(Code.PORT_UNTOLD, listener.where, message, fix)])
 
 
@@ -132,7 +138,9 @@ def _plan_arg(container: Cursor, arg: str, listener: Listener) -> Plan | Refusal
         if holds_the_arg and listener.bindings:
             return Plan()
         message = f"{label} runs a shell script, which would not get the arg {option}"
-        return Refusal([error(Code.PORT_UNTOLD, container, message, "use `env=NAME`, or add the option to the script")])
+        return Refusal(
+            [error(Code.PORT_UNTOLD, container, message, "use `,env=NAME`, or add the option to the script")]
+        )
     edits.append(AppendItem(Site.of(container / "args"), whole))
     if line:
         return Plan(edits)

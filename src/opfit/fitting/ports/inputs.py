@@ -14,11 +14,13 @@ _CONFIG_WORDS = frozenset(("config", "configs", "configmap", "configuration", "c
 
 
 class Inputs(Struct, frozen=True):
-    """`files` are entries of ConfigMaps that it mounts or is given by name. `commands` are exec probes and hooks."""
+    """The named values that one container is given."""
 
     args: list[Entry]
     env: list[Entry]
+    # The entries of ConfigMaps that it mounts or is given by name.
     files: list[Entry]
+    # The command lines of its exec probes and hooks.
     commands: list[Entry]
 
     @property
@@ -42,7 +44,7 @@ class InputReader:
         return Cursor.of(found, ("data",)) if found else None
 
     def _environment(self, container: Cursor) -> dict[str, Any]:
-        """Each variable where its value really stands. A later one hides an earlier one, as it does in the pod."""
+        """Each variable at the place that holds its value. A later one hides an earlier one, as it does in the pod."""
         variables: dict[str, Any] = {}
         for source in (container / "envFrom").items():
             if data := self._data(container, (source / "configMapRef" / "name").text):
@@ -59,7 +61,9 @@ class InputReader:
         for volume in (pod / "volumes").items():
             mounts = [m for m in (container / "volumeMounts").items() if (m / "name").value == (volume / "name").value]
             files = {(mount / "subPath").text for mount in mounts}
-            for source in (volume, *(volume / "projected" / "sources").items()) if mounts else ():
+            if not mounts:
+                continue
+            for source in (volume, *(volume / "projected" / "sources").items()):
                 if data := self._data(pod, (source / "configMap" / "name").text):
                     items = (source / "configMap" / "items").items()
                     paths = {(item / "key").text: (item / "path").text for item in items}

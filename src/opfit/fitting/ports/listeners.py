@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from opfit.fitting.components import Workload
 from opfit.fitting.containers import containers, handlers, port_actions
-from opfit.fitting.entries import Entry, words_of
+from opfit.fitting.entries import Entry
+from opfit.fitting.ports.certainty import certain_bindings
 from opfit.fitting.ports.inputs import InputReader, Inputs
 from opfit.fitting.ports.mentions import Mention, Sets, mentions
 from opfit.objects.cursor import Cursor
@@ -21,15 +22,20 @@ PORT_ANNOTATION = "prometheus.io/port"
 
 
 class Listener(Struct, eq=False):
-    """`tellers` set the number and `followers` only repeat it. `option` is a recipe's way to set it."""
+    """One port that a pod listens on."""
 
     workload: Workload
     number: int
     container: str = ""
     names: list[str] = field(default_factory=list)
     declarations: list[Cursor] = field(default_factory=list)
+    # The sites that certainly set the number.
     bindings: list[Site] = field(default_factory=list)
+    # The sites in the pod that only repeat the number, such as probes.
     references: list[Site] = field(default_factory=list)
+    # Values that hold the number and may or may not set it. They are never changed.
+    candidates: list[Entry] = field(default_factory=list)
+    # A recipe's way to set the number.
     option: "ContainerPort | None" = None
 
     @property
@@ -52,7 +58,7 @@ class Listener(Struct, eq=False):
 
 
 class PodPorts:
-    """`options` are what recipes say of each container, by its name."""
+    """The listeners of one pod. `options` are what recipes say of each container, by its name."""
 
     def __init__(self, workload: Workload, reader: InputReader, options: dict[str, Sequence["ContainerPort"]]) -> None:
         self.workload = workload
@@ -85,7 +91,7 @@ class PodPorts:
         return next((listener for listener in self.listeners.values() if port in listener.names), None)
 
     def binds(self, number: int) -> bool:
-        """A ConfigMap may serve several programs, so a port that only it names is not listed. It is still in use."""
+        """A port that only a ConfigMap names is not listed, as that may serve other programs. It counts as in use."""
         surely = (m for found in self.mentions.values() for m in found if m.sets is Sets.SURELY)
         return number in self.listeners or any(mention.port == number for mention in surely)
 
@@ -94,20 +100,31 @@ class PodPorts:
         annotation = self.workload.template / "metadata" / "annotations" / PORT_ANNOTATION
         for listener in self.listeners.values():
             found = [(name, m) for name, each in self.mentions.items() for m in each if m.port == listener.number]
-            bindings = _tellers(listener, found)
-            listener.bindings += [mention.site for _, mention in bindings]
-            listener.container = listener.container or next((name for name, _ in bindings), "")
+            if not listener.bindings:
+                self._bind(listener, found)
             moving = (m.site for _, m in found if m.is_local or (m.sets is Sets.SURELY and listener.bindings))
             listener.references += [site for site in dict.fromkeys(moving) if site not in listener.bindings]
             if str(annotation.value) == str(listener.number):
                 listener.references.append(Site.of(annotation))
+
+    def _bind(self, listener: Listener, found: list[tuple[str, Mention]]) -> None:
+        # A declared port belongs to its container. Any container may serve one that is only probed or targeted.
+        owners = [listener.container] if listener.declarations else list(self.inputs)
+        holders = [entry for name in owners for entry in _holding(self.inputs[name], listener.number)]
+        bindings = certain_bindings(listener, found, holders)
+        listener.bindings += dict.fromkeys(mention.site for _, mention in bindings)
+        if bindings:
+            listener.container = listener.container or bindings[0][0]
+        else:
+            listener.candidates = holders
 
     def _declare(self, container: str, declaration: Cursor) -> None:
         number = (declaration / "containerPort").value
         if type(number) is int:
             listener = self.listener(number, container)
             listener.declarations.append(declaration)
-            listener.names += filter(None, [(declaration / "name").text])
+            if name := (declaration / "name").text:
+                listener.names.append(name)
             same = (declaration / key for key in ("containerPort", "hostPort"))
             listener.references += [Site.of(cursor) for cursor in same if cursor.value == number]
 
@@ -115,17 +132,23 @@ class PodPorts:
         inputs = self.inputs[container]
         given = _given(inputs, option)
         numbers = [mention for mention in self.mentions[container] if mention.entry in given]
-        teller = numbers[-1].site if numbers else next((e.site() for e in given if e.text.isdecimal()), None)
-        number = int(teller.value) if teller else option.port
+        binding = numbers[-1].site if numbers else next((e.site() for e in given if e.text.isdecimal()), None)
+        number = int(binding.value) if binding else option.port
         namesake = self.find(option.name) if option.name else None
         # It is switched off, or this release sets it in another way.
-        if not number or (given and not teller) or (namesake and namesake.number != number and not teller):
+        if not number or (given and not binding) or (namesake and namesake.number != number and not binding):
             return
         listener = self.listener(number, container)
         listener.option, listener.container = option, container
-        listener.bindings += filter(None, [teller])
+        if binding:
+            listener.bindings.append(binding)
         if option.name and not namesake:
             listener.names.append(option.name)
+
+
+def _holding(inputs: Inputs, number: int) -> list[Entry]:
+    """The args and env vars whose whole value is the number."""
+    return [entry for entry in (*inputs.args, *inputs.env) if entry.text == str(number)]
 
 
 def _given(inputs: Inputs, option: "ContainerPort") -> list[Entry]:
@@ -148,17 +171,3 @@ def _probed(container: Cursor) -> Iterator[Cursor]:
             is_own = (action / "host").text in ("", "localhost", "127.0.0.1", "::1")
             if is_own and type((action / "port").value) is int:
                 yield action / "port"
-
-
-def _tellers(listener: Listener, found: list[tuple[str, Mention]]) -> list[tuple[str, Mention]]:
-    """The best evidence wins, so a number that is equal by chance stays where a sure setting exists."""
-    if listener.bindings:
-        return []
-    owner = listener.container if listener.declarations else ""
-    own = [(name, mention) for name, mention in found if mention.sets and owner in ("", name)]
-    names = {word for name in listener.names for word in words_of(name)}
-    sure = [pair for pair in own if pair[1].sets is Sets.SURELY or not names.isdisjoint(pair[1].entry.words)]
-    bound_beside = [(name, mention) for name, mention in found if mention.sets is Sets.SURELY and mention.is_local]
-    # With nothing declared, an unsure `localhost:N` is a sidecar's way to reach the listener.
-    unsure = [(name, m) for name, m in own if owner or not m.is_local or name == listener.container]
-    return list({mention.site: (name, mention) for name, mention in sure or unsure or bound_beside}.values())

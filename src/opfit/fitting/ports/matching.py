@@ -17,16 +17,20 @@ from opfit.results.findings import Finding, error, listing
 
 
 class Matches(Struct):
-    """`outer` holds the moves of a Service's port or a host port alone, each with that field."""
+    """What each of the profile's moves applies to."""
 
     inner: dict[Listener, Move] = field(default_factory=dict)
+    # Moves of a Service's port or of a host port alone, each with the field that holds that number.
     outer: list[tuple[Cursor, Listener, Move]] = field(default_factory=list)
 
 
 def match_moves(run: Run, survey: Survey) -> Matches:
     matches = Matches()
     matched: set[Move] = set()
-    tried: dict[Move, list[PodPorts]] = {} if survey.pods else {move: [] for move in run.profile.settings_of(()).ports}
+    # The pods in which each move was looked for.
+    tried: dict[Move, list[PodPorts]] = {}
+    if not survey.pods:
+        tried = {move: [] for move in run.profile.settings_of(()).ports}
     for pod in survey.pods.values():
         moves = run.settings(pod.workload).ports
         own: list[tuple[Listener, Move]] = []
@@ -37,7 +41,8 @@ def match_moves(run: Run, survey: Survey) -> Matches:
                 matches.outer += [
                     (cursor, listener, move) for cursor, listener in fields or () if cursor.value != move.to
                 ]
-                matched.update([move] * (fields is not None))
+                if fields is not None:
+                    matched.add(move)
             elif listener := pod.find(move.port) or pod.find(move.to):
                 matched.add(move)
                 if listener.number != move.to:
@@ -45,20 +50,26 @@ def match_moves(run: Run, survey: Survey) -> Matches:
                 elif move.env and not listener.bindings and _replaces_env(run, pod.workload):
                     # It has moved already, and `replace` has just taken away the env var that told it.
                     matches.inner[listener] = move
-        problems = list(_problems(pod, own, moves))
-        run.findings += problems
-        matches.inner |= {} if problems else dict(own)
+        if problems := list(_problems(pod, own, moves)):
+            run.findings += problems
+        else:
+            matches.inner.update(own)
     run.met_ports.update(str(move.from_) for move in matched)
     if run.sites.context.is_whole:
-        for part in run.sites.components:
-            for move in () if isinstance(part, Workload) else run.settings(part).ports:
-                tried.setdefault(move, [])
-                if isinstance(part, Subscription) and move not in matched:
-                    matched.add(move)
-                    run.findings += cannot_carry(run, part, "ports", f"the {cause_of(move)}")
-        for move in (move for move in tried if move not in matched):
-            run.findings += _unmatched(survey, move, tried[move])
+        _report_unmatched(run, survey, tried, matched)
     return matches
+
+
+def _report_unmatched(run: Run, survey: Survey, tried: dict[Move, list[PodPorts]], matched: set[Move]) -> None:
+    for operand in (each for each in run.sites.components if not isinstance(each, Workload)):
+        for move in run.settings(operand).ports:
+            tried.setdefault(move, [])
+            if isinstance(operand, Subscription) and move not in matched:
+                matched.add(move)
+                run.findings += cannot_carry(run, operand, "ports", f"the {cause_of(move)}")
+    for move, pods in tried.items():
+        if move not in matched:
+            run.findings += _unmatched(survey, move, pods)
 
 
 def _replaces_env(run: Run, workload: Workload) -> bool:
@@ -94,14 +105,22 @@ def _problems(pod: PodPorts, own: list[tuple[Listener, Move]], moves: tuple[Move
     label = pod.workload.label
     for index, (listener, move) in enumerate(own):
         where = listener.where
-        others = [(each, other) for each, other in own[:index] if (each is listener) != (other.to == move.to)]
+        others = [other for each, other in own[:index] if _collide(listener, move, each, other)]
         chained = [other for other in moves if other.port == move.to and other.to != move.to and not other.only]
         if pod.binds(move.to):
             message = f"{cause_of(move)}: {label} already uses port {move.to}"
             yield error(Code.PORT_IN_USE, where, message, "choose a free port; there are no swaps or chains")
-        elif clash := [other for _, other in others] + chained:
+        elif clash := others + chained:
             message = f"{cause_of(move)} and {cause_of(clash[0])} collide in {label}"
             yield error(Code.PORT_IN_USE, where, message, "move each port once, to a number of its own")
+
+
+def _collide(listener: Listener, move: Move, other_listener: Listener, other: Move) -> bool:
+    """One port cannot go to two numbers, and two ports can share neither a number nor the setting that holds it."""
+    if listener is other_listener:
+        return move.to != other.to
+    container, other_container = move.container or listener.container, other.container or other_listener.container
+    return move.to == other.to or (bool(move.arg) and (move.arg, container) == (other.arg, other_container))
 
 
 def _unmatched(survey: Survey, move: Move, pods: list[PodPorts]) -> Iterator[Finding]:
@@ -111,7 +130,7 @@ def _unmatched(survey: Survey, move: Move, pods: list[PodPorts]) -> Iterator[Fin
         only = "service" if cursor.path[-1] == "port" else "hostPort"
         holder = f"a port of {cursor.resource.label}" if only == "service" else "a hostPort"
         message = f"{move.from_} is only {holder}; {listener.workload.label} listens on {listener.title}"
-        fix = f"move {listener.number}, or in a profile add `only: {only}` to move just the outer number"
+        fix = f"move {listener.number}, or add `,only={only}` to move just the outer number"
         yield error(Code.PORT_OUTER_ONLY, cursor, message, fix)
     elif not move.optional:
         ports = listing((f"{pod.workload.name}:{each.title}" for pod in pods for each in pod.listeners.values()), 30)

@@ -3,6 +3,7 @@
 import enum
 import re
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -17,68 +18,100 @@ _ANY_HOST = frozenset(("", "0.0.0.0", "[::]", "::", "*", "+", ".", "0"))
 _OWN_HOST = re.compile(
     r"localhost|127\.\d+\.\d+\.\d+|\[?(?:::1|\$[({]?(?:\w*(?:POD_?IP|POD_NAME)|HOSTNAME|IP)[)}]?)\]?"
 )
+# These words end in "port" and name none.
 _NO_PORTS = re.compile(r"(?:sup|re|ex|im|trans|pass|tele|view|air)ports?$")
-_BINDS = frozenset(("listen", "listener", "listening", "bind", "binding", "serve", "serving"))
-_PURPOSES = _BINDS | frozenset(
+_BINDS = frozenset(("listen", "listener", "listeners", "listening", "bind", "binding", "serve", "serving"))
+# What a process commonly opens a port for.
+PURPOSES = _BINDS | frozenset(
     "metrics metric health healthz healthcheck probe probes liveness readiness webhook webhooks secure insecure "
     "monitoring telemetry pprof profiling profiler debug admission diagnostics".split()
 )
-_PLAIN = frozenset("port addr address http https grpc tls web server number".split())
+# A name made only of these, such as `--http-port`, can only mean the process's own port.
+PLAIN = frozenset("port addr address http https grpc tls web server number value".split())
 _ADDRESSES = frozenset(("addr", "address", "addresses", "ip"))
 _HOSTS = _ADDRESSES | {"host", "hostname"}
-# Beside a port that is for listening, these name the process's own Service or path.
+# `--cache-server` says where `--cache-port` is. Beside a listening port, they name the process's own Service instead.
 _PEERS = frozenset(("server", "service", "svc", "endpoint"))
+# With one of these in its name, a number is a bound or an amount.
 _RANGES = frozenset("min max minimum maximum start starting end range first last base offset count timeout".split())
+# A name that ends in one of these is for a place to call, even where it holds a bare number.
+_LOCATIONS = frozenset(("url", "urls", "uri", "endpoint"))
+# With one of these in its name, a port is another program's, or is only told to others.
 _OUTWARD = frozenset(
-    "target upstream remote kubernetes kubelet node external advertised destination dest nodeport".split()
+    "target upstream remote kubernetes kubelet node external advertised destination dest nodeport "
+    "backend db database".split()
 )
+# With one of these in its name, a port such as `WEBHOOK_SERVICE_PORT` may only describe the listener.
 _SECOND_HAND = frozenset("service svc container host client sidecar agent default".split())
+# A huge file must not take quadratic time.
+_MOST_SIBLINGS = 500
 
 
 class Sets(enum.IntEnum):
     """How sure it is that a value sets a listener."""
 
     NO = 0
+    # Its name does not say whose port it is.
     MAYBE = 1
-    SURELY = 2
+    # It reads like a listener, but in running text, so it counts only for a port that is known in another way.
+    IF_KNOWN = 2
+    SURELY = 3
 
 
 class Mention(Struct, frozen=True):
-    """`is_local` says that it can only mean a port of its own pod. `host` is set where it means another's."""
+    """A port number in an arg, an env var or a file."""
 
     port: int
     site: Site
     entry: Entry
     sets: Sets = Sets.NO
+    # Whether it can only mean a port of its own pod.
+    is_local: bool = False
+    # The other host whose port it means, if it names one.
+    host: str = ""
+
+
+class _Meaning(NamedTuple):
+    sets: Sets
     is_local: bool = False
     host: str = ""
 
 
 def mentions(entries: list[Entry], variables: Mapping[str, Entry] | None = None) -> Iterator[Mention]:
-    """`variables` are env vars. A number that an entry takes from one, as in `:$(PORT)`, stands in that var."""
+    """`variables` are env vars. The site of a port that comes from one, as in `:$(PORT)`, is that variable."""
     for entry in entries:
-        text, variable = entry.text, None
-        if variables and "$" in text:
-            numbers = [(use, variables[use[1]]) for use in _VARIABLE.finditer(text) if use[1] in variables]
-            for use, variable in [pair for pair in numbers if pair[1].text.isdecimal()][-1:]:
-                text = text[: use.start()] + variable.text + text[use.end() :]
-        if found := _read(entry, text):
-            span, sets, is_local, host = found
-            if 0 < (port := int(text[slice(*span)])) < 65536:
-                yield Mention(port, variable.site() if variable else entry.site(span), entry, sets, is_local, host)
+        if found := _read(entry, entry.text):
+            span, meaning = found
+            yield from _mention(entry.text[slice(*span)], entry.site(span), entry, meaning)
+        elif variables and "$" in entry.text:
+            yield from _through_variables(entry, variables)
 
 
-def _read(entry: Entry, text: str) -> tuple[Span, Sets, bool, str] | None:
+def _through_variables(entry: Entry, variables: Mapping[str, Entry]) -> Iterator[Mention]:
+    for use in _VARIABLE.finditer(entry.text):
+        variable = variables.get(use[1])
+        if variable and variable.text.isdecimal():
+            found = _read(entry, entry.text[: use.start()] + variable.text + entry.text[use.end() :])
+            if found and found[0] == (use.start(), use.start() + len(variable.text)):
+                yield from _mention(variable.text, variable.site(), entry, found[1])
+
+
+def _mention(digits: str, site: Site, entry: Entry, meaning: _Meaning) -> Iterator[Mention]:
+    if 0 < int(digits) < 65536:
+        yield Mention(int(digits), site, entry, *meaning)
+
+
+def _read(entry: Entry, text: str) -> tuple[Span, _Meaning] | None:
     if text.isascii() and text.isdecimal() and len(text) <= 5:
-        return ((0, len(text)), *_number(entry)) if _names_port(entry) else None
+        return ((0, len(text)), _number(entry)) if _names_port(entry) else None
     if ":" in text and (address := _ADDRESS.fullmatch(text)):
-        return address.span("port"), *_address(entry, address["host"], bool(address["scheme"]))
+        return address.span("port"), _address(entry, address["host"], bool(address["scheme"]))
     return None
 
 
 def _names_port(entry: Entry) -> bool:
     words = entry.words
-    if not words or not _RANGES.isdisjoint(words):
+    if not words or not _RANGES.isdisjoint(words) or words[-1] in _LOCATIONS:
         return False
     # `ports: {http: 80}` names it one level up.
     is_listed = len(entry.names) > 1 and entry.names[-2].lower() == "ports"
@@ -86,46 +119,56 @@ def _names_port(entry: Entry) -> bool:
     return is_port or is_listed or words[-1] in _BINDS or words[-1] in ("addr", "address") or words == ("p",)
 
 
-def _number(entry: Entry) -> tuple[Sets, bool, str]:
+def _number(entry: Entry) -> _Meaning:
     words = set(entry.words)
     host = _sibling_host(entry)
     if host is not None and host not in _ANY_HOST and _BINDS.isdisjoint(words):
         if not _OWN_HOST.fullmatch(host):
-            return Sets.NO, False, host
-        return Sets.SURELY if _is_for_listening(entry) else Sets.MAYBE, True, ""
+            return _Meaning(Sets.NO, host=host)
+        return _Meaning(Sets.SURELY if _is_for_listening(entry) else Sets.MAYBE, is_local=True)
     if not _OUTWARD.isdisjoint(words):
-        return Sets.NO, False, ""
-    is_sure = _is_for_listening(entry) and _SECOND_HAND.isdisjoint(words) and not entry.loose
-    return Sets.SURELY if is_sure else Sets.MAYBE, False, ""
+        return _Meaning(Sets.NO)
+    if _is_for_listening(entry) and _SECOND_HAND.isdisjoint(words):
+        return _Meaning(Sets.IF_KNOWN if entry.loose else Sets.SURELY)
+    # Only a server is given an address such as 0.0.0.0.
+    return _Meaning(Sets.IF_KNOWN if host and host in _ANY_HOST else Sets.MAYBE)
 
 
-def _address(entry: Entry, host: str, has_scheme: bool) -> tuple[Sets, bool, str]:
+def _address(entry: Entry, host: str, has_scheme: bool) -> _Meaning:
     words = set(entry.words)
-    is_outward = not _OUTWARD.isdisjoint(words) and _BINDS.isdisjoint(words)
+    binds = not _BINDS.isdisjoint(words)
+    is_outward = not _OUTWARD.isdisjoint(words) and not binds
     if host in _ANY_HOST:
-        return Sets.NO if is_outward else Sets.MAYBE if entry.loose else Sets.SURELY, True, ""
-    if not _OWN_HOST.fullmatch(host):
-        return Sets.NO, False, host
-    if not _BINDS.isdisjoint(words):
-        return Sets.SURELY, True, ""
+        if is_outward:
+            return _Meaning(Sets.NO, is_local=True)
+        return _Meaning(Sets.IF_KNOWN if entry.loose and not binds else Sets.SURELY, is_local=True)
+    # A process can only bind an address of its own, whatever the variable that holds it is called.
+    is_bound_variable = "$" in host and not has_scheme and not words.isdisjoint(("listen", "bind"))
+    if not _OWN_HOST.fullmatch(host) and not is_bound_variable:
+        return _Meaning(Sets.NO, host=host)
+    if binds:
+        return _Meaning(Sets.SURELY, is_local=True)
     if is_outward or has_scheme:
-        return Sets.NO, True, ""
-    return Sets.SURELY if not _ADDRESSES.isdisjoint(words) and _is_for_listening(entry) else Sets.MAYBE, True, ""
+        return _Meaning(Sets.NO, is_local=True)
+    is_sure = not _ADDRESSES.isdisjoint(words) and _is_for_listening(entry)
+    return _Meaning(Sets.SURELY if is_sure else Sets.MAYBE, is_local=True)
 
 
 def _is_for_listening(entry: Entry) -> bool:
-    if not _PURPOSES.isdisjoint(entry.words):
+    if not PURPOSES.isdisjoint(entry.words):
         return True
-    # A plain `port` inside a section is that section's: `metrics.port` listens, and `database.port` may not.
-    inside = set() if len(entry.names) < 3 else entry.all_words
-    return _PLAIN.issuperset(entry.words) and (not inside or not (_PURPOSES | {"server"}).isdisjoint(inside))
+    if not PLAIN.issuperset(entry.words):
+        return False
+    # A plain `port` inside a file's section is that section's: `metrics.port` listens, and `database.port` may not.
+    is_in_section = len(entry.names) > 2
+    return not is_in_section or not (PURPOSES | {"server"}).isdisjoint(entry.all_words)
 
 
 def _sibling_host(entry: Entry) -> str | None:
-    """`--db-host` for `--db-port`."""
-    stem = tuple(word for word in entry.words if word != "port")
+    """The value of `--db-host`, for `--db-port`."""
+    stem = tuple(word for word in entry.words if word not in ("port", "value"))
     wanted = _HOSTS if _is_for_listening(entry) else _HOSTS | _PEERS
-    for other in entry.section.entries[:500]:
+    for other in entry.section.entries[:_MOST_SIBLINGS]:
         words = other.words
         if words and words[-1] in wanted and words[:-1] == stem and other is not entry and not other.loose:
             return other.text

@@ -1,4 +1,4 @@
-"""Port moves into changes. All are planned on the objects as they came, and made together."""
+"""Makes the profile's port moves. All are planned on the unchanged objects, and then made together."""
 
 import re
 from collections.abc import Iterator
@@ -89,23 +89,21 @@ def _doubled(changes: list[Change]) -> Iterator[Finding]:
         path, resource = change.site.path, change.site.resource
         if path[-1] == "hostPort" or (path[-1] == "port" and resource.kind == "Service"):
             protocol = Cursor.of(resource, (*path[:-1], "protocol")).value or "TCP"
-            items = Cursor.of(resource, path[:-2]).items()
-            if (
-                sum((i / path[-1]).value == change.new and ((i / "protocol").value or "TCP") == protocol for i in items)
-                > 1
-            ):
+            same = [item for item in Cursor.of(resource, path[:-2]).items() if (item / path[-1]).value == change.new]
+            if [(item / "protocol").value or "TCP" for item in same].count(protocol) > 1:
                 message = f"{change.cause}: {resource.label} already uses port {change.new}"
                 yield error(Code.PORT_IN_USE, change.site.cursor, message, "choose a free port")
 
 
 def _leftovers(reach: Reach, listener: Listener, move: Move, moved: set[Site]) -> Iterator[Finding]:
+    """The places where the old number remains. They may mean something else, so they are only reported."""
     workload, number = listener.workload, listener.number
     entries = [entry for inputs in reach.survey.pods[workload].inputs.values() for entry in inputs.all]
     entries += tree_entries(tree_of(workload.template / "metadata" / "annotations"))
     pattern = re.compile(rf"(?<![\w.-]){number}(?![.-]?\w)")
     sites = (entry.site(match.span()) for entry in entries for match in pattern.finditer(entry.text))
     for site in dict.fromkeys(site for site in sites if moved.isdisjoint((site, Site(site.resource, site.path)))):
-        message = f"{workload.label} moves from port {number}, which still stands at {format_path(site.path)}"
+        message = f"{workload.label} moves from port {number}, which still appears at {format_path(site.path)}"
         fix = "if that is the same port, name it with `arg`, `env` or `configMap` in a profile or a recipe"
         yield warning(Code.PORT_MENTION_REMAINS, site.cursor, f"{message} of {site.resource.label}", fix)
     for rule in reach.rules.get(workload, ()):

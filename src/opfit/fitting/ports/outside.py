@@ -18,10 +18,11 @@ _MONITORING = "monitoring.coreos.com"
 
 
 class Rule(Struct, frozen=True):
-    """`port` stands in `item`, an item of a list. Where it `serves_others`, it also covers pods that we cannot see."""
+    """An entry of a policy, a monitor or a route that names a port."""
 
     item: Cursor
     port: Cursor
+    # Whether it also covers pods that are not among the objects.
     serves_others: bool = False
 
 

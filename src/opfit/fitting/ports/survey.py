@@ -48,7 +48,7 @@ class ServicePort(Struct, frozen=True):
 
 
 class Survey:
-    """It describes the objects as they were when it was made."""
+    """The listeners of all workloads, and the Services that lead to them. A change to the objects makes it stale."""
 
     def __init__(self, resources: list[Resource], workloads: list[Workload], options: Options) -> None:
         self.resources = resources
@@ -100,6 +100,8 @@ def _olm_targets(workload: Workload) -> Iterator[tuple[int, Site]]:
 
 
 class Reach:
+    """Finds every site that has to change when a listener moves."""
+
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
 
