@@ -1,17 +1,17 @@
 """Which containers are known operators, and which version each of those is."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from opfit.fitting.components import Workload, is_csv
-from opfit.fitting.containers import command_line, find_container
+from opfit.fitting.containers import command_line, find_container, handlers
 from opfit.fitting.images.mapping import mapper_for
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import parse_reference
 from opfit.profile.profile import Profile
-from opfit.recipes.library import RecipeFile, Recipes
+from opfit.recipes.library import ContainerEntries, RecipeFile, Recipes
 from opfit.recipes.versions import in_ranges, is_version, still_holds
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, finding, listing, warning
@@ -39,14 +39,14 @@ class Operators:
     """Containers are matched at once, before any image is renamed. A recipe is parsed when it is first asked."""
 
     def __init__(self, workloads: Iterable[Workload], recipes: Recipes, profile: Profile) -> None:
-        self._recipes, self._profile, self._mapper = recipes, profile, mapper_for(profile)
-        self._by_workload = {workload: list(_known(workload, recipes)) for workload in workloads}
+        self._recipes, self._profile, self.mapper = recipes, profile, mapper_for(profile)
+        self._by_workload = {workload: list(_known(workload, recipes.operators)) for workload in workloads}
         self.containers = [known for each in self._by_workload.values() for known in each]
         self._versions: dict[str, str] = {}
         self._used: dict[str, Cursor] = {}
 
     def version(self, recipe: str, container: KnownContainer | None = None) -> str:
-        """Empty where it is unknown. A profile only speaks where the source does not; a flag always does."""
+        """Empty where it is unknown. A flag wins over the source, and the source wins over a profile."""
         given = self._profile.operator_versions.get(recipe, "").removeprefix("v")
         if given and f"operatorVersions.{recipe}" in self._profile.from_flags:
             return given
@@ -57,27 +57,35 @@ class Operators:
             self._versions[recipe] = next(filter(None, stated), given)
         return self._versions[recipe]
 
+    def recipe_of(self, workload: Workload) -> str:
+        """The name of the recipe that knows this workload, or nothing. A framework's recipe does not count."""
+        return next((known.file.name for known in self._by_workload.get(workload, ())), "")
+
+    def covers(self, workload: Workload) -> bool:
+        return bool(self.recipe_of(workload))
+
     def port_options(self, workload: Workload) -> dict[str, Sequence["model.ContainerPort"]]:
-        return {
-            (known.cursor / "name").text: [
-                port
-                for port in known.described.ports
-                if still_holds(self.version(known.file.name, known), port.versions)
-            ]
-            for known in self._by_workload[workload]
-        }
+        """The ports that recipes know, by container. An operator's own recipe wins over its framework's."""
+        options: dict[str, Sequence[model.ContainerPort]] = {}
+        for known in _known(workload, self._recipes.frameworks):
+            options[(known.cursor / "name").text] = known.described.ports
+        for known in self._by_workload.get(workload, ()):
+            version = self.version(known.file.name, known)
+            ports = [port for port in known.described.ports if still_holds(version, port.versions)]
+            options[(known.cursor / "name").text] = ports
+        return options
 
     def note_use(self, recipe: str, where: Cursor) -> None:
         self._used.setdefault(recipe, where)
 
     def note_use_in(self, workload: Workload) -> None:
-        for known in self._by_workload[workload]:
+        for known in self._by_workload.get(workload, ()):
             self.note_use(known.file.name, known.cursor)
 
     def findings(self) -> Iterator[Finding]:
-        files = (
-            {file.name: file for file in self._recipes.files} if self._used or self._profile.operator_versions else {}
-        )
+        if not self._used and not self._profile.operator_versions:
+            return
+        files = {file.name: file for file in self._recipes.files}
         for name, where in self._used.items():
             version, ranges = self.version(name), files[name].recipe.spec.versions
             if is_version(version) and not in_ranges(version, ranges):
@@ -87,16 +95,17 @@ class Operators:
                 )
         for name in self._profile.operator_versions.keys() - files.keys():
             is_typed = f"operatorVersions.{name}" in self._profile.from_flags
-            message = f"there is no recipe {name} to take a version; there are: {listing(files, 30)}"
+            message = f"there is no recipe {name} to take a version; there are: {listing(files, 60)}"
             yield finding("error" if is_typed else "warning", Code.RECIPE_UNMATCHED, None, message)
 
     def _stated(self, known: KnownContainer) -> str:
         source, container, workload = known.described.version_from, known.cursor, known.workload
         said = [(each / "value").text for each in (container / "env").items() if (each / "name").value == source.env]
         if source.image_tag and (image := parse_reference((container / "image").text)):
-            said += [self._mapper.map(image).target.tag, image.tag]
-        for holder in (workload.template, workload.cursor) if source.label else ():
-            said.append((holder / "metadata" / "labels" / str(source.label)).text)
+            said += [self.mapper.map(image).target.tag, image.tag]
+        if source.label:
+            holders = (workload.template, workload.cursor)
+            said += [(holder / "metadata" / "labels" / source.label).text for holder in holders]
         if source.image_tag and is_csv(workload.resource):
             said.append(Cursor.of(workload.resource, ("spec", "version")).text)
         # Generators stamp 0.0.x on what has no version yet.
@@ -105,33 +114,51 @@ class Operators:
 
 
 def is_known_operator(workload: Workload, recipes: Recipes) -> bool:
-    return any(_known(workload, recipes))
+    return any(_known(workload, recipes.operators))
 
 
-def _known(workload: Workload, recipes: Recipes) -> Iterator[KnownContainer]:
+def _known(workload: Workload, entries: ContainerEntries) -> Iterator[KnownContainer]:
     for index, container in enumerate((workload.pod / "containers").items()):
-        traits = _traits(workload, container)
-        for match, file, position in recipes.container_matches:
-            if _matches(match, traits):
-                yield KnownContainer(workload, index, file, position)
-                break
+        if found := entries.find(_Candidate(workload, container)):
+            yield KnownContainer(workload, index, *found)
 
 
-def _traits(workload: Workload, container: Cursor) -> dict[str, Any]:
-    image, default = parse_reference((container / "image").text), find_container(workload.template)
-    return {
-        "image": f"/{image.repository}" if image else "",
-        "container": (container / "name").text,
-        "env": {(each / "name").text for each in (container / "env").items()},
-        "arg": [item.text for item in command_line(container)],
-        "workload": workload.name if default and default.path == container.path else "",
-    }
+class _Candidate:
+    """A container's traits, each worked out when a match first asks for it."""
+
+    def __init__(self, workload: Workload, container: Cursor) -> None:
+        self._workload, self._container = workload, container
+        self._values: dict[str, list[str]] = {}
+
+    def values(self, trait: str) -> list[str]:
+        if trait not in self._values:
+            self._values[trait] = self._read(trait)
+        return self._values[trait]
+
+    def _read(self, trait: str) -> list[str]:
+        workload, container = self._workload, self._container
+        match trait:
+            case "image":
+                image = parse_reference((container / "image").text)
+                return [image.repository] if image else []
+            case "container":
+                return [(container / "name").text]
+            case "env":
+                return [(each / "name").text for each in (container / "env").items()]
+            case "arg":
+                return [item.text for item in command_line(container)]
+            case "workload":
+                default = find_container(workload.template)
+                return [workload.name] if default and default.path == container.path else []
+            case "probe":
+                return [_probe_address(container, handler / "httpGet") for handler in handlers(container)]
+            case _:
+                annotations = Cursor.of(workload.resource, ("metadata", "annotations"))
+                return [f"{key}={value.text}" for key, value in annotations.fields()]
 
 
-def _matches(match: Mapping[str, Any], traits: dict[str, Any]) -> bool:
-    return bool(
-        (match.get("image") and traits["image"].endswith(f"/{match['image']}"))
-        or any(match.get(name) and match[name] == traits[name] for name in ("container", "workload"))
-        or match.get("env") in traits["env"]
-        or (match.get("arg") and any(arg.startswith(match["arg"]) for arg in traits["arg"]))
-    )
+def _probe_address(container: Cursor, request: Cursor) -> str:
+    """`:PORT/PATH`, with the number of a port that the probe names."""
+    port = (request / "port").value
+    named = ((each / "containerPort").value for each in (container / "ports").items() if (each / "name").value == port)
+    return f":{next(named, port)}{(request / 'path').text}"

@@ -1,49 +1,62 @@
-"""The recipes at hand: the user's, then the shipped ones, each parsed only once something in the input matches it."""
+"""The available recipes: the user's, then the shipped ones. A shipped one is read only once the input matches it."""
 
-import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import msgspec
 from msgspec import Struct
 
 from opfit.codec.documents import Document
-from opfit.codec.loader import load
 from opfit.data.paths import lookup
+from opfit.objects.resource import Resource
+from opfit.recipes.index import Summary, read_index, shipped_paths, summary_of
+from opfit.recipes.matching import Candidate, Matcher
 from opfit.system.errors import InputError
 from opfit.system.files import read_file
 
 if TYPE_CHECKING:
-    from opfit.recipes.model import CustomResource, Recipe
-
-_SHIPPED = os.path.dirname(__file__)
-_MATCH_ON_ONE_LINE = re.compile(r"- match: (\{.*\})$", re.MULTILINE)
+    from opfit.recipes.model import Recipe
+    from opfit.recipes.resources import CustomResource
 
 
-class RecipeFile(Struct, frozen=True, dict=True):
+class RecipeFile(Struct, frozen=True, dict=True, eq=False):
     name: str
-    document: Document
-    shipped: bool = False
+    # The path of a shipped recipe, or the validated document of a user's.
+    source: str | Document
+    indexed: Summary | None = None
+
+    @property
+    def shipped(self) -> bool:
+        return isinstance(self.source, str)
+
+    @cached_property
+    def document(self) -> Document:
+        return Document(self.source, read_file(self.source)) if isinstance(self.source, str) else self.source
 
     @cached_property
     def recipe(self) -> "Recipe":
-        import msgspec
-
-        from opfit.profile.validation import validate
         from opfit.recipes.model import Recipe
 
-        validate(self.document, Recipe)
         return msgspec.convert(self.document.value, Recipe)
 
     @cached_property
-    def matches(self) -> list[Mapping[str, Any]]:
-        """Every `match`, as plain data. Those of a shipped file are picked out of its text, to spare parsing it."""
-        lines = _MATCH_ON_ONE_LINE.findall(self.document.text)
-        if self.shipped and len(lines) == self.document.text.count("match:"):
-            return list(load(f"[{','.join(lines)}]"))
-        spec = self.document.value["spec"]
-        return [entry["match"] for entry in (*spec.get("containers", ()), *spec.get("resources", ()))]
+    def summary(self) -> Summary:
+        return self.indexed or summary_of(self.document.value)
+
+
+class ContainerEntries:
+    """The container entries of some recipes, in the order in which they are tried."""
+
+    def __init__(self, files: Iterable[RecipeFile]) -> None:
+        self._entries = [(file, at) for file in files for at in range(len(file.summary.get("containers", ())))]
+        self._matcher = Matcher(file.summary["containers"][at] for file, at in self._entries)
+
+    def find(self, candidate: Candidate) -> tuple[RecipeFile, int] | None:
+        """The recipe that knows a container, and the position of its entry there."""
+        position = self._matcher.first(candidate)
+        return None if position is None else self._entries[position]
 
 
 class Recipes(Struct, frozen=True, dict=True):
@@ -61,16 +74,23 @@ class Recipes(Struct, frozen=True, dict=True):
     @cached_property
     def kinds(self) -> dict[tuple[str, str], RecipeFile]:
         """The (group, kind) of every custom resource that a recipe knows."""
-        found = [(match, file) for file in reversed(self.files) for match in file.matches if "kind" in match]
-        return {(match["group"], match["kind"]): file for match, file in found}
+        files = reversed(self.files)
+        return {(each["group"], each["kind"]): file for file in files for each in file.summary.get("resources", ())}
 
     @cached_property
-    def container_matches(self) -> list[tuple[Mapping[str, Any], RecipeFile, int]]:
-        """Each container's `match`, with its file and its index there."""
+    def operators(self) -> ContainerEntries:
+        return ContainerEntries(file for file in self.files if "framework" not in file.summary)
+
+    @cached_property
+    def frameworks(self) -> ContainerEntries:
+        return ContainerEntries(file for file in self.files if "framework" in file.summary)
+
+    @cached_property
+    def _config_maps(self) -> list[tuple[str, str, RecipeFile, int]]:
         return [
-            (match, file, index)
+            (match["key"], match.get("name", "*"), file, position)
             for file in self.files
-            for index, match in enumerate(match for match in file.matches if "kind" not in match)
+            for position, match in enumerate(file.summary.get("configMaps", ()))
         ]
 
     def for_kind(self, group: str, kind: str) -> "tuple[Recipe, CustomResource] | None":
@@ -78,6 +98,21 @@ class Recipes(Struct, frozen=True, dict=True):
             return None
         entries = file.recipe.spec.resources
         return file.recipe, next(entry for entry in entries if (entry.match.group, entry.match.kind) == (group, kind))
+
+    def for_config_map(self, resource: Resource) -> list[tuple[RecipeFile, int]]:
+        """For each file of a ConfigMap that a recipe knows: that recipe, and the position of its entry there."""
+        data = resource.body.get("data") if resource.kind == "ConfigMap" and not resource.group else None
+        if not isinstance(data, dict):
+            return []
+        by_key: dict[str, tuple[RecipeFile, int]] = {}
+        for key, name, file, position in self._config_maps:
+            if key in data and fnmatchcase(resource.name, name):
+                by_key.setdefault(key, (file, position))
+        return list(by_key.values())
+
+    def describes(self, resource: Resource) -> bool:
+        """Whether a recipe knows this custom resource, or a file in this ConfigMap."""
+        return (resource.group, resource.kind) in self.kinds or bool(self.for_config_map(resource))
 
 
 def load_recipes(files: Iterable[str] = ()) -> Recipes:
@@ -96,15 +131,15 @@ def load_recipes(files: Iterable[str] = ()) -> Recipes:
 
 def _own_recipes(text: str, path: str) -> Iterator[RecipeFile]:
     from opfit.profile.load import own_documents
+    from opfit.profile.validation import validate
+    from opfit.recipes.model import Recipe
 
     for document in own_documents(text, path, "Recipe"):
-        file = RecipeFile(str(lookup(document.value, "metadata", "name")), document)
-        _ = file.recipe
-        yield file
+        validate(document, Recipe)
+        yield RecipeFile(str(lookup(document.value, "metadata", "name")), document)
 
 
 @cache
 def _shipped() -> list[RecipeFile]:
-    names = sorted(name for name in os.listdir(_SHIPPED) if name.endswith(".yaml"))
-    paths = {name.removesuffix(".yaml"): os.path.join(_SHIPPED, name) for name in names}
-    return [RecipeFile(name, Document(path, read_file(path)), shipped=True) for name, path in paths.items()]
+    index = read_index()
+    return [RecipeFile(name, path, index.get(name)) for name, path in shipped_paths().items()]

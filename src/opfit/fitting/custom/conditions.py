@@ -1,13 +1,18 @@
 """A recipe's paths and conditions, read against one resource."""
 
+import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from opfit.data.paths import Path, lookup
 from opfit.objects.cursor import Cursor
+from opfit.recipes.versions import in_ranges
 
 if TYPE_CHECKING:
-    from opfit.recipes.model import Conditional
+    from opfit.recipes.syntax import Conditional
+
+_CONDITION = re.compile(r"([^<>=]+)(>=|<|=|)(.*)", re.DOTALL)
 
 
 def absolute(section: Cursor, path: str) -> Path:
@@ -33,16 +38,23 @@ def item_name(item: Cursor) -> str:
 
 
 def holds(conditional: "Conditional", section: Cursor) -> bool:
-    return all(_is_true(text, section) for text in conditional.when) and not any(
-        _is_true(text, section) for text in conditional.unless
+    return all(is_true(text, section) for text in conditional.when) and not any(
+        is_true(text, section) for text in conditional.unless
     )
 
 
-def _is_true(condition: str, section: Cursor) -> bool:
-    path, equals, wanted = condition.partition("=")
-    values = (cursor.value for cursor, _ in expand(Cursor.of(section.resource), absolute(section, path)))
-    return any(_text(value) == wanted if equals else bool(value) or value == {} for value in values)
+def is_true(condition: str, section: Cursor) -> bool:
+    path, sign, wanted = _CONDITION.findall(condition)[0]
+    places = expand(Cursor.of(section.resource), absolute(section, path))
+    return any(_compares(cursor.value, sign, wanted) for cursor, _ in places)
 
 
-def _text(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _compares(value: Any, sign: str, wanted: str) -> bool:
+    if not sign:
+        return bool(value) or value == {}
+    if value is None:
+        return False
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    if sign == "=":
+        return text == wanted or any(fnmatchcase(text, pattern) for pattern in wanted.split("|"))
+    return in_ranges(text, [sign + wanted])

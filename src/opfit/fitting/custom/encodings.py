@@ -1,4 +1,4 @@
-"""How operators spell a setting, to and from Kubernetes' own shape. Both ways raise ValueError with a reason."""
+"""How operators encode a setting, to and from Kubernetes' own shape. Both ways raise ValueError with a reason."""
 
 import re
 from typing import Any
@@ -15,6 +15,10 @@ def decode(encoding: str, written: Any) -> Any:
         return written
     if encoding == "yaml":
         return _from_yaml(written)
+    if encoding == "joinedTaints":
+        return [_from_joined_taint(*pair) for pair in _pairs(written)]
+    if encoding == "joinedPairs":
+        return dict(_pairs(written))
     items = [written] if encoding == "name" else written
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
         raise ValueError("it holds something other than text")
@@ -26,6 +30,10 @@ def encode(encoding: str, value: Any) -> Any:
         return dump(value)
     if encoding == "taints":
         return list(dict.fromkeys(text for toleration in value for text in _as_taints(toleration)))
+    if encoding == "joinedTaints":
+        return ";".join(map(_as_joined_taint, value))
+    if encoding == "joinedPairs":
+        return ";".join(f"{key}:{text}" for key, text in value.items())
     if encoding == "name" and len(value) > 1:
         raise ValueError("it has room for one name")
     if encoding == "name":
@@ -44,10 +52,9 @@ def _from_yaml(written: Any) -> Any:
 
 
 def _from_taint(text: str) -> Any:
-    flag = TOLERATION
-    if not (match := re.fullmatch(flag.pattern, text)):
-        raise ValueError(f"{text!r} is not {flag.form}")
-    return flag.build(*match.groups())[0]
+    if not (match := re.fullmatch(TOLERATION.pattern, text)):
+        raise ValueError(f"{text!r} is not {TOLERATION.form}")
+    return TOLERATION.build(*match.groups())[0]
 
 
 def _as_taints(toleration: dict[str, Any]) -> list[str]:
@@ -57,3 +64,24 @@ def _as_taints(toleration: dict[str, Any]) -> list[str]:
     seconds = f":{max(toleration['tolerationSeconds'], 0)}" if "tolerationSeconds" in toleration else ""
     effects = [toleration["effect"]] if toleration.get("effect") else _EFFECTS
     return [f"{toleration['key']}{value}:{effect}{seconds}" for effect in effects]
+
+
+def _pairs(written: Any) -> list[tuple[str, str]]:
+    """The items of `a:b;c:d`."""
+    items = [item.split(":") for item in str(written).split(";") if item.strip()]
+    if not isinstance(written, str) or any(len(item) != 2 for item in items):
+        raise ValueError("it is not a list of A:B joined by semicolons")
+    return [(left.strip(), right.strip()) for left, right in items]
+
+
+def _from_joined_taint(taint: str, effect: str) -> dict[str, str]:
+    key, equals, value = taint.partition("=")
+    toleration = {"key": key, "operator": "Equal" if equals else "Exists", "value": value, "effect": effect}
+    return {name: text for name, text in toleration.items() if text}
+
+
+def _as_joined_taint(toleration: dict[str, Any]) -> str:
+    if "tolerationSeconds" in toleration:
+        raise ValueError("it cannot express tolerationSeconds")
+    value = "" if toleration.get("operator") == "Exists" else f"={toleration.get('value', '')}"
+    return f"{toleration.get('key', '')}{value}:{toleration.get('effect', '')}"

@@ -1,61 +1,111 @@
-"""The parts of a custom resource, as its recipe lists them."""
+"""The components of a custom resource or a ConfigMap, as its recipe lists them."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from opfit.data.paths import Path
 from opfit.fitting.custom.conditions import absolute, expand, holds
-from opfit.fitting.custom.operand import FieldBinding, Operand, settings_taken
+from opfit.fitting.custom.config_files import file_as_body, written_file
+from opfit.fitting.custom.operand import CONTAINER_FIELDS, POD_FIELDS, FieldBinding, Operand, settings_taken
+from opfit.fitting.custom.subjects import Subject, subjects_of
+from opfit.fitting.discovery import Sites
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
-from opfit.recipes import model
+from opfit.recipes.model import Recipe
+from opfit.recipes.resources import CustomResource, Field, Part
+from opfit.recipes.syntax import PLACEHOLDER
 from opfit.recipes.versions import still_holds
 
 
-def recipe_operands(
-    resource: Resource, recipe: model.Recipe, kind: model.CustomResource, version: str
-) -> Iterator[Operand]:
-    for described in kind.components:
-        for section, key in expand(Cursor.of(resource), tuple(described.at.split("."))):
+class _FileBinding(FieldBinding, frozen=True, kw_only=True):
+    """A field inside a ConfigMap's file. `path` is the file's, and `inner` is the field within it."""
+
+    key: str
+    inner: FieldBinding
+
+    @property
+    def place(self) -> Path:
+        return self.path + self.inner.path
+
+    def inherited(self, body: Any) -> Any:
+        return self.inner.inherited(file_as_body(body, self.key))
+
+    def current(self, body: Any) -> Any:
+        return self.inner.current(file_as_body(body, self.key))
+
+    def writes(self, body: Any, value: Any) -> dict[Path, Any]:
+        return written_file(body, self.key, self.inner.writes(file_as_body(body, self.key), value))
+
+
+def described_operands(sites: Sites, resource: Resource) -> Iterator[Operand]:
+    for subject in subjects_of(resource, sites.context.recipes):
+        yield from _operands(subject, sites.operators.version(subject.recipe))
+
+
+def recipe_operands(resource: Resource, recipe: Recipe, kind: CustomResource, version: str) -> Iterator[Operand]:
+    return _operands(Subject(resource, recipe.name, kind, Cursor.of(resource)), version)
+
+
+def _operands(subject: Subject, version: str) -> Iterator[Operand]:
+    for part in subject.described.components:
+        for section, key in expand(subject.root, tuple(part.at.split("."))):
             exists = isinstance(section.value, dict)
-            if not (exists or described.create or described.at == "spec") or not holds(described, section):
-                continue
-            names = {"name": resource.name, "key": key}
-            bindings: dict[str, FieldBinding] = {
-                name: _binding(field, section, names) for name, field in described.fields.items()
-            }
-            is_current = still_holds(version, described.versions)
-            yield Operand(
-                _filled(described.name, names),
-                resource,
-                section.path,
-                _filled(described.labels, names),
-                described.daemon,
-                settings_taken(bindings),
-                bindings=bindings,
-                hint=described.hint,
-                inherits=described.overrides,
-                ignored_by="" if is_current else f"{recipe.name} {version or 'in its current release'}",
-                # A section that its author wrote shows that the component is meant to run.
-                is_running=is_current or (exists and not described.create and described.at != "spec"),
-            )
+            if (exists or part.create or part.at == "spec") and holds(part, section):
+                names = {"name": subject.resource.name, "key": (section / part.key_from).text or key}
+                yield _operand(subject, part, section, names, version)
 
 
-def _binding(field: str | model.Field, section: Cursor, names: dict[str, str]) -> FieldBinding:
+def _operand(subject: Subject, part: Part, section: Cursor, names: dict[str, str], version: str) -> Operand:
+    pod = subject.root.at(absolute(section, part.pod_spec)) if part.pod_spec else None
+    bindings = _pod_bindings(pod) if pod else {}
+    bindings |= {name: _binding(part, field, section, names) for name, field in part.fields.items()}
+    if subject.key:
+        file = subject.real_path(())
+        bindings = {name: _FileBinding(file, "file", key=subject.key, inner=each) for name, each in bindings.items()}
+    is_current = still_holds(version, part.versions)
+    # A section that its author wrote shows that the component is meant to run.
+    is_written = isinstance(section.value, dict) and not part.create and part.at != "spec"
+    return Operand(
+        _filled(part.name, names),
+        subject.resource,
+        subject.real_path(section.path),
+        _filled(part.labels, names),
+        part.daemon,
+        settings_taken(bindings),
+        bindings=bindings,
+        hint=part.hint,
+        inherits=part.overrides,
+        ignored_by="" if is_current else f"{subject.recipe} {version or 'in its current release'}",
+        is_running=is_current or is_written,
+        pod_path=pod.path if pod and pod.mapping and not subject.key else None,
+    )
+
+
+def _pod_bindings(pod: Cursor) -> dict[str, FieldBinding]:
+    """A pod spec that is absent is not created, because one without containers is not valid."""
+    first = pod / "containers" / 0
+    if not first.mapping:
+        return {}
+    bindings = {name: FieldBinding((*pod.path, name)) for name in POD_FIELDS}
+    return bindings | {name: FieldBinding((*first.path, field)) for name, field in CONTAINER_FIELDS.items()}
+
+
+def _binding(part: Part, field: str | Field, section: Cursor, names: dict[str, str]) -> FieldBinding:
     if isinstance(field, str):
-        return FieldBinding(absolute(section, field))
+        field = Field(field)
     return FieldBinding(
         absolute(section, field.path),
         field.spelling,
         fallback=absolute(section, field.fallback) if field.fallback else None,
         overridden_by=absolute(section, field.overridden_by) if field.overridden_by else None,
         default=next((_filled(each.value, names) for each in field.defaults if holds(each, section)), None),
-        needs={absolute(section, path): value for path, value in field.needs.items()},
+        needs={absolute(section, path): value for path, value in (part.needs | field.needs).items()},
     )
 
 
 def _filled(value: Any, names: dict[str, str]) -> Any:
     if isinstance(value, str):
-        return model.PLACEHOLDER.sub(lambda match: match[1] + names.get(match[2], f"{{{match[2]}}}"), value)
+        return PLACEHOLDER.sub(lambda match: match[1] + names.get(match[2], f"{{{match[2]}}}"), value)
     if isinstance(value, dict):
         return {key: _filled(item, names) for key, item in value.items()}
     return [_filled(item, names) for item in value] if isinstance(value, list) else value

@@ -1,16 +1,35 @@
 """A component of a custom resource: pods that an operator makes, and the field that takes each of their settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct, field
 
-from opfit.data.paths import Path, lookup
+from opfit.data.paths import ABSENT, Path, lookup
 from opfit.fitting.components import Component
-from opfit.fitting.custom.encodings import decode
+from opfit.fitting.containers import containers
+from opfit.fitting.custom.encodings import decode, encode
+from opfit.objects.cursor import Cursor
 from opfit.settings.affinity import AFFINITY_PARTS
-from opfit.settings.setting import Target
-from opfit.settings.table import SETTINGS
+from opfit.settings.setting import Edit, Target
+from opfit.settings.table import OPERAND_FIELDS, SETTINGS
+
+_TARGETS = {name: SETTINGS[name].target if name in SETTINGS else Target.POD for name in OPERAND_FIELDS}
+_TARGETS |= {"securityContext": Target.POD, "containerSecurityContext": Target.CONTAINER}
+# The fields of a container, by the name that recipes give each.
+CONTAINER_FIELDS = {
+    name: "securityContext" if name == "containerSecurityContext" else name
+    for name, target in _TARGETS.items()
+    if target in (Target.CONTAINER, Target.EVERY_CONTAINER)
+}
+POD_FIELDS = tuple(name for name, target in _TARGETS.items() if target is Target.POD and name not in AFFINITY_PARTS)
+# The settings that write other fields than one of their own name, with the fields that each needs.
+_NEEDED_FIELDS = {
+    "proxy": {"env"},
+    "caBundle": {"env", "volumes", "volumeMounts"},
+    "podSecurity": {"securityContext", "containerSecurityContext"},
+    "defaultResources": {"resources"},
+}
 
 
 class FieldBinding(Struct, frozen=True):
@@ -23,15 +42,29 @@ class FieldBinding(Struct, frozen=True):
     default: Any = None
     needs: Mapping[Path, Any] = field(default_factory=dict)
 
+    @property
+    def place(self) -> Path:
+        """Two bindings with the same place are the same field."""
+        return self.path
+
     def inherited(self, body: Any) -> Any:
         return (self.fallback and decode(self.encoding, lookup(body, *self.fallback))) or self.default
 
     def current(self, body: Any) -> Any:
         """What the operator reads now, in Kubernetes' shape. Raises ValueError where the field cannot be read."""
         if self.overridden_by and (older := lookup(body, *self.overridden_by)):
-            return decode(self.encoding, [older])
+            return decode(self.encoding, older if isinstance(older, list | dict) else [older])
         own = decode(self.encoding, lookup(body, *self.path))
         return own if own or own == 0 else self.inherited(body)
+
+    def writes(self, body: Any, value: Any) -> dict[Path, Any]:
+        """What makes the operator read `value`, which may be ABSENT. Raises ValueError where it cannot be encoded."""
+        writes = {self.path: ABSENT if value is ABSENT else encode(self.encoding, value)}
+        if value is not ABSENT:
+            writes |= {path: needed for path, needed in self.needs.items() if lookup(body, *path) is None}
+        if self.overridden_by:
+            writes[self.overridden_by] = ABSENT
+        return writes
 
 
 class Operand(Component, frozen=True, eq=False):
@@ -45,27 +78,47 @@ class Operand(Component, frozen=True, eq=False):
     # The operator version that does not run it. Then too it gets new fields only when a profile names it.
     ignored_by: str = ""
     is_running: bool = True
+    # Where the resource holds its whole pod spec. The bindings of a container's fields are then the first container's.
+    pod_path: Path | None = None
+
+    def bindings_for(self, edit: Edit) -> Iterator[FieldBinding]:
+        """The fields that take an edit. One for every container has several where the whole pod spec is there."""
+        if edit.binding not in self.bindings:
+            return
+        if self.pod_path and edit.target is Target.EVERY_CONTAINER:
+            pod = Cursor.of(self.resource, self.pod_path)
+            yield from (FieldBinding((*container.path, edit.field)) for container in containers(pod))
+        else:
+            yield self.bindings[edit.binding]
 
     def pod_spec(self) -> dict[str, Any]:
         """As much of its pods' spec as the resource shows."""
-        values = {}
-        for setting, binding in self.bindings.items():
-            try:
-                values[setting] = binding.current(self.resource.body)
-            except ValueError:
-                continue
+        if self.pod_path:
+            return dict(Cursor.of(self.resource, self.pod_path).mapping)
         spec: dict[str, Any] = {}
         container = {"name": self.name}
-        for name, value in values.items():
-            if value and name in AFFINITY_PARTS:
+        for name, value in self._current_values():
+            if name in AFFINITY_PARTS:
                 spec.setdefault("affinity", {})[name] = value
-            elif value and name in SETTINGS and SETTINGS[name].target in (Target.POD, Target.CONTAINER):
-                (spec if SETTINGS[name].target is Target.POD else container)[name] = value
+            elif name in CONTAINER_FIELDS:
+                container[CONTAINER_FIELDS[name]] = value
+            elif name in POD_FIELDS:
+                spec[name] = value
         return spec | {"containers": [container]}
+
+    def _current_values(self) -> Iterator[tuple[str, Any]]:
+        for name, binding in self.bindings.items():
+            try:
+                value = binding.current(self.resource.body)
+            except ValueError:
+                continue
+            if value:
+                yield name, value
 
 
 def settings_taken(bindings: Mapping[str, FieldBinding]) -> tuple[str, ...]:
     names = {"affinity" if name in AFFINITY_PARTS else name for name in bindings}
     if "affinity" in bindings or "nodeAffinity" in bindings:
         names.add("nodeSelector")
+    names |= {setting for setting, needed in _NEEDED_FIELDS.items() if needed <= bindings.keys()}
     return tuple(name for name in SETTINGS if name in names)

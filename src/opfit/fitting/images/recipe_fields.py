@@ -1,0 +1,251 @@
+"""The images of a custom resource or a ConfigMap's file, as its recipe describes them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from opfit.data.paths import Path, format_path, lookup
+from opfit.fitting.custom.conditions import absolute, expand, holds, is_true
+from opfit.fitting.custom.subjects import Subject, subjects_of
+from opfit.fitting.discovery import Sites
+from opfit.fitting.images.compiled import (
+    CompiledImage,
+    FileImage,
+    ImageOption,
+    Known,
+    ListedImage,
+    Prefix,
+    Setters,
+    UnknownTag,
+    unknown_tag,
+    unreachable,
+)
+from opfit.fitting.images.prefixes import PrefixSite
+from opfit.fitting.images.site import ImageSite
+from opfit.objects.cursor import Cursor
+from opfit.objects.reference import Reference, parse_prefix, parse_reference
+from opfit.objects.resource import Resource
+from opfit.recipes.resources import ResourceImage
+from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, with_tag
+from opfit.recipes.versions import still_holds
+from opfit.results.changes import Site
+from opfit.results.codes import Code
+from opfit.results.findings import warning
+
+
+def read_fields(sites: Sites, resources: list[Resource], setters: Setters, known: Known) -> None:
+    """Adds to `known`, and to the images of the prefixes among `setters`."""
+    subjects = [subject for resource in resources for subject in subjects_of(resource, sites.context.recipes)]
+    own_prefixes = [dict(_prefixes(subject)) for subject in subjects]
+    for position, (subject, prefixes) in enumerate(zip(subjects, own_prefixes, strict=True)):
+        for path, prefix in prefixes.items():
+            # The first resource's prefix also serves the other kinds. A later one serves only itself.
+            is_first = (subject.recipe, path) not in setters
+            setters[subject.recipe, path if is_first else f"{path} of {position}"] = prefix
+    for subject, prefixes in zip(subjects, own_prefixes, strict=True):
+        for image in subject.described.images:
+            setter = prefixes.get(image.operator_sets) or setters.get((subject.recipe, image.operator_sets))
+            for section, _ in expand(subject.root, tuple((image.at or "spec").split("."))):
+                if not image.at or isinstance(section.value, dict):
+                    _Reader(sites, subject, image, section, setter, known).read()
+
+
+def _prefixes(subject: Subject) -> Iterator[tuple[str, Prefix]]:
+    spec = subject.root / "spec"
+    for described in subject.described.prefixes:
+        field = subject.root.at(absolute(spec, described.path))
+        text = field.text if parse_prefix(field.text) else described.default
+        renamed_by = next((each for each in described.unknown_with if is_true(each, spec)), "")
+        site = PrefixSite(subject.site(field.path), text, recipe=subject.recipe)
+        # In a file, only a value that is written out can be replaced.
+        yield described.path, Prefix(site, described.default, not subject.key or bool(site.site.span), renamed_by)
+
+
+class _Reader:
+    """One image of a recipe, in one section of one resource."""
+
+    def __init__(
+        self,
+        sites: Sites,
+        subject: Subject,
+        image: ResourceImage,
+        section: Cursor,
+        setter: ImageOption | Prefix | None,
+        known: Known,
+    ) -> None:
+        self._subject, self._image, self._section, self._setter, self._known = subject, image, section, setter, known
+        self._version, self._mapper = sites.operators.version(subject.recipe), sites.operators.mapper
+        self._tag = subject.root.at(self._path(image.tag_path)) if image.tag_path else None
+
+    def read(self) -> None:
+        image, applies = self._image, holds(self._image, self._section)
+        if not image.path:
+            if applies:
+                self._read_default(None)
+            return
+        # A field that `tags` reads holds the tag, and is replaced by the whole image.
+        holds_tag = any(f"{{{image.path}}}" in tag for tag in image.tags)
+        for field, _ in expand(self._subject.root, self._path(image.path)):
+            if image.prefix_path:
+                self._read_joined(self._subject.root.at(self._path(image.prefix_path)), field, applies)
+            elif field.value and not holds_tag:
+                if applies or image.default:
+                    self._read_filled(field)
+            elif applies:
+                self._read_default(field)
+
+    def _path(self, path: str) -> Path:
+        return absolute(self._section, path) if self._image.at else tuple(path.split("."))
+
+    def _site(self, field: Cursor) -> Site:
+        return self._subject.site(field.path)
+
+    def _value(self, placeholder: str) -> Any:
+        start, *steps = placeholder.split(".")
+        if start == "version":
+            return self._version
+        return lookup(self._section.value if start == "at" else (self._subject.root / "spec").value, *steps)
+
+    def _own_tag(self) -> str:
+        """The tag that the resource asks for, if it does."""
+        if self._tag and self._tag.value:
+            return str(self._tag.value)
+        if "{spec." in self._image.default or "{at." in self._image.default:
+            return first_filled(self._image.tags, self._value) or tag_of(self._default())
+        return first_filled(self._image.tags, self._value)
+
+    def _default(self) -> Reference | None:
+        is_current = still_holds(self._version, self._image.versions)
+        return parse_reference(filled(self._image.default, self._value)) if is_current else None
+
+    def _has_unknown_tag(self) -> bool:
+        is_written = self._tag and self._tag.value
+        return not is_written and any(is_true(each, self._section) for each in self._image.unknown_with)
+
+    def _pulled_tag(self) -> str:
+        """The tag that the operator gives a repository, or nothing where that is unknown."""
+        if self._has_unknown_tag():
+            return ""
+        default = self._setter.reference if isinstance(self._setter, ImageOption) else self._default()
+        return self._own_tag() or tag_of(default)
+
+    def _read_filled(self, field: Cursor) -> None:
+        if not (reference := parse_reference(field.text)):
+            return
+        site = self._site(field)
+        if self._tag and self._tag.value and (whole := parse_reference(f"{field.text}:{self._tag.value}")):
+            self._known.declared.append(ImageSite(site, whole, tag=self._site(self._tag)))
+        elif reference.suffix or not (self._tag or self._image.repository_only):
+            self._known.declared.append(ImageSite(site, reference))
+        else:
+            tag = self._pulled_tag() if self._image.repository_only else ""
+            self._known.declared.append(ImageSite(site, with_tag(reference, tag), takes_suffix=False))
+
+    def _read_joined(self, prefix: Cursor, name: Cursor, applies: bool) -> None:
+        """An image in three fields. With nothing before it, the name is a whole image."""
+        assert self._tag, "a prefixPath comes with a tagPath"
+        parts = [field for field in (prefix, name, self._tag) if field.value]
+        self._known.claimed.update(map(self._site, parts))
+        repository = parse_reference(f"{prefix.text.removesuffix('/')}/{name.text}" if prefix.text else name.text)
+        if not applies or not repository:
+            return
+        site, prefixes = self._site(name), (self._site(prefix),) if prefix.text else ()
+        tag, suffix = str(self._tag.value or ""), filled(self._image.tag_suffix, self._value)
+        if repository.suffix or not (tag or prefixes):
+            image = ImageSite(site, repository, prefixes)
+        elif tag.startswith("sha256:"):
+            image = ImageSite(site, with_tag(repository, tag), prefixes, digest=self._site(self._tag))
+        elif tag and not suffix:
+            image = ImageSite(site, with_tag(repository, tag), prefixes, tag=self._site(self._tag))
+        else:
+            # Neither an absent tag nor a suffix with * makes a valid tag, so the image then has none.
+            image = ImageSite(site, with_tag(repository, tag and tag + suffix), prefixes, takes_suffix=False)
+        self._known.declared.append(image)
+
+    def _read_default(self, field: Cursor | None) -> None:
+        if not (repository := repository_of(self._image.default, self._value)):
+            return
+        if field and field.value:
+            self._known.claimed.add(self._site(field))
+        where = Site(self._subject.resource, self._subject.real_path((field or self._section).path))
+        if isinstance(self._setter, Prefix):
+            self._follow_prefix(self._setter, repository, field, where)
+        elif self._setter:
+            self._follow_option(self._setter, field, where)
+        else:
+            self._set_alone(repository, field, where)
+
+    def _follow_prefix(self, prefix: Prefix, repository: Reference, field: Cursor | None, where: Site) -> None:
+        rest = repository.written.removeprefix(prefix.default.removesuffix("/"))
+        repository = parse_reference(prefix.site.prefix.removesuffix("/") + rest) or repository
+        reference = with_tag(repository, self._pulled_tag())
+        if prefix.renamed_by:
+            message = f"{where.resource.label} will make pods from images whose names {prefix.renamed_by} changes"
+            finding = warning(Code.IMAGE_TAG_UNKNOWN, prefix.site.site.cursor, message, "list them in images.extra")
+            self._known.unknown_tags.append(UnknownTag(repository, finding))
+        elif field and self._is_version_chosen(reference):
+            self._write(reference, field)
+        elif prefix.is_fitted:
+            prefix.images.append(reference)
+        else:
+            self._known.listed.append(unreachable(reference, where, self._fix(field, reference)))
+
+    def _follow_option(self, option: ImageOption, field: Cursor | None, where: Site) -> None:
+        """The option lists its own image, so only a tag that the resource chooses adds another."""
+        if not (option.reference and option.is_repository and (self._own_tag() or self._has_unknown_tag())):
+            return
+        reference = with_tag(option.reference, self._pulled_tag())
+        follows = self._mapper.map(reference).target.name == self._mapper.map(option.reference).target.name
+        if field and (self._is_version_chosen(reference) or (self._image.repository_only and not follows)):
+            self._write(reference, field)
+        elif follows and option.is_fitted:
+            self._known.listed.append(ListedImage(reference, where))
+        else:
+            self._known.listed.append(unreachable(reference, where, self._fix(field, reference)))
+
+    def _set_alone(self, repository: Reference, field: Cursor | None, where: Site) -> None:
+        """The operator has no option for it, or is not among the sources."""
+        image, default = self._image, self._default()
+        reference = with_tag(repository, self._pulled_tag())
+        is_tag_known = reference.suffix or (default and not self._has_unknown_tag())
+        # A whole image in its own field would outrank every later change of the field that gives the version.
+        would_freeze = image.operator_sets and self._own_tag() and not self._tag
+        if not is_tag_known and not image.repository_only:
+            fix = f"set {format_path(field.path)} to that image" if field else "list it in images.extra"
+            if not self._version:
+                fix = f"--operator-version {self._subject.recipe}=VERSION, or {fix}"
+            self._known.unknown_tags.append(unknown_tag(repository, where.cursor, fix))
+        elif field and self._subject.is_readable and (not would_freeze or self._is_version_chosen(reference)):
+            self._write(reference, field)
+        else:
+            self._known.listed.append(unreachable(reference, where, self._fix(field, reference)))
+
+    def _is_version_chosen(self, reference: Reference) -> bool:
+        """Whether the profile gives this image a tag or a digest, which only its own field can hold."""
+        return self._mapper.map(reference).target.suffix != reference.suffix
+
+    def _fix(self, field: Cursor | None, reference: Reference) -> str:
+        ways = []
+        if self._image.operator_sets:
+            ways.append(f"add what sets {self._image.operator_sets} to the sources")
+        if field:
+            ways.append(f"set {format_path(field.path)} to {reference}, which fixes its version")
+        return "; or ".join(ways) or "use `opfit export policy` or `opfit controller`, which fit pods as they are made"
+
+    def _write(self, reference: Reference, field: Cursor) -> None:
+        image, subject = self._image, self._subject
+        entry = {key: value.replace("{version}", self._version) for key, value in (image.entry or {}).items()}
+        takes_suffix = not image.repository_only or bool(self._tag and self._is_version_chosen(reference))
+        needs = {self._path(path): value for path, value in image.needs.items()}
+        shared: dict[str, Any] = {
+            "reference": reference,
+            "recipe": subject.recipe,
+            "site": Site(subject.resource, subject.real_path(field.path)),
+            "form": entry or "{image}",
+            "tag_path": self._tag.path if self._tag and takes_suffix else None,
+            "takes_suffix": takes_suffix,
+            "needs": {path: value for path, value in needs.items() if subject.root.at(path).value is None},
+        }
+        if subject.key:
+            self._known.compiled.append(FileImage(**shared, inner=field.path, real_writes=subject.real_writes))
+        else:
+            self._known.compiled.append(CompiledImage(**shared, appends=bool(entry)))

@@ -1,0 +1,161 @@
+"""The images and registries that an operator takes as args, env vars or keys of its configuration."""
+
+from functools import cached_property
+from typing import Any
+
+from opfit.fitting.containers import command_line, runs_a_script
+from opfit.fitting.discovery import Sites
+from opfit.fitting.entries import Entry, words_of
+from opfit.fitting.images.compiled import (
+    CompiledImage,
+    ImageOption,
+    Known,
+    Prefix,
+    Setters,
+    unknown_tag,
+    unreachable,
+)
+from opfit.fitting.images.prefixes import PrefixSite
+from opfit.fitting.images.site import ImageSite
+from opfit.fitting.operators import KnownContainer
+from opfit.fitting.ports.inputs import InputReader, Inputs
+from opfit.objects.reference import Reference, parse_prefix, parse_reference
+from opfit.recipes.model import ContainerImage, ContainerPrefix, Option
+from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, with_tag
+from opfit.recipes.versions import still_holds
+from opfit.results.changes import Site
+
+
+def read_options(sites: Sites, container: KnownContainer, known: Known) -> Setters:
+    """Adds to `known`, and gives the options that are available, so that resources need not repeat them."""
+    reader = _Reader(sites, container, known)
+    choices: dict[tuple[str, ...], list[ContainerImage]] = {}
+    for image in container.described.images:
+        choices.setdefault(image.names, []).append(image)
+    found: dict[tuple[str, ...], ImageOption | Prefix | None] = {
+        names: reader.image(images) for names, images in choices.items()
+    }
+    found |= {prefix.names: reader.prefix(prefix) for prefix in container.described.prefixes}
+    return {(container.file.name, name): setter for names, setter in found.items() if setter for name in names}
+
+
+class _Reader:
+    def __init__(self, sites: Sites, container: KnownContainer, known: Known) -> None:
+        self._sites, self._container, self._known = sites, container, known
+        self._cursor, self._recipe = container.cursor, container.file.name
+        self._is_fitted = self._cursor.resource in sites.own
+
+    def image(self, choices: list[ContainerImage]) -> ImageOption | None:
+        """`choices` are the same option's defaults in different versions."""
+        option, default = choices[0], self._default(choices)
+        if not self._is_set(option):
+            if not self._is_fitted:
+                return None
+            if default:
+                self._add_default(option, default)
+            return ImageOption(default, option.repository_only, is_fitted=True)
+        entry = self._entry(option)
+        reference = parse_reference(entry.text) if entry else None
+        if not entry or not reference:
+            return ImageOption(None, is_repository=False, is_fitted=self._is_fitted)
+        # An operator uses a value that has a tag already as it stands.
+        is_repository = option.repository_only and not reference.suffix
+        if is_repository:
+            reference = with_tag(reference, tag_of(default))
+        if is_fitted := entry.site().resource in self._sites.own:
+            self._known.declared.append(ImageSite(entry.site(), reference, takes_suffix=not is_repository))
+        return ImageOption(reference, is_repository, is_fitted)
+
+    def prefix(self, option: ContainerPrefix) -> Prefix | None:
+        renamed_by = next(filter(self._has_setting, option.unknown_with), "")
+        if (entry := self._entry(option)) and parse_prefix(entry.text):
+            # A short name such as `postgres` is the default itself, and no namespace of Docker Hub.
+            short = parse_reference(entry.text)
+            text = option.default if short and short.name == option.default else entry.text
+            site = PrefixSite(entry.site(), text, recipe=self._recipe)
+            return Prefix(site, option.default, entry.site().resource in self._sites.own, renamed_by)
+        if self._is_set(option) or not self._is_fitted or not (addition := self._addition(option, "{prefix}")):
+            return None
+        site = PrefixSite(addition[0], option.default, recipe=self._recipe, form=addition[1], appends=True)
+        return Prefix(site, option.default, True, renamed_by)
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        return InputReader(self._sites.known).read(self._container.workload.pod, self._cursor)
+
+    @cached_property
+    def _env(self) -> dict[str, Entry]:
+        return {entry.names[0]: entry for entry in self._inputs.env if len(entry.names) == 1 and entry.text}
+
+    @cached_property
+    def _written_names(self) -> set[str]:
+        """Options that are there, even with a value that cannot be read, such as one from a Secret."""
+        names = {(each / "name").text for each in (self._cursor / "env").items()}
+        return names | {item.text.partition("=")[0] for item in command_line(self._cursor)}
+
+    @property
+    def _version(self) -> str:
+        return self._sites.operators.version(self._recipe, self._container)
+
+    def _entry(self, option: Option) -> Entry | None:
+        """The value that the operator uses."""
+        arg = (option.arg or "").lstrip("-")
+        found = [entry for entry in self._inputs.files if entry.names[-1] == option.config and entry.text]
+        if option.env in self._env:
+            found.append(self._env[option.env])
+        found += [entry for entry in self._inputs.args if entry.names == (arg,)]
+        return found[-1] if found else None
+
+    def _is_set(self, option: Option) -> bool:
+        return bool(self._entry(option)) or not self._written_names.isdisjoint(option.names)
+
+    def _has_setting(self, name: str) -> bool:
+        """Whether an arg, an env var or a key with these words is there and is not switched off."""
+        named = [entry for entry in self._inputs.all if entry.words == words_of(name)]
+        return any(entry.text not in ("", "false") for entry in named) if named else f"--{name}" in self._written_names
+
+    def _value(self, placeholder: str) -> str:
+        if placeholder == "version":
+            return self._version
+        entry = self._env.get(placeholder.removeprefix("env."))
+        return entry.text if entry else ""
+
+    def _default(self, choices: list[ContainerImage]) -> Reference | None:
+        """It has no tag where that is unknown. A default that is written without one means `latest`."""
+        current = next((choice for choice in choices if still_holds(self._version, choice.versions)), None)
+        repository = repository_of((current or choices[0]).default, self._value)
+        if repository and (tag := first_filled((current or choices[0]).tags, self._value)):
+            return with_tag(repository, tag)
+        if current and (whole := parse_reference(filled(current.default, self._value))):
+            return whole
+        if repository and not choices[0].repository_only:
+            self._add_unknown(choices[0], repository)
+            return None
+        return repository
+
+    def _add_unknown(self, option: ContainerImage, repository: Reference) -> None:
+        if self._is_fitted and not self._is_set(option):
+            fix = f"set {option.names[0]} to that image"
+            if not self._version:
+                fix = f"--operator-version {self._recipe}=VERSION, or {fix}"
+            self._known.unknown_tags.append(unknown_tag(repository, self._list_for(option).cursor, fix))
+
+    def _add_default(self, option: ContainerImage, default: Reference) -> None:
+        if addition := self._addition(option, "{image}"):
+            image = CompiledImage(default, self._recipe, *addition, True, takes_suffix=not option.repository_only)
+            self._known.compiled.append(image)
+        else:
+            where = "the container's script" if option.arg else "the operator's configuration"
+            fix = f"set {option.names[0]} to {default} in {where}, and opfit will move it there"
+            self._known.listed.append(unreachable(default, Site.of(self._cursor), fix))
+
+    def _list_for(self, option: Option) -> Site:
+        return Site.of(self._cursor / ("env" if option.env else "args"))
+
+    def _addition(self, option: Option, placeholder: str) -> tuple[Site, Any] | None:
+        """The list to which an absent option can be added, and its form there."""
+        if option.env:
+            return self._list_for(option), {"name": option.env, "value": placeholder}
+        if option.arg and not runs_a_script(self._cursor):
+            return self._list_for(option), f"{option.arg}={placeholder}"
+        return None

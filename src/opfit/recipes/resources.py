@@ -1,0 +1,164 @@
+"""What a recipe says of a custom resource, or of a file in a ConfigMap: its images and its components."""
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from opfit.objects.reference import parse_prefix
+from opfit.recipes.syntax import (
+    Condition,
+    Conditional,
+    FieldPath,
+    Pattern,
+    Range,
+    Text,
+    check_image,
+    check_placeholders,
+)
+from opfit.settings.kubernetes import Model
+from opfit.settings.table import OPERAND_FIELDS
+
+if TYPE_CHECKING:
+    Setting = str
+else:
+    Setting = Literal[OPERAND_FIELDS]
+Spelling = Literal["native", "yaml", "names", "name", "taints", "joinedTaints", "joinedPairs"]
+_ONLY_FOR = {
+    "names": "imagePullSecrets",
+    "name": "imagePullSecrets",
+    "taints": "tolerations",
+    "joinedTaints": "tolerations",
+    "joinedPairs": "nodeSelector",
+}
+_PLACEHOLDERS = ("version", "spec.FIELD", "at.FIELD")
+Needs = Annotated[dict[FieldPath, Any], Meta(description="Values to set along with it, where they are unset.")]
+UnknownWith = Annotated[list[Condition], Meta(description="Any of these changes the image in a way that is unknown.")]
+
+
+class Default(Conditional, frozen=True, kw_only=True):
+    """What the operator uses while the field is empty, and stops using once it is set."""
+
+    value: Any
+
+
+class Field(Model, frozen=True):
+    """A field that takes one setting, where its path alone does not say enough."""
+
+    path: FieldPath
+    spelling: Spelling = "native"
+    fallback: Annotated[FieldPath | None, Meta(description="Read in its place while it is empty.")] = None
+    overridden_by: Annotated[FieldPath | None, Meta(description="An older field that wins where it is set.")] = None
+    defaults: list[Default] = field(default_factory=list)
+    needs: Needs = field(default_factory=dict)
+
+
+class Part(Conditional, frozen=True, kw_only=True):
+    """Pods that the operator makes for a resource. With no `fields` and no `podSpec`, no setting can reach them."""
+
+    name: Text
+    at: Annotated[Pattern, Meta(description="The section. Paths that do not start with spec. start here.")] = "spec"
+    key_from: Annotated[str, Meta(description="The field of the section that gives {key}.")] = ""
+    create: Annotated[bool, Meta(description="The pods exist without the section, and it is safe to create.")] = False
+    pod_spec: Annotated[FieldPath | None, Meta(description="A whole pod spec, which takes every pod setting.")] = None
+    fields: dict[Setting, FieldPath | Field] = field(default_factory=dict)
+    needs: Needs = field(default_factory=dict)
+    overrides: Annotated[bool, Meta(description="Only its filled fields count: the rest is inherited.")] = False
+    daemon: Annotated[bool, Meta(description="A node agent, which top-level selectors skip.")] = False
+    labels: dict[str, str] = field(default_factory=dict)
+    versions: list[Range] = field(default_factory=list)
+    hint: Annotated[str, Meta(description="The workaround for settings that it cannot take.")] = ""
+
+    def __post_init__(self) -> None:
+        for text in (self.name, *self.labels.values()):
+            check_placeholders(text, "name", "key")
+        for setting, spelled in self.fields.items():
+            if isinstance(spelled, Field) and _ONLY_FOR.get(spelled.spelling, setting) != setting:
+                raise ValueError(f"the spelling {spelled.spelling} is for {_ONLY_FOR[spelled.spelling]}, not {setting}")
+        if ("affinity" in self.fields or self.pod_spec) and any(name.endswith("Affinity") for name in self.fields):
+            raise ValueError("give affinity, or its parts such as nodeAffinity, and not both")
+
+
+class ResourceImage(Conditional, frozen=True, kw_only=True):
+    """An image that the operator runs for a resource: the field that holds it, and the default for an empty field."""
+
+    at: Annotated[Pattern | None, Meta(description="A section that must exist. Relative paths start here.")] = None
+    path: Pattern | None = None
+    prefix_path: Annotated[FieldPath | None, Meta(description="The field that goes before `path`.")] = None
+    tag_path: Annotated[FieldPath | None, Meta(description="The field of the tag, where it stands apart.")] = None
+    tag_suffix: Annotated[str, Meta(description="What the operator adds to the tag. * stands for unknown text.")] = ""
+    repository_only: Annotated[bool, Meta(description="The operator adds the tag to `path` itself.")] = False
+    default: str = ""
+    tags: Annotated[list[Text], Meta(description="The first that can be filled in replaces the default's tag.")] = []
+    unknown_with: UnknownWith = field(default_factory=list)
+    versions: list[Range] = field(default_factory=list)
+    entry: Annotated[dict[str, str] | None, Meta(description="For a list: the item, with {image} in it.")] = None
+    needs: Needs = field(default_factory=dict)
+    operator_sets: Annotated[str, Meta(description="The env var, arg or prefix that sets the same image.")] = ""
+
+    def __post_init__(self) -> None:
+        check_image(self.default, self.tags, *_PLACEHOLDERS)
+        check_placeholders(self.tag_suffix, *_PLACEHOLDERS)
+        if not self.path and (not self.default or self.prefix_path or self.tag_path or self.entry):
+            raise ValueError("give a path; only an image that has no field at all can do with a default alone")
+        if "*" in (self.path or "") and (self.default or self.tag_path):
+            raise ValueError("a path with * cannot have a default or a tagPath")
+        if self.entry is not None and not (self.default and "{image}" in self.entry.values()):
+            raise ValueError("an entry needs a default, and one value that is {image}")
+        if self.prefix_path and (self.default or not self.tag_path):
+            raise ValueError("a prefixPath needs a tagPath, and cannot have a default")
+        if self.tag_suffix and not self.prefix_path:
+            raise ValueError("a tagSuffix needs a prefixPath")
+
+
+class ResourcePrefix(Model, frozen=True):
+    """A field that holds the registry of the images that name its `path` in `operatorSets`."""
+
+    path: FieldPath
+    default: Text
+    unknown_with: UnknownWith = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        check_prefix(self.default)
+
+
+def check_prefix(text: str) -> None:
+    if parse_prefix(text) is None:
+        raise ValueError(f"{text!r} is not a registry, or a path in one")
+
+
+class Described(Model, frozen=True, kw_only=True):
+    prefixes: list[ResourcePrefix] = field(default_factory=list)
+    images: list[ResourceImage] = field(default_factory=list)
+    components: list[Part] = field(default_factory=list)
+
+
+class KindMatch(Model, frozen=True):
+    group: Text
+    kind: Text
+    plural: Annotated[str, Meta(description="For the controller's permissions, where it is not regular.")] = ""
+
+    @property
+    def resource(self) -> str:
+        return self.plural or regular_plural(self.kind)
+
+
+def regular_plural(kind: str) -> str:
+    return re.sub(r"(?<=[^aeiou])ys$", "ies", kind.lower() + ("es" if kind[-1] in "sS" else "s"))
+
+
+class CustomResource(Described, frozen=True, kw_only=True):
+    """One kind of custom resource."""
+
+    match: KindMatch
+
+
+class FileMatch(Model, frozen=True):
+    key: Annotated[str, Meta(min_length=1, description="The key in the ConfigMap's data.")]
+    name: Annotated[str, Meta(description="The ConfigMap's name, which may hold *.")] = "*"
+
+
+class ConfigFile(Described, frozen=True, kw_only=True):
+    """YAML or JSON in a ConfigMap. Paths treat it as the `spec` of a resource."""
+
+    match: FileMatch
