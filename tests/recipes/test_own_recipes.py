@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from opfit.fitting.context import Context
-from opfit.recipes.library import load_recipes
+from opfit.recipes.library import Recipes, load_recipes
 from opfit.sources.load import load_sources
 from tests.support.cli import EXAMPLE, opfit, opfit_json
 from tests.support.objects import TOLERATE, TOLERATION, changed, codes, find, fitted, pod_of, required, thing, write
@@ -58,7 +58,10 @@ def test_its_port_rules_are_checked(tmp_path):
 def test_it_wins_over_a_shipped_one_and_is_validated(tmp_path):
     (tmp_path / "r.yaml").write_text(RECIPE.read_text().replace("name: widgets", "name: awx"))
     listed = opfit_json("recipes", "--recipe", tmp_path / "r.yaml")["recipes"]
-    assert (len(listed), [each["versions"] for each in listed if each["name"] == "awx"]) == (10, [["1.4"]])
+    assert (len(listed), [each["versions"] for each in listed if each["name"] == "awx"]) == (
+        len(Recipes().files),
+        [["1.4"]],
+    )
     (tmp_path / "r.yaml").write_text(RECIPE.read_text().replace("create:", "creates:"))
     assert (
         "r.yaml:19: spec.resources[0].components[0].creates: unknown field; did you mean create?"

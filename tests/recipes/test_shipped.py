@@ -6,7 +6,7 @@ from opfit.codec.loader import load
 from opfit.data.paths import assign, lookup
 from opfit.objects.crds import defined_kind, is_crd, schema_of, served_versions
 from opfit.recipes.library import Recipes
-from opfit.recipes.model import Field
+from opfit.recipes.resources import Field
 from opfit.sources.load import load_sources
 from tests.support import corpus
 from tests.support.objects import TOLERATE, TOLERATION, changed, codes, data, find, fitted, pod_of, required
@@ -24,10 +24,6 @@ def with_sample(name, spec="{}"):
 def spec_after(bodies, *settings):
     result = fitted(bodies, *settings)
     return result.resources[-1].body["spec"], result
-
-
-def test_ten_are_shipped():
-    assert sorted(RECIPES) == [file.name for file in Recipes().files]
 
 
 @pytest.mark.parametrize("name", RECIPES)

@@ -5,7 +5,9 @@ spec:
   source: github.com/banzaicloud/koperator at 9b59b315 (v0.26.0-dev)
   versions: ["0.26"]
   containers:
-    - match: {image: banzaicloud/kafka-operator, arg: --cert-manager-enabled=}
+    - match:
+        image: banzaicloud/kafka-operator
+        all: {arg: --cert-manager-enabled=, workload: kafka-operator-operator}
       ports:
         - {name: metrics, port: 8080, arg: "--metrics-addr=:{port}"}
         - {name: health-probes, port: 8081, arg: "--health-probes-addr=:{port}"}

@@ -6,7 +6,7 @@ from msgspec import Meta, field
 
 from opfit.recipes.resources import ConfigFile, CustomResource, check_prefix
 from opfit.recipes.rules import PortRules
-from opfit.recipes.syntax import Range, Text, check_image
+from opfit.recipes.syntax import Range, Tags, Text, check_image
 from opfit.settings.kubernetes import EnvName, Model, NamespaceName, PortNumber
 
 ArgName = Annotated[str, Meta(pattern=r"^--?[\w.-]+$", title="an arg's name, such as --sidecar-image")]
@@ -32,7 +32,7 @@ class ContainerImage(Option, frozen=True, kw_only=True):
     """An option that holds an image, with the one compiled in for when it is absent."""
 
     default: str = ""
-    tags: Annotated[list[Text], Meta(description="The first that can be filled in replaces the default's tag.")] = []
+    tags: Tags = field(default_factory=list)
     versions: list[Range] = field(default_factory=list)
     repository_only: Annotated[bool, Meta(description="The operator adds the tag itself.")] = False
 
@@ -45,7 +45,8 @@ class ContainerPrefix(Option, frozen=True, kw_only=True):
     """An option that holds the registry of the images that name it in `operatorSets`."""
 
     default: Text
-    unknown_with: Annotated[list[Text], Meta(description="Options that change the names under it.")] = []
+    # Other options that change the names under it.
+    unknown_with: list[Text] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         super().__post_init__()

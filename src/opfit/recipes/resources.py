@@ -12,6 +12,7 @@ from opfit.recipes.syntax import (
     FieldPath,
     Pattern,
     Range,
+    Tags,
     Text,
     check_image,
     check_placeholders,
@@ -89,7 +90,7 @@ class ResourceImage(Conditional, frozen=True, kw_only=True):
     tag_suffix: Annotated[str, Meta(description="What the operator adds to the tag. * stands for unknown text.")] = ""
     repository_only: Annotated[bool, Meta(description="The operator adds the tag to `path` itself.")] = False
     default: str = ""
-    tags: Annotated[list[Text], Meta(description="The first that can be filled in replaces the default's tag.")] = []
+    tags: Tags = field(default_factory=list)
     unknown_with: UnknownWith = field(default_factory=list)
     versions: list[Range] = field(default_factory=list)
     entry: Annotated[dict[str, str] | None, Meta(description="For a list: the item, with {image} in it.")] = None

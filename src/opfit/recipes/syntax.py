@@ -23,6 +23,7 @@ Condition = Annotated[
     ),
 ]
 Range = Annotated[str, Meta(pattern=RANGE, title="a version range, such as 1.30 or >=1.4 <2")]
+Tags = Annotated[list[Text], Meta(description="The first that can be filled in replaces the default's tag.")]
 
 
 class Conditional(Model, frozen=True, kw_only=True):
