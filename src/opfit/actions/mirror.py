@@ -1,18 +1,27 @@
 """`mirror`: copy the images of fitted releases to where their profiles point."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from opfit.actions.release import Release
 from opfit.actions.render import render
 from opfit.fitting.engine import Fitted
 from opfit.registry.crane import Crane
+from opfit.registry.download import downloading
+from opfit.registry.findings import outcome_findings
 from opfit.registry.lock import pins_of, read_lock, write_lock
+from opfit.registry.oci import Platform
 from opfit.registry.plan import MirrorPlan, plan_transfers
+from opfit.registry.platforms import parse_platform
 from opfit.registry.runs import Run
 from opfit.registry.transfers import Outcome
+from opfit.results.codes import Code
 from opfit.results.findings import Finding, as_errors, has_errors
 from opfit.system.errors import InputError
+
+if TYPE_CHECKING:
+    from opfit.cluster.client import Client
 
 Progress = Callable[[Outcome], None]
 
@@ -26,8 +35,13 @@ class MirrorOptions:
     to_dir: str | None = None
     from_dir: str | None = None
     lock: str | None = None
+    signatures: bool = False
+    # Each is OS/ARCH[/VARIANT], or several of those with commas between.
+    platforms: Sequence[str] = ()
     insecure: bool = False
     jobs: int = 8
+    # In seconds.
+    idle_timeout: float = 60
     strict: bool = False
 
     def __post_init__(self) -> None:
@@ -35,6 +49,12 @@ class MirrorOptions:
             raise InputError("--to-dir cannot be used with --from-dir or --verify")
         if sum(map(bool, (self.dry_run, self.verify, self.lock))) > 1:
             raise InputError("only one of --dry-run, --verify and --lock can be used at a time")
+        if self.idle_timeout <= 0:
+            raise InputError("--idle-timeout must be at least 1s")
+        self.parse_platforms()
+
+    def parse_platforms(self) -> list[Platform]:
+        return [parse_platform(text) for texts in self.platforms for text in texts.split(",")]
 
     @property
     def needs_target(self) -> bool:
@@ -50,14 +70,31 @@ class MirrorResult:
     findings: list[Finding] = field(default_factory=list)
     # The digests that the lock file held before this run, by image.
     former_pins: Mapping[str, str] = field(default_factory=dict)
+    # The index of `to_dir` was damaged, so images that earlier runs saved there may have dropped out of it.
+    index_mended: bool = False
     succeeded: bool = True
 
 
 _DEFAULTS = MirrorOptions()
 
 
-def mirror(release: Release, options: MirrorOptions = _DEFAULTS, progress: Progress | None = None) -> MirrorResult:
-    return run_mirror(plan_mirror([render(release, complete=True)], options), options, progress)
+def mirror(
+    release: Release,
+    options: MirrorOptions = _DEFAULTS,
+    progress: Progress | None = None,
+    *,
+    client: "Client | None" = None,
+) -> MirrorResult:
+    return run_mirror(plan_mirror([fit_for_mirror(release, client)], options), options, progress)
+
+
+def fit_for_mirror(release: Release, client: "Client | None" = None) -> Fitted:
+    """With a client, a chart sees that cluster's version and APIs, as it does under `install`."""
+    if client is None:
+        return render(release, complete=True)
+    from opfit.actions.in_cluster import load_for_cluster
+
+    return release.fit(load_for_cluster(client, release), complete=True)
 
 
 def plan_mirror(fits: Sequence[Fitted], options: MirrorOptions = _DEFAULTS) -> MirrorPlan:
@@ -66,7 +103,9 @@ def plan_mirror(fits: Sequence[Fitted], options: MirrorOptions = _DEFAULTS) -> M
     if options.needs_target and not has_target:
         raise InputError("there is nowhere to copy to: give --mirror, --image or a profile that has them")
     plan = plan_transfers(fits)
-    return MirrorPlan(plan.transfers, as_errors(plan.findings)) if options.strict else plan
+    # The lock that is being written will pin these images.
+    findings = [each for each in plan.findings if not (options.lock and each.code is Code.IMAGE_UNPINNED)]
+    return replace(plan, findings=as_errors(findings) if options.strict else findings)
 
 
 def run_mirror(plan: MirrorPlan, options: MirrorOptions = _DEFAULTS, progress: Progress | None = None) -> MirrorResult:
@@ -74,12 +113,22 @@ def run_mirror(plan: MirrorPlan, options: MirrorOptions = _DEFAULTS, progress: P
     if has_errors(plan.findings) or options.dry_run:
         return MirrorResult(plan, succeeded=not has_errors(plan.findings))
     former_pins = read_lock(options.lock) if options.lock else {}
-    with Crane(options.jobs, options.insecure) as crane:
-        run = Run(plan.transfers, crane, progress or (lambda _: None), locking=bool(options.lock))
+    platforms, index_mended = options.parse_platforms(), False
+    with Crane(options.jobs, options.insecure, options.idle_timeout) as crane:
+        run = Run(
+            plan.transfers,
+            crane,
+            progress or (lambda _: None),
+            locking=bool(options.lock),
+            signatures=options.signatures,
+            platforms=platforms,
+            lists_platforms={transfer for transfer, uses in plan.uses.items() if any(u.architectures for u in uses)},
+        )
         if options.verify:
             outcomes = run.verify(options.from_dir)
         elif options.to_dir:
-            outcomes = run.save(options.to_dir)
+            with downloading(options.to_dir, crane) as downloads:
+                outcomes, index_mended = run.save(downloads), downloads.was_mended
         elif options.from_dir:
             outcomes = run.push(options.from_dir)
         else:
@@ -87,5 +136,8 @@ def run_mirror(plan: MirrorPlan, options: MirrorOptions = _DEFAULTS, progress: P
     has_failed = any(outcome.failure for outcome in outcomes)
     if options.lock and not has_failed:
         write_lock(options.lock, former_pins | pins_of(outcomes))
-    has_moved_tag = any(outcome.moved_to for outcome in outcomes)
-    return MirrorResult(plan, outcomes, [], former_pins, not has_failed and not (options.strict and has_moved_tag))
+    findings = outcome_findings(plan, outcomes, platforms, from_directory=bool(options.from_dir))
+    if options.strict:
+        has_failed = has_failed or bool(findings) or any(outcome.moved_to for outcome in outcomes)
+        findings = as_errors(findings)
+    return MirrorResult(plan, outcomes, findings, former_pins, index_mended, succeeded=not has_failed)

@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
-from opfit.actions.mirror import MirrorOptions, MirrorResult, Progress, plan_mirror, run_mirror
+from opfit.actions.mirror import MirrorOptions, MirrorResult, Progress, fit_for_mirror, plan_mirror, run_mirror
 from opfit.actions.release import Release
-from opfit.actions.render import render
-from opfit.cli.options import FILE, Command, output_option, release_options, strict_option
+from opfit.cli.cluster_options import ClusterChoice, cluster_options
+from opfit.cli.options import FILE, Command, duration, output_option, release_options, strict_option
 from opfit.cli.output import emit, emit_json, finding_text, report, say, table
 from opfit.fitting.engine import Fitted
 from opfit.registry.transfers import Outcome, Status, Transfer
@@ -27,8 +27,15 @@ def mirror_options(command: Command) -> Command:
     @click.option("--to-dir", type=FILE, metavar="DIR", help="Save the images in an OCI layout, for an air gap.")
     @click.option("--from-dir", type=FILE, metavar="DIR", help="Take the images from such a layout.")
     @click.option("--lock", type=FILE, metavar="FILE", help="Write the images' digests there, as a profile.")
+    @click.option("--signatures", is_flag=True, help="Copy cosign's tags and OCI referrers too.")
+    @click.option(
+        "--platform", "platforms", multiple=True, metavar="OS/ARCH", help="Copy only these, which changes the digest."
+    )
     @click.option("--insecure", is_flag=True, help="Allow plain HTTP and untrusted certificates.")
     @click.option("--jobs", type=click.IntRange(1, 64), default=8, metavar="N", help="Transfers at once. Default: 8.")
+    @click.option(
+        "--idle-timeout", default="1m", callback=duration, metavar="TIME", help="For a silent registry. Default: 1m."
+    )
     @output_option("text", "json")
     @strict_option
     @functools.wraps(command)
@@ -42,9 +49,13 @@ def mirror_options(command: Command) -> Command:
 @click.command("mirror")
 @release_options
 @mirror_options
-def command(release: Release, options: MirrorOptions, output: str) -> None:
+@click.option("--cluster", "asks_cluster", is_flag=True, help="Render charts for the cluster of the kubeconfig.")
+@cluster_options
+def command(release: Release, options: MirrorOptions, output: str, asks_cluster: bool, cluster: ClusterChoice) -> None:
     """Copy an operator's images to where the profile points: exactly those that `render` will ask for."""
-    mirror_and_print([render(release, complete=True)], options, output)
+    if (cluster.context or cluster.kubeconfig) and not asks_cluster:
+        raise click.UsageError("--context and --kubeconfig need --cluster")
+    mirror_and_print([fit_for_mirror(release, cluster.connect() if asks_cluster else None)], options, output)
 
 
 def mirror_and_print(fits: Sequence[Fitted], options: MirrorOptions, output: str) -> MirrorResult:
@@ -76,6 +87,8 @@ def _outcome_row(outcome: Outcome) -> dict[str, Any]:
         "status": outcome.status,
         "digest": outcome.digest or None,
         "movedTo": outcome.moved_to or None,
+        "subsetOf": outcome.whole_digest or None,
+        "signatures": outcome.signatures,
         "failure": failure,
     }
 
@@ -93,6 +106,9 @@ def _progress(total: int) -> Progress:
 
 
 def _summarize(result: MirrorResult) -> None:
+    if result.index_mended:
+        say("warning: the directory's index was damaged, and has been written again from what could be read")
+        say("  fix: repeat every other --to-dir run that saved images there; no layer is downloaded twice")
     for finding in result.findings:
         say(finding_text(finding))
     for outcome in result.outcomes:

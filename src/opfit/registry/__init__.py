@@ -1,1 +1,1 @@
-"""Carrying images to where a profile points: between registries, or through a directory. Nothing here prints."""
+"""Copying images to where a profile points: between registries, or through a directory. Nothing here prints."""

@@ -1,12 +1,17 @@
-"""The user's crane, run many times at once. It alone speaks to registries, and it alone reads the credentials."""
+"""The user's crane, run many times at once. It finds the credentials, and it moves every layer."""
 
+import base64
 import ipaddress
 import os
 import re
 import subprocess
 import threading
+import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, Self
+
+import msgspec
 
 from opfit.objects.reference import parse_reference
 from opfit.registry.failures import Cause, Failure, from_complaint
@@ -14,8 +19,8 @@ from opfit.system.programs import find_program
 
 # Between tries. crane also repeats single requests by itself, but not a whole command, nor a refused connection.
 RETRY_WAITS = (1.0, 3.0)
-# A question has a small answer. A transfer takes as long as its layers do, so it has no limit.
-QUESTION_SECONDS = 120
+# A process that moves fewer bytes than this each second is idle. Go's runtime reads a few of its own.
+_IDLE_BYTES_PER_SECOND = 256
 
 # Go refuses every plain HTTP request, whatever NO_PROXY says, in a CGI program that has HTTP_PROXY set
 # (golang.org/x/net/http/httpproxy). The proxy is never dialled. crane has no flag that does this.
@@ -29,10 +34,9 @@ class Stopped(Exception):
 class Crane:
     """At most `jobs` processes run at once. Leaving the `with` block ends those that still do."""
 
-    def __init__(self, jobs: int, insecure: bool = False) -> None:
-        self.jobs = jobs
+    def __init__(self, jobs: int, insecure: bool, idle_timeout: float) -> None:
+        self.jobs, self.insecure, self.idle_timeout = jobs, insecure, idle_timeout
         self._command = [find_program("crane", "copying images"), *(["--insecure"] if insecure else [])]
-        self._insecure = insecure
         self._slots = threading.Semaphore(jobs)
         self._stopped = threading.Event()
         self._lock = threading.Lock()
@@ -52,10 +56,22 @@ class Crane:
                 process.kill()
 
     def digest(self, reference: str) -> str:
-        return self._run(["digest", reference], [reference], QUESTION_SECONDS).decode().strip()
+        return self._run(["digest", reference], [reference]).decode().strip()
 
     def manifest(self, reference: str) -> bytes:
-        return self._run(["manifest", reference], [reference], QUESTION_SECONDS)
+        return self._run(["manifest", reference], [reference])
+
+    def config(self, reference: str) -> bytes:
+        return self._run(["config", reference], [reference])
+
+    def authorization(self, repository: str, *, is_basic: bool) -> str:
+        """The value of an Authorization header that may pull from the repository."""
+        if not is_basic:
+            return (
+                self._run(["auth", "token", "--header", repository], [repository]).decode().partition(": ")[2].strip()
+            )
+        login = msgspec.json.decode(self._run(["auth", "get", repository.partition("/")[0]], [repository]))
+        return "Basic " + base64.b64encode(f"{login['Username']}:{login['Secret']}".encode()).decode()
 
     def blob(self, reference: str, into: IO[bytes]) -> None:
         self._run(["blob", reference], [reference], into=into)
@@ -64,13 +80,14 @@ class Crane:
         self._run(["copy", source, target], [source, target])
 
     def copy_tag(self, source: str, target: str) -> tuple[str, bool]:
-        """For when nothing was asked beforehand. Gives the digest that it copied, and whether the target had it."""
-        said = self._run(["copy", source, target], [source, target]).decode(errors="replace").strip()
-        found = re.search(r"(?:(existing) manifest: \S*?@|: digest: )(sha256:[0-9a-f]{64})", said.rpartition("\n")[2])
+        """Copies without a lookup first. Gives the digest that it copied, and whether the target had it."""
+        log = self._run(["copy", source, target], [source, target]).decode(errors="replace").strip()
+        found = re.search(r"(?:(existing) manifest: \S*?@|: digest: )(sha256:[0-9a-f]{64})", log.rpartition("\n")[2])
         return (found[2], bool(found[1])) if found else (self.digest(source), False)
 
-    def holds_to_tls(self, hosts: Sequence[str]) -> bool:
-        return self._insecure or would_fall_back(hosts) or not any(would_fall_back([host]) for host in hosts)
+    def enforces_tls(self, hosts: Sequence[str]) -> bool:
+        """Whether one command for all these hosts can keep each of them from plain HTTP where it must."""
+        return self.insecure or would_fall_back(hosts) or not any(would_fall_back([host]) for host in hosts)
 
     def push(self, layout: str, target: str) -> None:
         self._run(["push", layout, target], [target])
@@ -78,7 +95,7 @@ class Crane:
     def lacks_part(self, reference: str) -> bool:
         """Whether a platform, a configuration or a layer of an image is absent. No layer is downloaded."""
         try:
-            self._run(["validate", "--fast", "--remote", reference], [reference], QUESTION_SECONDS)
+            self._run(["validate", "--fast", "--remote", reference], [reference])
         except Failure as failure:
             # It also judges how an image was built, which is no concern of a copy.
             if failure.cause not in (Cause.OTHER, Cause.NOT_FOUND):
@@ -86,17 +103,15 @@ class Crane:
             return failure.cause is Cause.NOT_FOUND
         return False
 
-    def _run(
-        self, arguments: list[str], about: Sequence[str], timeout: float | None = None, into: IO[bytes] | None = None
-    ) -> bytes:
+    def _run(self, arguments: list[str], about: Sequence[str], into: IO[bytes] | None = None) -> bytes:
         hosts = tuple(parsed.registry for text in about if (parsed := parse_reference(text)))
         waits = iter(RETRY_WAITS)
         while True:
             try:
                 with self._slots:
-                    return self._run_once(arguments, hosts, timeout, into)
+                    return self._run_once(arguments, hosts, into)
             except Failure as failure:
-                if not failure.passing:
+                if not failure.is_transient:
                     raise
                 if (wait := next(waits, None)) is None:
                     self._give_up_on(hosts, failure)
@@ -104,13 +119,11 @@ class Crane:
                 self._stopped.wait(wait)
 
     def _give_up_on(self, hosts: tuple[str, ...], failure: Failure) -> None:
-        """A registry that never answered its greeting would make every one of its images wait in the same way."""
+        """A registry that never answered at all would make every one of its images wait in the same way."""
         if len(hosts) == 1 and failure.cause is Cause.UNREACHABLE and f'{hosts[0]}/v2/": ' in failure.detail:
             self._down[hosts[0]] = failure
 
-    def _run_once(
-        self, arguments: list[str], hosts: tuple[str, ...], timeout: float | None, into: IO[bytes] | None
-    ) -> bytes:
+    def _run_once(self, arguments: list[str], hosts: tuple[str, ...], into: IO[bytes] | None) -> bytes:
         for host in hosts:
             if known := self._down.get(host):
                 raise Failure(known.cause, known.detail, known.fix)
@@ -119,11 +132,13 @@ class Crane:
             into.truncate()
         process = self._start(arguments, hosts, into)
         try:
-            output, errors = process.communicate(timeout=timeout)
+            output, errors = self._wait(process, arguments[0] in ("copy", "push"), into)
         except subprocess.TimeoutExpired:
             process.kill()
             process.communicate()
-            raise from_complaint(f"i/o timeout: no answer in {timeout} seconds", hosts) from None
+            hosts_named = " and ".join(dict.fromkeys(hosts))
+            fix = f"check the connection to {hosts_named}, or raise --idle-timeout; then run again"
+            raise Failure(Cause.UNREACHABLE, f"no data moved for {self.idle_timeout:g} seconds", fix) from None
         finally:
             with self._lock:
                 self._running.discard(process)
@@ -133,8 +148,24 @@ class Crane:
             raise from_complaint(errors.decode(errors="replace") or f"crane ended with {process.returncode}", hosts)
         return errors if arguments[0] == "copy" else output or b""
 
+    def _wait(self, process: subprocess.Popen[bytes], is_transfer: bool, into: IO[bytes] | None) -> tuple[bytes, bytes]:
+        """Its output and errors, or TimeoutExpired once it is idle. crane itself has no such limit."""
+        moved, moved_at = 0, time.monotonic()
+        while True:
+            try:
+                return process.communicate(timeout=self.idle_timeout / 4)
+            except subprocess.TimeoutExpired:
+                total = os.fstat(into.fileno()).st_size if into else _bytes_moved(process)
+                if total is None and is_transfer:
+                    # There is no way to tell a silent registry from a large layer.
+                    continue
+                if (total or 0) - moved >= _IDLE_BYTES_PER_SECOND * self.idle_timeout:
+                    moved, moved_at = total or 0, time.monotonic()
+                elif time.monotonic() - moved_at >= self.idle_timeout:
+                    raise
+
     def _start(self, arguments: list[str], hosts: tuple[str, ...], into: IO[bytes] | None) -> subprocess.Popen[bytes]:
-        environment = os.environ | _TLS_ONLY if not self._insecure and would_fall_back(hosts) else None
+        environment = os.environ | _TLS_ONLY if not self.insecure and would_fall_back(hosts) else None
         with self._lock:
             if self._stopped.is_set():
                 raise Stopped
@@ -149,22 +180,30 @@ class Crane:
         return process
 
 
+def _bytes_moved(process: subprocess.Popen[bytes]) -> int | None:
+    """All that it has read and written, sockets included. Only Linux counts that."""
+    try:
+        return sum(map(int, re.findall(r"[rw]char: (\d+)", Path(f"/proc/{process.pid}/io").read_text())))
+    except OSError:
+        return None
+
+
 def would_fall_back(hosts: Sequence[str]) -> bool:
     """Whether crane, unasked, would try plain HTTP across a network: it does for private addresses and `.local`.
 
     This machine's own registries may be plain, as they may for Docker. A copy that involves one cannot be held to TLS,
-    but the questions that come before it, to one registry each, are.
+    but the lookups that come before it, to one registry each, are.
     """
     names = [re.sub(r":\d+$", "", host).strip("[]") for host in hosts]
-    private = False
+    has_private = False
     for name in names:
         try:
             address = ipaddress.ip_address(name)
         except ValueError:
-            own, near = name == "localhost" or name.endswith(".localhost"), name.endswith(".local")
+            is_own, is_private = name == "localhost" or name.endswith(".localhost"), name.endswith(".local")
         else:
-            own, near = address.is_loopback, address.is_private
-        if own:
+            is_own, is_private = address.is_loopback, address.is_private
+        if is_own:
             return False
-        private |= near
-    return private
+        has_private |= is_private
+    return has_private

@@ -1,4 +1,4 @@
-"""Filling a layout from registries, so that a run killed at any moment leaves a sound one that the next run continues.
+"""Filling a layout from registries, so that a run killed at any moment leaves a valid one that the next run continues.
 
 `crane pull` cannot share a layout with another crane, and writes manifests in place. So crane fetches single blobs,
 each is checked and then renamed into place, and an image enters the index only when all of it is there.
@@ -20,7 +20,17 @@ import msgspec
 
 from opfit.registry.crane import Crane
 from opfit.registry.failures import Cause, Failure
-from opfit.registry.layout import NAME, Layout, file_fault, name_of, read_layout
+from opfit.registry.layout import (
+    NAME,
+    SUBJECT,
+    DamagedLayout,
+    Layout,
+    file_fault,
+    name_of,
+    read_layout,
+    salvage_layout,
+    subject_of,
+)
 from opfit.registry.oci import Descriptor, describe, walk
 from opfit.system.errors import InputError, OperationError
 
@@ -28,23 +38,37 @@ _DRAFTS = ".partial"
 
 
 class Downloads:
-    def __init__(self, layout: Layout, crane: Crane, pool: ThreadPoolExecutor) -> None:
-        self._layout, self._crane, self._pool = layout, crane, pool
+    def __init__(self, layout: Layout, crane: Crane, pool: ThreadPoolExecutor, *, was_mended: bool) -> None:
+        self.was_mended = was_mended
+        self.layout, self._crane, self._pool = layout, crane, pool
         self._lock = threading.Lock()
         self._blobs: dict[str, tuple[str, Future[bool]]] = {}
 
-    def save(self, repository: str, digest: str, name: str) -> bool:
-        """Put an image in the layout under `name`. False if it was there already, and sound."""
+    def save(self, repository: str, digest: str, name: str, *, manifest: bytes = b"", subject: str = "") -> bool:
+        """Put an image in the layout under `name`. False if it was there already, and intact.
+
+        `manifest` is given for an index that the repository does not have, and `subject` for an attachment.
+        """
+        try:
+            root, has_changed = self._download(repository, digest, manifest)
+            annotations = {NAME: name, SUBJECT: subject} if subject else {NAME: name}
+            return self._add_to_index(msgspec.structs.replace(root, annotations=annotations)) or has_changed
+        except OSError as error:
+            reason = (error.strerror or "failed").lower()
+            raise Failure(Cause.OTHER, f"cannot write to the directory: {reason}") from None
+
+    def _download(self, repository: str, digest: str, data: bytes) -> tuple[Descriptor, bool]:
         changed = False
 
         def read(manifest: Descriptor) -> bytes:
             nonlocal changed
             changed |= self._ensure(repository, manifest)
-            return self._layout.blob(manifest.digest).read_bytes()
+            return self.layout.blob(manifest.digest).read_bytes()
 
-        if not (root := self._layout.holding(digest)):
-            data = self._crane.manifest(f"{repository}@{digest}")
-            root = describe(digest, data)
+        root = self.layout.holding(digest)
+        if root is None or self.layout.fault(root):
+            data = data or self._crane.manifest(f"{repository}@{digest}")
+            root, changed = describe(digest, data), True
             self._store(root, lambda draft: draft.write(data))
         parts = [part for part in walk(root, read) if not part.is_manifest and not part.is_foreign]
         begun = [(part, *self._begin(repository, part)) for part in parts]
@@ -53,7 +77,7 @@ class Downloads:
             # A shared layer that another repository would not give may still come from this one.
             retry = download.exception() and origin != repository
             changed |= self._ensure(repository, part) if retry else download.result()
-        return self._enter(root, name) or changed
+        return root, changed
 
     def _begin(self, repository: str, blob: Descriptor) -> tuple[str, Future[bool]]:
         with self._lock:
@@ -62,7 +86,7 @@ class Downloads:
             return self._blobs[blob.digest]
 
     def _ensure(self, repository: str, blob: Descriptor) -> bool:
-        if not self._layout.fault(blob):
+        if not self.layout.fault(blob):
             return False
         reference = f"{repository}@{blob.digest}"
         if blob.is_manifest:
@@ -72,28 +96,29 @@ class Downloads:
         return True
 
     def _store(self, blob: Descriptor, fill: Callable[[IO[bytes]], object]) -> None:
-        with tempfile.TemporaryDirectory(dir=self._layout.path / _DRAFTS) as scratch:
+        with tempfile.TemporaryDirectory(dir=self.layout.path / _DRAFTS) as scratch:
             draft = Path(scratch, "blob")
             with draft.open("wb") as stream:
                 fill(stream)
             if fault := file_fault(draft, blob):
                 raise Failure(Cause.MISMATCH, f"{blob.digest} as the registry sent it {fault}")
-            os.replace(draft, self._layout.blob(blob.digest))
+            os.replace(draft, self.layout.blob(blob.digest))
 
-    def _enter(self, root: Descriptor, name: str) -> bool:
+    def _add_to_index(self, root: Descriptor) -> bool:
+        name = name_of(root)
         with self._lock:
-            former = self._layout.named(name)
-            if former and former.digest == root.digest:
+            former = self.layout.named(name)
+            if former and (former.digest, subject_of(former)) == (root.digest, subject_of(root)):
                 return False
-            images = {name_of(image) or image.digest: image for image in self._layout.images}
-            if former:
+            images = {name_of(image) or image.digest: image for image in self.layout.images}
+            if former and former.digest != root.digest:
                 # The tag has moved. An earlier lock may still ask for what it was.
                 pinned = f"{name}@{former.digest}"
                 images[pinned] = msgspec.structs.replace(former, annotations={NAME: pinned})
-            images[name] = msgspec.structs.replace(root, annotations={NAME: name})
-            layout = replace(self._layout, images=tuple(images.values()))
+            images[name] = root
+            layout = replace(self.layout, images=tuple(images.values()))
             layout.write()
-            self._layout = layout
+            self.layout = layout
             return True
 
 
@@ -104,10 +129,10 @@ def downloading(directory: str, crane: Crane) -> Iterator[Downloads]:
     try:
         path.mkdir(parents=True, exist_ok=True)
         with _exclusive(path):
-            layout = _begin_or_continue(path)
+            layout, was_mended = _open(path)
             pool = ThreadPoolExecutor(crane.jobs)
             try:
-                yield Downloads(layout, crane, pool)
+                yield Downloads(layout, crane, pool, was_mended=was_mended)
             finally:
                 pool.shutdown(cancel_futures=True)
                 shutil.rmtree(path / _DRAFTS, ignore_errors=True)
@@ -116,19 +141,23 @@ def downloading(directory: str, crane: Crane) -> Iterator[Downloads]:
         raise OperationError(f"cannot write {directory}: {reason.lower()}") from None
 
 
-def _begin_or_continue(path: Path) -> Layout:
+def _open(path: Path) -> tuple[Layout, bool]:
+    """The layout, and whether its index had to be mended."""
     present = {entry.name for entry in path.iterdir()} - {"lost+found", ".DS_Store"}
     # The drafts' folder is made first, so it marks a first run that was killed before it wrote the rest.
     if present and present.isdisjoint({"oci-layout", _DRAFTS}):
         raise InputError(f"{path} holds other files and is not an OCI layout: name a new or empty directory")
-    layout = read_layout(str(path)) if "oci-layout" in present else Layout(path)
+    try:
+        layout, is_damaged = read_layout(str(path)) if "oci-layout" in present else Layout(path), False
+    except DamagedLayout:
+        layout, is_damaged = salvage_layout(path), True
     (path / _DRAFTS).mkdir(exist_ok=True)
     for leftover in (path / _DRAFTS).iterdir():
         shutil.rmtree(leftover, ignore_errors=True)
     (path / "blobs" / "sha256").mkdir(parents=True, exist_ok=True)
-    if "oci-layout" not in present:
+    if is_damaged or "oci-layout" not in present:
         layout.write()
-    return layout
+    return layout, is_damaged
 
 
 @contextmanager

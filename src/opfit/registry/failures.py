@@ -1,13 +1,18 @@
-"""Why one image could not be carried: a closed list of causes, told from crane's complaint, each with its remedy."""
+"""Why one image could not be copied: a closed list of causes, read from crane's error, each with its fix."""
 
 import re
 from enum import StrEnum
+from typing import Self
 
-_LONGEST_DETAIL = 300
+from opfit.objects.reference import Reference
+
+_LONGEST_DETAIL = 600
 
 
 class Cause(StrEnum):
     NOT_FOUND = "not-found"
+    REPOSITORY_MISSING = "repository-missing"
+    PROJECT_MISSING = "project-missing"
     DENIED = "denied"
     RATE_LIMITED = "rate-limited"
     UNREACHABLE = "unreachable"
@@ -18,18 +23,39 @@ class Cause(StrEnum):
 
 
 class Failure(Exception):
-    """One image's failure, which does not stop the others. `passing` means that another try may succeed."""
+    """One image's failure, which does not stop the others."""
 
-    def __init__(self, cause: Cause, detail: str, fix: str = "", *, passing: bool = False) -> None:
+    def __init__(self, cause: Cause, detail: str, fix: str = "") -> None:
         super().__init__(detail)
-        self.cause, self.detail, self.fix, self.passing = cause, detail, fix, passing
+        self.cause, self.fix = cause, fix
+        # All that the registry said, and the part of it that is fit to print.
+        self.complaint, self.detail = detail, _printable(detail)
+
+    @classmethod
+    def of(cls, cause: Cause, detail: str, host: str) -> Self:
+        """With the usual fix for its cause."""
+        return cls(cause, detail, _FIXES.get(cause, "").format(host=host))
+
+    @property
+    def is_transient(self) -> bool:
+        return self.cause in (Cause.RATE_LIMITED, Cause.UNREACHABLE, Cause.MISMATCH)
+
+    @property
+    def method(self) -> str:
+        """The method of the request that failed, if the error names one."""
+        request = re.search(r"\b(GET|HEAD|POST|PUT|PATCH) http", self.complaint)
+        return request[1] if request else ""
+
+    def concerns(self, image: Reference) -> bool:
+        return f"{image.registry}/v2/{image.repository}/" in self.complaint
 
 
 # The first that matches wins. The capitals are the error codes of the OCI distribution specification.
 _SIGNS = (
     (Cause.INSECURE, r"x509: |tls: failed to verify"),
     (Cause.RATE_LIMITED, r"TOOMANYREQUESTS|status code 429"),
-    (Cause.DENIED, r"UNAUTHORIZED|DENIED|status code 40[13]|error getting credentials|config\.json|config file"),
+    (Cause.DENIED, r"UNAUTHORIZED|DENIED|status code 40[13]"),
+    (Cause.DENIED, r"error getting credentials|credentials not found|config\.json|config file"),
     (Cause.NOT_FOUND, r"(?:MANIFEST|NAME|BLOB)_UNKNOWN|NOT_FOUND|status code 404|layer does not exist"),
     (Cause.UNREACHABLE, r"status code (?:408|499|5\d\d)|UNAVAILABLE|\bUNKNOWN: "),
     (Cause.MISMATCH, r"error verifying |does not match (?:requested|expected)|DIGEST_INVALID"),
@@ -50,13 +76,35 @@ _FIXES = {
 
 
 def from_complaint(stderr: str, hosts: tuple[str, ...]) -> Failure:
-    """What crane meant by its last words. `hosts` are the registries that it was talking to."""
+    """The failure that crane's output describes. `hosts` are the registries that it was talking to."""
     complaint = _last_complaint(stderr)
     cause = next((cause for cause, sign in _SIGNS if re.search(sign, complaint)), Cause.OTHER)
-    # Some complaints quote the reference too, so the address of the request is the better witness.
+    # Some complaints quote the reference too, so the address of the request is more reliable.
     host = next((host for host in hosts if f"{host}/v2/" in complaint), " and ".join(dict.fromkeys(hosts)))
-    passing = cause in (Cause.RATE_LIMITED, Cause.UNREACHABLE, Cause.MISMATCH)
-    return Failure(cause, _printable(complaint), _FIXES.get(cause, "").format(host=host), passing=passing)
+    return Failure.of(cause, complaint, host)
+
+
+def at_target(failure: Failure, target: Reference) -> Failure | None:
+    """A better cause, where the target's registry does not create on a push what the image needs."""
+    host, repository = target.registry, target.repository
+    # Harbor answers "unauthorized" for a project that does not exist.
+    if re.search(r"\bproject \S+ not found", failure.complaint):
+        fix = (
+            f"create the Harbor project {repository.partition('/')[0]} at {host}, "
+            f"or mirror into one that exists: --mirror {host}/PROJECT"
+        )
+        return Failure(Cause.PROJECT_MISSING, failure.complaint, fix)
+    if "invalid repository name" in failure.complaint and "/" not in repository:
+        fix = f"Harbor keeps every repository in a project: use {host}/PROJECT/{repository}"
+        return Failure(Cause.PROJECT_MISSING, failure.complaint, fix)
+    if "NAME_UNKNOWN" not in failure.complaint or failure.method not in ("POST", "PUT", "PATCH"):
+        return None
+    fix = f"create the repository {repository} at {host}, and run again"
+    if "does not exist in the registry with id" in failure.complaint:
+        region = re.search(r"\.dkr[.-]ecr(?:-fips)?\.([a-z0-9-]+)\.", host)
+        command = f"aws ecr create-repository --repository-name {repository}"
+        fix = f"Amazon ECR needs the repository first: {command}" + (f" --region {region[1]}" if region else "")
+    return Failure(Cause.REPOSITORY_MISSING, failure.complaint, fix)
 
 
 def _last_complaint(stderr: str) -> str:

@@ -1,23 +1,28 @@
 """The directory that crosses an air gap: a standard OCI image layout, whose images are named as at their source."""
 
 import hashlib
+import json
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from opfit.registry.failures import Failure
-from opfit.registry.oci import INDEX, MAX_MANIFEST_BYTES, Descriptor, parse_manifest, walk
+from opfit.registry.oci import INDEX, MAX_MANIFEST_BYTES, Descriptor, digest_of, parse_manifest, walk
 from opfit.system.errors import InputError, OperationError
 from opfit.system.files import read_file, write_file
 
 NAME = "org.opencontainers.image.ref.name"
+# On a signature or another attachment: the digest of what it refers to.
+SUBJECT = "dev.opfit.subject"
 VERSION = "1.0.0"
+_MEND = "carry it over again, or repeat the --to-dir run, which mends it"
 
 
 class _Marker(msgspec.Struct, rename="camel"):
@@ -37,6 +42,11 @@ class Layout:
 
     def blob(self, digest: str) -> Path:
         return self.path.joinpath("blobs", *digest.split(":"))
+
+    def add_blob(self, data: bytes) -> None:
+        file = self.blob(digest_of(data))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
 
     def fault(self, blob: Descriptor) -> str:
         """What is wrong with a blob's file, or nothing."""
@@ -86,8 +96,11 @@ class Layout:
 
     def write(self) -> None:
         write_file(str(self.path / "index.json"), _index_text(self.images))
-        if not (marker := self.path / "oci-layout").exists():
-            write_file(str(marker), msgspec.json.encode(_Marker(VERSION)).decode() + "\n")
+        write_file(str(self.path / "oci-layout"), msgspec.json.encode(_Marker(VERSION)).decode() + "\n")
+
+
+class DamagedLayout(InputError):
+    """Its `index.json` or `oci-layout` cannot be read."""
 
 
 def read_layout(directory: str) -> Layout:
@@ -99,7 +112,7 @@ def read_layout(directory: str) -> Layout:
     try:
         version = msgspec.json.decode(_json_of(marker), type=_Marker).image_layout_version
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{marker} is damaged ({error}): carry it over again") from None
+        raise DamagedLayout(f"{marker} is damaged ({error}): {_MEND}") from None
     if version != VERSION:
         raise InputError(
             f"{marker}: layout version {version!r} is not {VERSION}, which this opfit reads: upgrade opfit"
@@ -107,11 +120,25 @@ def read_layout(directory: str) -> Layout:
     try:
         return Layout(path, tuple(parse_manifest(_json_of(index)).manifests or ()))
     except Failure as failure:
-        raise InputError(f"{index} is damaged ({failure.detail}): carry it over again") from None
+        raise DamagedLayout(f"{index} is damaged ({failure.detail}): {_MEND}") from None
+
+
+def salvage_layout(path: Path) -> Layout:
+    """The images that can still be read from a damaged index."""
+    index, images = path / "index.json", []
+    text = index.read_bytes().decode(errors="replace") if index.exists() else ""
+    for start in re.finditer(r"{", text):
+        with suppress(ValueError, RecursionError, msgspec.ValidationError):
+            images.append(msgspec.convert(json.JSONDecoder().raw_decode(text, start.start())[0], Descriptor))
+    return Layout(path, tuple(images))
 
 
 def name_of(image: Descriptor) -> str:
     return (image.annotations or {}).get(NAME, "")
+
+
+def subject_of(image: Descriptor) -> str:
+    return (image.annotations or {}).get(SUBJECT, "")
 
 
 def file_fault(file: Path, blob: Descriptor) -> str:
@@ -128,7 +155,10 @@ def file_fault(file: Path, blob: Descriptor) -> str:
 
 
 def _json_of(file: Path) -> bytes:
-    return read_file(str(file)).removeprefix("\ufeff").encode()
+    try:
+        return read_file(str(file)).removeprefix("\ufeff").encode()
+    except InputError as error:
+        raise DamagedLayout(f"{error}: {_MEND}") from None
 
 
 def _index_text(images: Iterable[Descriptor]) -> str:

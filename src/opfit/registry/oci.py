@@ -1,5 +1,6 @@
-"""The little of the OCI image format that carrying needs: descriptors, and what a manifest refers to."""
+"""The parts of the OCI image format that `mirror` uses."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from opfit.registry.failures import Cause, Failure
 
 INDEX = "application/vnd.oci.image.index.v1+json"
 _IMAGE = "application/vnd.oci.image.manifest.v1+json"
-_MANIFESTS = (
+MANIFEST_TYPES = (
     INDEX,
     _IMAGE,
     "application/vnd.docker.distribution.manifest.list.v2+json",
@@ -18,16 +19,34 @@ _MANIFESTS = (
 MAX_MANIFEST_BYTES = 16 * 2**20
 
 
+class Platform(msgspec.Struct, frozen=True, omit_defaults=True):
+    os: str = ""
+    architecture: str = ""
+    variant: str | None = None
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.os, self.architecture, self.variant)))
+
+
+class Attachment(msgspec.Struct, frozen=True):
+    """A manifest about the one whose digest is `subject`. cosign's older kind has a `tag`; an OCI referrer has none."""
+
+    subject: str
+    digest: str
+    tag: str = ""
+
+
 class Descriptor(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     media_type: str
-    # A digest becomes a file's name, so nothing else may pass for one.
+    # A digest becomes a file's name, so its form is checked.
     digest: Annotated[str, msgspec.Meta(pattern=r"\Asha256:[0-9a-f]{64}\Z")]
     size: int
     annotations: dict[str, str] | None = None
+    platform: Platform | None = None
 
     @property
     def is_manifest(self) -> bool:
-        return self.media_type in _MANIFESTS
+        return self.media_type in MANIFEST_TYPES
 
     @property
     def is_foreign(self) -> bool:
@@ -47,6 +66,15 @@ class Manifest(msgspec.Struct, frozen=True, rename="camel"):
     @property
     def parts(self) -> list[Descriptor]:
         return [*(self.manifests or ()), *([self.config] if self.config else ()), *(self.layers or ())]
+
+
+def digest_of(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def digest_tag(digest: str) -> str:
+    """A tag that keeps an image from a registry's clean-up. `sha256-HEX` would be taken for a list of referrers."""
+    return f"digest-{digest.partition(':')[2]}"[:128]
 
 
 def parse_manifest(data: bytes) -> Manifest:

@@ -1,14 +1,25 @@
-"""Where images are taken from: their own registries, or a directory that stands in for all of them."""
+"""Where images are read from: registries, or a directory that replaces all of them. A repository includes its host."""
 
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from opfit.objects.reference import Reference
+from opfit.objects.reference import Reference, parse_reference
 from opfit.registry.crane import Crane
 from opfit.registry.failures import Cause, Failure
-from opfit.registry.layout import Layout
-from opfit.registry.oci import Descriptor
-from opfit.registry.transfers import Transfer, asked_name
+from opfit.registry.layout import Layout, name_of, subject_of
+from opfit.registry.oci import Attachment, Descriptor, Platform, describe, digest_of, parse_manifest, walk
+from opfit.registry.platforms import platforms_of
+from opfit.registry.transfers import Transfer, pulled_name
+
+if TYPE_CHECKING:
+    from opfit.registry.lookups import Lookups
+
+# cosign keeps signatures, attestations and bills of materials under the image's digest with these endings.
+_COSIGN_SUFFIXES = (".sig", ".att", ".sbom")
 
 
 @dataclass(frozen=True)
@@ -16,10 +27,38 @@ class Registries:
     crane: Crane
 
     def resolve(self, source: Reference) -> str:
-        return self.crane.digest(asked_name(source))
+        return self.crane.digest(pulled_name(source))
 
-    def send(self, source: Reference, digest: str, destination: str) -> None:
-        self.crane.copy(f"{source.name}@{digest}", destination)
+    def manifest(self, repository: str, digest: str) -> bytes:
+        return self.crane.manifest(f"{repository}@{digest}")
+
+    def platforms(self, repository: str, digest: str) -> tuple[Platform, ...]:
+        return platforms_of(self.manifest(repository, digest), lambda _: self.crane.config(f"{repository}@{digest}"))
+
+    def attachments(self, repository: str, subject: str) -> list[Attachment]:
+        tags = [subject.replace(":", "-") + suffix for suffix in _COSIGN_SUFFIXES]
+        tagged = [Attachment(subject, digest, tag) for tag in tags if (digest := self._lookups.tagged(repository, tag))]
+        return tagged + [Attachment(subject, digest) for digest in self._lookups.referrers(repository, subject)]
+
+    def send(self, repository: str, digest: str, destination: str) -> None:
+        self.crane.copy(f"{repository}@{digest}", destination)
+
+    def send_index(self, repository: str, index: bytes, target: str, destination: str) -> None:
+        """Once its images are in the `target` repository, crane needs only their manifests to push the index."""
+        with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
+            layout = Layout(Path(scratch), (describe(digest_of(index), index),))
+            layout.add_blob(index)
+            for image in parse_manifest(index).parts:
+                self.send(repository, image.digest, f"{target}@{image.digest}")
+                layout.add_blob(self.manifest(repository, image.digest))
+            layout.write()
+            self.crane.push(scratch, destination)
+
+    @cached_property
+    def _lookups(self) -> "Lookups":
+        from opfit.registry.lookups import Lookups
+
+        return Lookups(self.crane)
 
 
 @dataclass(frozen=True)
@@ -28,25 +67,69 @@ class Directory:
     layout: Layout
 
     def resolve(self, source: Reference) -> str:
-        return self._image(source, source.digest).digest
+        if image := self._find(source, source.digest):
+            return image.digest
+        raise self._absent(pulled_name(source))
 
-    def send(self, source: Reference, digest: str, destination: str) -> None:
-        with self.layout.alone(self._image(source, digest)) as path:
+    def manifest(self, repository: str, digest: str) -> bytes:
+        try:
+            data = self.layout.blob(digest).read_bytes()
+        except OSError:
+            raise self._absent(f"{repository}@{digest}") from None
+        if digest_of(data) != digest:
+            detail = f"{self.layout.blob(digest)} does not match its digest"
+            raise Failure(Cause.MISMATCH, detail, "carry this file over again")
+        return data
+
+    def platforms(self, repository: str, digest: str) -> tuple[Platform, ...]:
+        return platforms_of(self.manifest(repository, digest), lambda config: self.manifest(repository, config.digest))
+
+    def attachments(self, repository: str, subject: str) -> list[Attachment]:
+        return [
+            Attachment(subject, each.digest, tag)
+            for each, tag in self._attached(repository)
+            if subject_of(each) == subject
+        ]
+
+    def holds_attachments(self, repository: str) -> bool:
+        return bool(self._attached(repository))
+
+    def send(self, repository: str, digest: str, destination: str) -> None:
+        if not (image := self.layout.holding(digest)):
+            raise self._absent(f"{repository}@{digest}")
+        with self.layout.alone(image) as path:
             self.crane.push(path, destination)
 
+    def send_index(self, repository: str, index: bytes, target: str, destination: str) -> None:
+        with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
+            layout = Layout(Path(scratch), (describe(digest_of(index), index),))
+            layout.add_blob(index)
+            for image in parse_manifest(index).parts:
+                for part in walk(image, lambda manifest: self.manifest(repository, manifest.digest)):
+                    if not layout.blob(part.digest).is_symlink():
+                        layout.blob(part.digest).symlink_to(self.layout.blob(part.digest).resolve())
+            layout.write()
+            self.crane.push(scratch, destination)
+
     def refuse_damage(self, transfers: Iterable[Transfer]) -> None:
-        wanted = (self._find(transfer.source, transfer.digest) for transfer in transfers if transfer.is_copied)
-        self.layout.refuse_damage(image for image in wanted if image)
+        images: list[Descriptor | None] = []
+        for transfer in transfers:
+            if transfer.is_copied:
+                images.append(self._find(transfer.source, transfer.digest) or self._find(transfer.source, ""))
+                images += (image for image, _ in self._attached(transfer.source.name))
+        self.layout.refuse_damage(image for image in images if image)
 
     def _find(self, source: Reference, digest: str) -> Descriptor | None:
-        return self.layout.holding(digest) if digest else self.layout.named(asked_name(source))
+        return self.layout.holding(digest) if digest else self.layout.named(pulled_name(source))
 
-    def _image(self, source: Reference, digest: str) -> Descriptor:
-        if image := self._find(source, digest):
-            return image
-        name = f"{source.name}@{digest}" if digest else asked_name(source)
+    def _attached(self, repository: str) -> list[tuple[Descriptor, str]]:
+        """A repository's attachments, each with its tag if it has one."""
+        named = ((image, parse_reference(name_of(image))) for image in self.layout.images if subject_of(image))
+        return [(image, name.tag) for image, name in named if name and name.name == repository]
+
+    def _absent(self, name: str) -> Failure:
         fix = "repeat the --to-dir run with the same sources and profiles as this one"
-        raise Failure(Cause.NOT_FOUND, f"{self.layout.path} does not hold {name}", fix)
+        return Failure(Cause.NOT_FOUND, f"{self.layout.path} does not hold {name}", fix)
 
 
 Origin = Registries | Directory

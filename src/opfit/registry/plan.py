@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from opfit.fitting.engine import Fitted
-from opfit.fitting.images.fitting import Images
-from opfit.fitting.images.mapping import Mapped, Route
+from opfit.fitting.images.fitting import Pull
+from opfit.fitting.images.mapping import Route
 from opfit.objects.cursor import Cursor
-from opfit.registry.transfers import Transfer, asked_name
+from opfit.objects.reference import parse_reference
+from opfit.profile.profile import Profile
+from opfit.registry.architectures import selected_architectures
+from opfit.registry.transfers import Transfer, pulled_name
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, warning
 
@@ -30,41 +33,54 @@ _ABOUT_IMAGES = frozenset(
 
 
 @dataclass(frozen=True)
+class Use:
+    """One place where a release needs an image, and the architectures of the nodes that its profile selects there."""
+
+    profile: Profile
+    cursor: Cursor | None
+    architectures: frozenset[str]
+
+
+@dataclass(frozen=True)
 class MirrorPlan:
-    transfers: list[Transfer]
+    uses: dict[Transfer, list[Use]]
     findings: list[Finding]
+
+    @property
+    def transfers(self) -> list[Transfer]:
+        return list(self.uses)
 
 
 def plan_transfers(fits: Sequence[Fitted]) -> MirrorPlan:
     transfers: dict[tuple[str, str], Transfer] = {}
+    uses: dict[Transfer, list[Use]] = {}
     findings: list[Finding] = []
     for fitted in fits:
         findings += (each for each in fitted.findings if each.severity == "error" or each.code in _ABOUT_IMAGES)
         untagged: dict[str, Finding] = {}
-        for mapped, has_tag, cursor in _occurrences(fitted.images):
-            if has_tag:
+        for pull in fitted.images.pulls:
+            mapped = pull.mapped
+            if pull.has_tag:
                 transfer = Transfer(mapped.source, mapped.target, mapped.route, mapped.pin)
-                transfers.setdefault((asked_name(mapped.source), mapped.target.normal), transfer)
+                transfer = transfers.setdefault((pulled_name(mapped.source), mapped.target.normal), transfer)
+                use = Use(fitted.profile, pull.cursor, selected_architectures(fitted, pull.cursor))
+                uses.setdefault(transfer, []).append(use)
             elif mapped.route is not Route.KEEP:
-                untagged.setdefault(mapped.source.name, _tag_unknown(mapped, cursor))
+                untagged.setdefault(mapped.source.name, _tag_unknown(pull))
+        # The user has named the tags of these repositories.
+        for reference in filter(None, map(parse_reference, fitted.profile.images.extra)):
+            untagged.pop(reference.name, None)
         findings += fitted.profile.without_accepted(untagged.values())
     if not any(each.code is Code.IMAGE_COLLISION for each in findings):
-        findings += _collisions(list(transfers.values()))
-    return MirrorPlan(list(transfers.values()), list(dict.fromkeys(findings)))
+        findings += _collisions(list(uses))
+    return MirrorPlan(uses, list(dict.fromkeys(findings)))
 
 
-def _occurrences(images: Images) -> Iterator[tuple[Mapped, bool, Cursor | None]]:
-    """Each image, whether its tag is known, and where it appears."""
-    for use in images.uses:
-        yield use.mapped, use.site.takes_suffix, use.site.site.cursor
-    for image, mapped in images.compiled:
-        yield mapped, bool(image.takes_suffix or mapped.source.suffix), image.site.cursor
-
-
-def _tag_unknown(mapped: Mapped, cursor: Cursor | None) -> Finding:
-    message = f"the operator chooses the tag of {mapped.source} itself, so that image is not copied"
-    fix = f"add {mapped.source}:TAG to the profile's images.extra, for each tag that the operator uses"
-    return warning(Code.IMAGE_TAG_UNKNOWN, cursor, message, fix)
+def _tag_unknown(pull: Pull) -> Finding:
+    source = pull.mapped.source
+    message = f"the operator chooses the tag of {source} itself, so that image is not copied"
+    fix = f"add {source}:TAG to the profile's images.extra, for each tag that the operator uses"
+    return warning(Code.IMAGE_TAG_UNKNOWN, pull.cursor, message, fix)
 
 
 def _collisions(transfers: list[Transfer]) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from opfit.fitting.images.mapping import Route
 from opfit.objects.reference import Reference
 from opfit.registry.failures import Failure
+from opfit.registry.oci import Platform
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Transfer:
 
     @property
     def digest(self) -> str:
-        """Known without asking anyone, or empty."""
+        """The digest, where it is known without asking a registry."""
         return self.target.digest or self.source.digest or self.pin
 
     @property
@@ -32,7 +33,7 @@ class Transfer:
 
     @property
     def destination(self) -> str:
-        """The name that it is pushed under: its tag if it has one, since registries clear untagged images away."""
+        """The name that it is pushed under: its tag if it has one, or else its digest."""
         if self.target.tag or not self.source.digest:
             return f"{self.target.name}:{self.target.tag or 'latest'}"
         return f"{self.target.name}@{self.digest}"
@@ -49,16 +50,26 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    """`foreign` is set where an override's target holds an image of its own, which is not the source's."""
-
     transfer: Transfer
     status: Status
     digest: str = ""
     failure: Failure | None = None
+    # Where the tag of a pinned image points now, if that is elsewhere.
     moved_to: str = ""
+    # An override's target holds an image of its own, which is not the source's.
     foreign: bool = False
+    # The digest at the source, where only some platforms were copied.
+    whole_digest: str = ""
+    # Only some platforms were asked for, but the cluster pulls this image by its digest.
+    is_pinned_whole: bool = False
+    # Those of the copy, where they were looked up.
+    platforms: tuple[Platform, ...] = ()
+    # How many signatures and other attachments it has, where they were looked for.
+    signatures: int | None = None
+    # The signature tags that were not copied, because the target has other signatures under them.
+    kept_tags: tuple[str, ...] = ()
 
 
-def asked_name(reference: Reference) -> str:
+def pulled_name(reference: Reference) -> str:
     """In normal form, with the tag that a runtime assumes where there is none."""
     return reference.normal if reference.suffix else f"{reference.name}:latest"

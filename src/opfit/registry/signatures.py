@@ -1,0 +1,108 @@
+"""Copying what refers to an image: cosign's tags and OCI referrers. opfit does not judge whether they are valid."""
+
+import threading
+from collections import defaultdict
+from dataclasses import replace
+
+import msgspec
+
+from opfit.registry.download import Downloads
+from opfit.registry.failures import Cause, Failure
+from opfit.registry.oci import Attachment, digest_of, digest_tag, parse_manifest
+from opfit.registry.origins import Directory, Origin, Registries
+from opfit.registry.transfers import Outcome, Status, Transfer
+
+
+def find_attachments(origin: Origin, repository: str, image: bytes) -> list[Attachment]:
+    """Those of an image and of each of its platforms, and then theirs, as a bill of materials may be signed.
+
+    `image` is the manifest of the copy, since a subset of platforms does not exist at the source.
+    """
+    subjects = [digest_of(image), *(each.digest for each in parse_manifest(image).manifests or ())]
+    found: list[Attachment] = []
+    visited: set[str] = set()
+    while subjects:
+        if (subject := subjects.pop(0)) not in visited:
+            visited.add(subject)
+            attachments = origin.attachments(repository, subject)
+            found += attachments
+            subjects += (each.digest for each in attachments)
+    return found
+
+
+def save_signatures(outcome: Outcome, origin: Registries, downloads: Downloads) -> Outcome:
+    repository, status = outcome.transfer.source.name, outcome.status
+    image = Directory(origin.crane, downloads.layout).manifest(repository, outcome.digest)
+    attachments = find_attachments(origin, repository, image)
+    for each in attachments:
+        name = f"{repository}:{each.tag}" if each.tag else f"{repository}@{each.digest}"
+        if downloads.save(repository, each.digest, name, subject=each.subject):
+            status = Status.SAVED
+    return replace(outcome, status=status, signatures=len(attachments))
+
+
+def verify_signatures(outcome: Outcome, target: Registries, directory: Directory | None) -> Outcome:
+    """Without a directory, nothing says which there should be, so they are only counted."""
+    transfer = outcome.transfer
+    image = target.manifest(transfer.target.name, outcome.digest)
+    present = find_attachments(target, transfer.target.name, image)
+    if directory:
+        for each in find_attachments(directory, transfer.source.name, image):
+            other = _under_same_tag(each, present)
+            if each not in present and not (other and _holds_all(transfer, each, other, directory, target)):
+                raise Failure(Cause.NOT_FOUND, _absent(transfer, each), "run without --verify to copy it")
+    return replace(outcome, signatures=len(present))
+
+
+class SignatureCopier:
+    def __init__(self, origin: Origin, target: Registries) -> None:
+        self._origin, self._target = origin, target
+        # crane reads, extends and writes a repository's list of referrers, so two at once would lose entries.
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def copy(self, outcome: Outcome) -> Outcome:
+        transfer = outcome.transfer
+        image = self._target.manifest(transfer.target.name, outcome.digest)
+        attachments = find_attachments(self._origin, transfer.source.name, image)
+        with self._locks[transfer.target.name]:
+            for attachment in attachments:
+                present = self._target.attachments(transfer.target.name, attachment.subject)
+                if attachment not in present:
+                    outcome = self._copy_one(outcome, attachment, present)
+        return replace(outcome, signatures=len(attachments))
+
+    def _copy_one(self, outcome: Outcome, attachment: Attachment, present: list[Attachment]) -> Outcome:
+        transfer, origin, target = outcome.transfer, self._origin, self._target
+        if other := _under_same_tag(attachment, present):
+            if _holds_all(transfer, attachment, other, origin, target):
+                return outcome
+            # One tag holds all of an image's signatures, and some there may be the user's own.
+            if _entries(target, transfer.target.name, other) - _entries(
+                origin, transfer.source.name, attachment.digest
+            ):
+                return replace(outcome, kept_tags=(*outcome.kept_tags, attachment.tag))
+        destination = f"{transfer.target.name}:{attachment.tag or digest_tag(attachment.digest)}"
+        origin.send(transfer.source.name, attachment.digest, destination)
+        if attachment not in target.attachments(transfer.target.name, attachment.subject):
+            fix = f"delete {destination}, and run again; if that fails too, the registry does not keep referrers"
+            raise Failure(Cause.INCOMPLETE, _absent(transfer, attachment), fix)
+        return replace(outcome, status=Status.COPIED)
+
+
+def _under_same_tag(attachment: Attachment, present: list[Attachment]) -> str:
+    return next((each.digest for each in present if attachment.tag and each.tag == attachment.tag), "")
+
+
+def _holds_all(transfer: Transfer, attachment: Attachment, other: str, origin: Origin, target: Registries) -> bool:
+    """Whether the manifest `other` at the target has every signature of the attachment."""
+    return _entries(origin, transfer.source.name, attachment.digest) <= _entries(target, transfer.target.name, other)
+
+
+def _entries(origin: Origin, repository: str, digest: str) -> set[bytes]:
+    """cosign gives each signature a layer, and tells them apart by the layer's annotations."""
+    layers = parse_manifest(origin.manifest(repository, digest)).layers or ()
+    return {msgspec.json.encode(layer, order="sorted") for layer in layers}
+
+
+def _absent(transfer: Transfer, attachment: Attachment) -> str:
+    return f"{transfer.target.name} lacks {attachment.tag or attachment.digest}, which refers to {attachment.subject}"
