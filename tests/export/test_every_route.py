@@ -26,8 +26,12 @@ def test_on_seeded_operators(tmp_path):
 
 
 @corpus.needs_corpus
+@pytest.mark.slow
 @pytest.mark.parametrize("name", corpus.DISTRIBUTIONS)
 def test_on_the_corpus(name, tmp_path):
-    for spec, samples, helm in (({}, [], 3), (generate.FULL_PROFILE, corpus.samples(name)[:1], 4)):
+    for spec, samples, helm in (
+        ({}, [], 3),
+        (generate.FULL_PROFILE | generate.CLUSTER_WIDE_PROFILE, corpus.samples(name)[:1], 4),
+    ):
         hold_law(tmp_path, load_sources([corpus.source(name), *samples]), profile(spec))
         run(tools.program("helm", helm), "lint", "--strict", tmp_path / "chart")

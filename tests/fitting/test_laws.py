@@ -50,9 +50,10 @@ def test_on_seeded_operators():
 
 
 @corpus.needs_corpus
+@pytest.mark.slow
 @pytest.mark.parametrize("name", corpus.DISTRIBUTIONS)
 def test_on_the_corpus_with_its_samples(name):
     if name in corpus.SINGLE_FILES:
         assert write_resources(load_sources([corpus.source(name)])).encode() == Path(corpus.source(name)).read_bytes()
     text = write_resources(load_sources([corpus.source(name), *corpus.samples(name)]))
-    assert hold_laws(text, profile(generate.FULL_PROFILE), read_by_kubectl).changes
+    assert hold_laws(text, profile(generate.FULL_PROFILE | generate.CLUSTER_WIDE_PROFILE), read_by_kubectl).changes

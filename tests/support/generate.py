@@ -14,7 +14,36 @@ IMAGES = (
     "host:5000/e/f:v1",
     "gcr.io/g/h:1@sha256:" + "0a" * 32,
 )
+UPSTREAM_CHOICES = [
+    ("securityContext", {"runAsUser": 0}),
+    ("securityContext", {"capabilities": {"drop": ["NET_RAW"]}}),
+    ("resources", {"requests": {"memory": "1Gi"}}),
+    ("volumeMounts", [{"name": "own", "mountPath": "/own"}]),
+]
 AWKWARD = ("yes", "0644", "1e3", "22:22", "{{ .Values.x }}", "a: b", "", " x ", "null", "é\n", "$(A)", "089", "~")
+# A value for each row of the settings table that does not take a plain name.
+SETTING_SAMPLES = {
+    "imagePullSecrets": [{"name": "regcred"}],
+    "tolerations": [{"key": "a", "operator": "Exists"}],
+    "nodeSelector": {"pool": "infra"},
+    "affinity": required({"zone": ["a"]}),
+    "topologySpreadConstraints": [{"topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway", "maxSkew": 1}],
+    "imagePullPolicy": "Always",
+    "env": [{"name": "A", "value": "b"}],
+    "resources": {"limits": {"cpu": "1"}},
+    "replicas": 0,
+    "volumes": [{"name": "scratch", "emptyDir": {}}],
+    "volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}],
+    "labels": {"team": "platform"},
+    "annotations": {"example.com/owner": "{{ a }}: b"},
+    "proxy": {"https": "http://proxy.example.com:3128", "noProxy": [".corp.example"]},
+    "caBundle": {"configMap": "corp-ca", "key": "ca.crt"},
+    "defaultResources": {"requests": {"cpu": "50m"}, "limits": {"memory": "256Mi"}},
+    "hostNetwork": True,
+    "securityContext": {"runAsUser": 1000, "readOnlyRootFilesystem": True},
+    "podSecurity": "restricted",
+}
+CLUSTER_WIDE = ("labels", "annotations", "proxy", "caBundle", "defaultResources", "securityContext", "podSecurity")
 
 
 def some(random, options, most=3):
@@ -49,11 +78,17 @@ def operator(random):
             env.append({"name": "WEB_PORT", "value": str(port)})
         else:
             container["args"] = [f"--listen=:{port}", f"--helper-image={random.choice(IMAGES)}"]
+        container |= dict(some(random, UPSTREAM_CHOICES, 2))
+        env += some(random, [{"name": "NO_PROXY", "value": "db"}, {"name": "SSL_CERT_FILE", "value": "/a.pem"}], 1)
         kind = random.choice(["Deployment", "Deployment", "StatefulSet", "DaemonSet"])
         ports = [{"port": random.choice([80, port]), "targetPort": random.choice([port, "web"])}, {"port": port}]
         bodies.append(workload(container, placement(random), name, kind))
         bodies.append(service([random.choice(ports)], random.choice(["{}", "{type: LoadBalancer}"]), name, name))
     return bodies
+
+
+def samples(names):
+    return {name: SETTING_SAMPLES[name] for name in names}
 
 
 def profile_spec(random):
@@ -72,12 +107,20 @@ def profile_spec(random):
             [("env", [{"name": "NOTE", "value": random.choice(AWKWARD)}]), ("resources", {"limits": {"cpu": "1"}})],
         )
     )
-    return placement(random) | {
-        "images": images,
-        "ports": some(random, [{"from": 8080, "to": 9090}, {"from": 8081, "to": 9091}]),
-        "replace": some(random, ["tolerations", "nodeSelector", "affinity", "imagePullSecrets"], 1),
-        "components": some(random, [entry]),
-    }
+    entry |= samples(some(random, ["hostNetwork", "volumes", "volumeMounts"])) | dict(
+        some(random, [("container", "*")])
+    )
+    cluster_wide = samples(some(random, CLUSTER_WIDE, 4)) | dict(some(random, [("moveNamespaces", {"ns": "infra"})]))
+    return (
+        placement(random)
+        | cluster_wide
+        | {
+            "images": images,
+            "ports": some(random, [{"from": 8080, "to": 9090}, {"from": 8081, "to": 9091}]),
+            "replace": some(random, ["tolerations", "nodeSelector", "affinity", "imagePullSecrets"], 1),
+            "components": some(random, [entry]),
+        }
+    )
 
 
 FULL_PROFILE = {
@@ -88,4 +131,8 @@ FULL_PROFILE = {
     "nodeSelector": {"pool": "infra"},
     "affinity": required({"zone": ["a", "b"]}),
     "ports": [{"from": 5000, "to": 5005, "optional": True}, {"from": 6443, "to": 7443, "optional": True}],
+}
+CLUSTER_WIDE_PROFILE = samples(CLUSTER_WIDE) | {
+    "moveNamespaces": {name: f"moved-{name}" for name in ("cert-manager", "keda", "flux-system", "rook-ceph", "kafka")},
+    "components": [{"names": ["*webhook*"], "container": "*", **samples(["hostNetwork", "volumes", "volumeMounts"])}],
 }

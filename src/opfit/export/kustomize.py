@@ -27,7 +27,7 @@ def kustomize_files(fitted: Fitted) -> Files:
     names = file_names(changed)
     patches = {f"patches/{names[new]}": guarded_patch(old, new) for new, old in changed.items()}
     overlay = _HEADER | {"resources": ["base"]}
-    listed = [{"path": f"patches/{names[each]}", "target": selector(each, as_pattern=True)} for each in changed]
+    listed = [{"path": f"patches/{names[new]}", "target": selector(old, as_pattern=True)} for new, old in changed.items()]
     guards = [
         {"source": selector(each), "targets": [{"select": selector(each), "fieldPaths": ["metadata.name"]}]}
         for each in changed

@@ -7,19 +7,19 @@ from opfit.settings.merge import Merge
 from opfit.validation.placement import PREFERRED, REQUIRED
 
 AFFINITY_PARTS = ("nodeAffinity", "podAffinity", "podAntiAffinity")
-_NODE_TERMS = ("nodeAffinity", REQUIRED, "nodeSelectorTerms")
-_UNITED_LISTS = [
+NODE_TERMS = ("nodeAffinity", REQUIRED, "nodeSelectorTerms")
+UNITED_LISTS = [
     ("nodeAffinity", PREFERRED),
     *((sort, strength) for sort in ("podAffinity", "podAntiAffinity") for strength in (REQUIRED, PREFERRED)),
 ]
-_TERM_FIELDS = ("matchExpressions", "matchFields")
+TERM_FIELDS = ("matchExpressions", "matchFields")
 
 
 def merge_affinity(upstream: Any, wanted: dict[str, Any]) -> Any:
     merged = upstream
-    if terms := lookup(wanted, *_NODE_TERMS):
-        merged = assign(merged, _NODE_TERMS, _both(_list(merged, *_NODE_TERMS), terms))
-    for path in _UNITED_LISTS:
+    if terms := lookup(wanted, *NODE_TERMS):
+        merged = assign(merged, NODE_TERMS, _both(_list(merged, *NODE_TERMS), terms))
+    for path in UNITED_LISTS:
         if items := lookup(wanted, *path):
             present = _list(merged, *path)
             merged = assign(merged, path, present + [item for item in items if item not in present])
@@ -34,7 +34,7 @@ def merge_affinity_part(part: str) -> Merge:
 def selector_as_affinity(selector: dict[str, str]) -> dict[str, Any]:
     """The same rule, for where only affinity can be set."""
     expressions = [{"key": key, "operator": "In", "values": [value]} for key, value in selector.items()]
-    affinity: dict[str, Any] = assign({}, _NODE_TERMS, [{"matchExpressions": expressions}])
+    affinity: dict[str, Any] = assign({}, NODE_TERMS, [{"matchExpressions": expressions}])
     return affinity
 
 
@@ -49,7 +49,7 @@ def _both(upstream: list[Any], wanted: list[Any]) -> list[Any]:
         return wanted
     terms = []
     for term in upstream:
-        matches_nothing = not any(_list(term, field) for field in _TERM_FIELDS)
+        matches_nothing = not any(_list(term, field) for field in TERM_FIELDS)
         if matches_nothing or any(_narrowed(term, other) == term for other in wanted):
             terms.append(term)
         else:
@@ -58,7 +58,7 @@ def _both(upstream: list[Any], wanted: list[Any]) -> list[Any]:
 
 
 def _narrowed(term: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    for field in _TERM_FIELDS:
+    for field in TERM_FIELDS:
         have = _list(term, field)
         if missing := [need for need in _list(other, field) if not any(_implies(one, need) for one in have)]:
             term = term | {field: have + missing}

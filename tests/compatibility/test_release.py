@@ -1,0 +1,106 @@
+"""What was written for the release, or stored by it, keeps working. tests/formats serves where the history is absent."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from opfit.results.codes import Code
+from tests.support import registry as images
+from tests.support.cli import EXAMPLE, ROOT, objects, opfit, opfit_json, rendered, run
+from tests.support.controller import Controller
+from tests.support.objects import TOLERATE, TOLERATION, config_map, pod_of, profile_document, workload, write
+from tests.support.processes import eventually
+from tests.support.registry import Registry
+
+FORMATS = ROOT / "tests" / "formats"
+INTERFACE = (Path(__file__).with_name("interface.py"), ROOT / "examples")
+RECORDED = set((FORMATS / "interface-6283281.txt").read_text().splitlines())
+RECORDED_CODES = set((FORMATS / "codes-6283281.txt").read_text().split())
+
+
+def test_every_released_command_flag_key_and_code_is_still_there():
+    assert RECORDED - set(run(sys.executable, *INTERFACE).stdout.splitlines()) == set()
+    assert RECORDED_CODES - set(Code) == set()
+
+
+@pytest.mark.slow
+def test_the_records_are_the_releases_own(released):
+    assert set(run(released.python, INTERFACE[0], released.source / "examples").stdout.splitlines()) == RECORDED
+    rows = re.findall(r"^\| (`.*?) \|", (released.source / "docs" / "findings.md").read_text(), re.MULTILINE)
+    assert {code for row in rows for code in re.findall(r"`(.*?)`", row)} == RECORDED_CODES
+
+
+@pytest.mark.slow
+def test_its_profiles_and_recipes_give_the_same_objects(released):
+    examples = released.source / "examples"
+    recipes = [*(released.source / "src" / "opfit" / "recipes").glob("*.yaml"), examples / "recipe.yaml"]
+    for profile in (examples / "profile.yaml", FORMATS / "profile-v1alpha1.yaml", FORMATS / "lock-v1alpha1.yaml"):
+        arguments = (examples / "operator.yaml", "-p", profile, *(f"--recipe={file}" for file in recipes))
+        assert rendered(*arguments) == objects(run(released.program, "render", *arguments).stdout)
+
+
+def push_and_check(directory, operator, lock, image, tmp_path):
+    with Registry(tmp_path / "target") as target:
+        arguments = (operator, "--mirror", target.host, "-p", lock)
+        opfit("mirror", *arguments, "--from-dir", directory)
+        reference = pod_of(rendered(*arguments)[0])["containers"][0]["image"]
+        assert reference.endswith(image.digest) and target.holds(reference, image)
+
+
+@pytest.mark.slow
+def test_its_image_directory_and_lock_cross_the_gap(released, tmp_path):
+    image = images.image(images.layer("app"))
+    with Registry(tmp_path / "source") as source:
+        operator = write(tmp_path / "operator.yaml", workload({"image": source.put("a/app:1", image)}))
+        run(released.program, "mirror", operator, "--to-dir", tmp_path / "images", "--lock", tmp_path / "lock.yaml")
+    push_and_check(tmp_path / "images", operator, tmp_path / "lock.yaml", image, tmp_path)
+
+
+def test_the_sample_image_directory_is_pushed(tmp_path):
+    [entry] = json.loads((FORMATS / "images-1.0.0" / "index.json").read_text())["manifests"]
+    operator = write(tmp_path / "operator.yaml", workload({"image": "registry.example.com/a/app:1"}))
+    with Registry(tmp_path / "target") as target:
+        opfit("mirror", operator, "--mirror", target.host, "--from-dir", FORMATS / "images-1.0.0")
+        assert target.digest(f"{target.host}/registry.example.com/a/app:1") == entry["digest"]
+
+
+def test_its_inventory_is_upgraded_and_uninstalled(released, cluster, tmp_path):
+    cluster.add_namespace("ns")
+    both = write(tmp_path / "both.yaml", workload(), config_map("{a: b}"))
+    flags = ("--name", "app", "-n", "ns", "--skip-checks", "--no-wait")
+    installed = json.loads(run(released.program, "install", both, *flags, *TOLERATE, "-o", "json").stdout)
+    listed = json.loads(run(released.program, "list", "-o", "json").stdout)["releases"]
+    assert [each.items() >= listed[0].items() for each in opfit_json("list")["releases"]] == [True]
+    assert opfit("diff", both, *flags[:4], *TOLERATE).stdout == ""
+
+    upgraded = opfit_json("install", write(tmp_path / "one.yaml", workload()), *flags)
+    assert upgraded.keys() >= installed.keys() and upgraded["objects"][0].keys() >= installed["objects"][0].keys()
+    assert {each["object"]: each["action"] for each in upgraded["objects"]} == {
+        "ConfigMap/config": "deleted",
+        "Deployment/app": "configured",
+    }
+    assert "tolerations" not in pod_of(cluster.get("/apis/apps/v1/namespaces/ns/deployments/app"))
+    opfit("uninstall", "app", "-n", "ns")
+    assert cluster.get("/apis/apps/v1/namespaces/ns/deployments")["items"] == []
+
+
+def test_what_its_controller_fitted_is_restored(released, cluster):
+    def pod():
+        return pod_of(cluster.get("/apis/apps/v1/namespaces/widgets/deployments/widget-operator"))
+
+    manifests = run(released.program, "controller", "manifests").stdout
+    cluster.kubectl("apply", "--server-side", "--filename=-", input=manifests)
+    cluster.wait_for_crds()
+    cluster.apply(*(each for each in rendered(EXAMPLE) if each["kind"] in ("Namespace", "Deployment")))
+    original = pod()
+    spec = {"namespaces": ["widgets"], "tolerations": [TOLERATION], "images": {"mirrors": [{"to": "m.test"}]}}
+    with Controller(cluster, program=released.program):
+        cluster.apply(profile_document(spec))
+        eventually(lambda: pod()["containers"][0]["image"].startswith("m.test/"), "the release's fit")
+    cluster.call("DELETE", "/apis/opfit.dev/v1alpha1/profiles/test")
+    # Today's controller runs with the rights and the CRD that the release installed.
+    with Controller(cluster):
+        eventually(lambda: pod() == original, "the restored Deployment")
