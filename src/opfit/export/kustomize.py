@@ -7,7 +7,7 @@ from typing import Any
 from opfit.codec.emitter import dump
 from opfit.codec.marks import repeated_keys
 from opfit.data.patch import differences, json_pointer
-from opfit.data.paths import ABSENT, Path, lookup
+from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.export.directory import Files, file_names
 from opfit.fitting.engine import Fitted
 from opfit.objects.resource import Resource
@@ -16,6 +16,7 @@ from opfit.system.errors import InputError
 
 _HEADER = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
 _GUARD_NOTE = "# A patch whose target is gone does nothing. These copy each name onto itself, which fails instead.\n"
+_ANNOTATIONS = ("metadata", "annotations")
 _IDENTIFYING = ("name", "port", "deploymentName")
 
 
@@ -27,7 +28,9 @@ def kustomize_files(fitted: Fitted) -> Files:
     names = file_names(changed)
     patches = {f"patches/{names[new]}": guarded_patch(old, new) for new, old in changed.items()}
     overlay = _HEADER | {"resources": ["base"]}
-    listed = [{"path": f"patches/{names[new]}", "target": selector(old, as_pattern=True)} for new, old in changed.items()]
+    listed = [
+        {"path": f"patches/{names[new]}", "target": selector(old, as_pattern=True)} for new, old in changed.items()
+    ]
     guards = [
         {"source": selector(each), "targets": [{"select": selector(each), "fieldPaths": ["metadata.name"]}]}
         for each in changed
@@ -69,7 +72,10 @@ def selector(resource: Resource, *, as_pattern: bool = False) -> dict[str, str]:
 def guarded_patch(old: Resource, new: Resource) -> str:
     guarded: set[Path] = set()
     operations: list[dict[str, Any]] = []
-    for path, before, after in differences(old.body, new.body):
+    # Kustomize keeps notes of its own in the annotations, so that mapping is always there, and must not be replaced.
+    gains_annotations = lookup(new.body, *_ANNOTATIONS) and not lookup(old.body, *_ANNOTATIONS)
+    base = assign(old.body, _ANNOTATIONS, {}) if gains_annotations else old.body
+    for path, before, after in differences(base, new.body):
         operations += _item_guards(old, path, guarded)
         if before is ABSENT and isinstance(path[-1], int):
             operations.append({"op": "add", "path": json_pointer((*path[:-1], "-")), "value": after})

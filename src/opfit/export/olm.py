@@ -10,7 +10,6 @@ from opfit.export.directory import RECORD, Files, unique
 from opfit.fitting.components import is_csv
 from opfit.fitting.engine import Fitted
 from opfit.objects.cursor import Cursor
-from opfit.objects.reference import Reference
 from opfit.objects.resource import Resource
 from opfit.objects.writer import write_resources
 from opfit.system.errors import InputError
@@ -40,13 +39,12 @@ def bundle_files(directory: str, fitted: Fitted) -> Files:
 def _related_images(csv: Resource, fitted: Fitted) -> list[dict[str, str]]:
     entries = list(Cursor.of(csv, ("spec", "relatedImages")).sequence)
     listed, taken = {lookup(each, "image") for each in entries}, {str(lookup(each, "name")) for each in entries}
-    wanted: list[tuple[Reference, object]] = []
+    holders = {image.site: lookup(image.form, "name") for image, _ in fitted.images.compiled}
+    pulls = [pull for pull in fitted.images.pulls if pull.has_tag]
     # The annotation is often stale, so an image that something runs gets the plainer name.
-    for use in sorted(fitted.images.uses, key=lambda use: "annotations" in use.site.site.path):
-        site = use.site.site
-        wanted += [(use.mapped.target, lookup(site.resource.body, *site.path[:-1], "name"))] * use.site.takes_suffix
-    wanted += [(mapped.target, lookup(image.form, "name")) for image, mapped in fitted.images.compiled]
-    for image, holder in wanted:
+    for pull in sorted(pulls, key=lambda pull: pull.site is not None and "annotations" in pull.site.path):
+        image, site = pull.mapped.target, pull.site
+        holder = site and (holders.get(site) or lookup(site.resource.body, *site.path[:-1], "name"))
         if str(image) not in listed:
             listed.add(str(image))
             is_related = str(holder).startswith("RELATED_IMAGE_")

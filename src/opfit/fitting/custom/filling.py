@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from opfit.data.paths import ABSENT, lookup
-from opfit.fitting.custom.encodings import encode
 from opfit.fitting.custom.operand import FieldBinding, Operand
 from opfit.fitting.custom.subscriptions import Subscription, cannot_carry, replaced_blindly
 from opfit.fitting.run import Run
@@ -27,10 +26,7 @@ ADMISSION_HINT = "run `opfit controller`, which fits pods as they are created"
 class _Request(NamedTuple):
     operand: Operand
     edit: Edit
-
-    @property
-    def binding(self) -> FieldBinding:
-        return self.operand.bindings[self.edit.binding]
+    binding: FieldBinding
 
 
 def fill_operands(run: Run) -> None:
@@ -39,15 +35,16 @@ def fill_operands(run: Run) -> None:
     for operand in run.sites.components:
         if isinstance(operand, Operand):
             for request in _requests(run, operand):
-                by_field.setdefault(Site(operand.resource, request.binding.path), []).append(request)
+                by_field.setdefault(Site(operand.resource, request.binding.place), []).append(request)
     for site, requests in by_field.items():
+        cursor = Cursor.of(site.resource, requests[0].binding.path)
         try:
-            _fill(run, site.cursor, requests)
+            _fill(run, cursor, requests)
         except ValueError as reason:
             names, field = listing(request.operand.name for request in requests), requests[0].edit.field
             message = f"{field} cannot reach {names} of {site.resource.label} through this field: {reason}"
             fix = f"edit it, or {ADMISSION_HINT}"
-            run.findings.append(warning(Code.SETTING_UNREACHABLE, site.cursor, message, fix))
+            run.findings.append(warning(Code.SETTING_UNREACHABLE, cursor, message, fix))
 
 
 def operand_edits(settings: Settings, operand: Operand) -> list[Edit]:
@@ -89,7 +86,8 @@ def _requests(run: Run, operand: Operand) -> list[_Request]:
     if settings.pod_security and operand.is_running:
         template = Cursor.of(Resource({"spec": operand.pod_spec()}))
         run.findings += pod_security_shortfall(operand, template, settings.pod_security)
-    requests = [_Request(operand, edit) for field in operand.bindings for edit in edits if edit.binding == field]
+    in_order = (edit for field in operand.bindings for edit in edits if edit.binding == field)
+    requests = [_Request(operand, edit, binding) for edit in in_order for binding in operand.bindings_for(edit)]
     if operand.inherits and not is_named:
         return [each for each in requests if lookup(operand.resource.body, *each.binding.path)]
     missing = [
@@ -127,25 +125,21 @@ def _fill(run: Run, cursor: Cursor, requests: list[_Request]) -> None:
     binding, body, cause = first.binding, cursor.resource.body, _cause(first.edit)
     current = binding.current(body)
     value = first.edit.applied_to(current)
-    for _, edit in others:
+    for _, edit, _ in others:
         if edit.value is not None:
             value = edit.merge(value, edit.value)
-    for operand, edit in requests:
+    for operand, edit, _ in requests:
         if isinstance(edit.value, str | int) and edit.applied_to(value) != value:
             message = f"{operand.label} shares one {edit.field} with other components, which set it to {value}"
             run.findings.append(warning(Code.SETTING_UNREACHABLE, cursor, message, "give them all the same value"))
     if value is ABSENT:
-        run.log.set(cursor, _cleared(first), cause)
-    elif value != current:
-        written = encode(binding.encoding, value)
-        if isinstance(first.operand, Subscription) and not first.edit.replaces:
-            run.findings += replaced_blindly(first.operand, first.edit.field, cursor)
-        run.log.set(cursor, written, cause)
-        for path, needed in binding.needs.items():
-            if lookup(body, *path) is None:
-                run.log.set(Cursor.of(cursor.resource, path), needed, cause)
-        if binding.overridden_by:
-            run.log.set(Cursor.of(cursor.resource, binding.overridden_by), ABSENT, cause)
+        value = _cleared(first)
+    elif value == current:
+        return
+    elif isinstance(first.operand, Subscription) and not first.edit.replaces:
+        run.findings += replaced_blindly(first.operand, first.edit.field, cursor)
+    for path, written in binding.writes(body, value).items():
+        run.log.set(Cursor.of(cursor.resource, path), written, cause)
 
 
 def _cause(edit: Edit) -> Cause:
@@ -158,4 +152,4 @@ def _cleared(request: _Request) -> Any:
     if isinstance(request.operand, Subscription):
         # OLM reads an empty podAntiAffinity as the removal of all affinity.
         inherited = {} if request.edit.field in ("nodeSelector", "resources") else None
-    return encode(request.binding.encoding, type(inherited)()) if isinstance(inherited, dict | list) else ABSENT
+    return type(inherited)() if isinstance(inherited, dict | list) else ABSENT
