@@ -1,14 +1,13 @@
 """Each corpus distribution that has a namespace of its own installs in another."""
 
-from tests.support.cli import rendered
-from tests.support.objects import as_yaml
 import pytest
 
 from opfit.fitting.namespaces import own_namespace
 from opfit.sources.load import load_sources
 from tests.support import corpus
-from tests.support.cli import opfit, opfit_json
+from tests.support.cli import opfit_json, rendered
 from tests.support.cluster import Cluster
+from tests.support.objects import as_yaml
 
 pytestmark = [corpus.needs_corpus, pytest.mark.slow]
 WITH_A_NAMESPACE = (

@@ -99,7 +99,8 @@ def _edit(draft: Draft, field: _Field) -> Edit | None:
     component = field.component
     settings = component.settings(draft.fitted.profile)
     edits = operand_edits(settings, component) if isinstance(component, Operand) else settings.edits
-    return next((edit for edit in edits if edit.field == field.name and not edit.container), None)
+    own = (edit for edit in edits if edit.setting is field.setting and not edit.container)
+    return next((edit for edit in own if edit.field == field.name), None)
 
 
 def _split(draft: Draft, field: _Field) -> _Split:
