@@ -8,8 +8,11 @@ from opfit.fitting.catalog import Catalog
 from opfit.fitting.components import Component, Workload, find_workloads, workloads_of
 from opfit.fitting.context import Context
 from opfit.fitting.images.finders import Found, find_images
+from opfit.fitting.images.mapping import mapper_for
 from opfit.fitting.operators import Operators
 from opfit.objects.crds import is_custom
+from opfit.objects.cursor import Cursor
+from opfit.objects.reference import Reference
 from opfit.objects.resource import Resource
 from opfit.profile.profile import Profile
 from opfit.results.changes import Site
@@ -60,25 +63,33 @@ class Sites:
         found: list[Component] = []
         for resource, workloads in self._workloads_by_resource.items():
             found += workloads
-            if not workloads and is_custom(resource):
+            if not workloads and self._may_hold_pods(resource):
                 from opfit.fitting.custom.discovery import operands_of
 
                 found += operands_of(self, resource)
         return found
 
+    def _may_hold_pods(self, resource: Resource) -> bool:
+        if resource.kind != "ConfigMap" or resource.group:
+            return is_custom(resource)
+        texts = (each.text for _, each in Cursor.of(resource, ("data",)).fields())
+        return any("containers" in text for text in texts) or self.context.recipes.describes(resource)
+
+    @cached_property
+    def chart_images(self) -> dict[Reference, str]:
+        """The images that the charts' annotations list, each with its chart."""
+        return {}
+
     def images(self) -> tuple[Found, "Known | None"]:
         """The images that the objects hold, and what recipes know beyond them, if any recipe applies."""
-        found, kinds = find_images(self.resources), self.context.recipes.kinds
-        if not self.operators.containers and not any((each.group, each.kind) in kinds for each in self.resources):
+        targets = (target.partition("/")[0] for target in mapper_for(self._profile).targets)
+        found = find_images(self.resources, targets)
+        if not self.operators.containers and not any(map(self.context.recipes.describes, self.resources)):
             return found, None
         from opfit.fitting.images.compiled import known_images
 
         known = known_images(self)
-        # A site that a recipe declares takes the place of what the finders made of it.
-        declared = {image.site: image for image in known.declared if image.site.resource in self.own}
-        found.left_alone = [site for site in found.left_alone if site not in declared]
-        found.images = [declared.pop(image.site, image) for image in found.images] + list(declared.values())
-        return found, known
+        return known.merged_into(found), known
 
     def ports(self) -> "Survey":
         from opfit.fitting.ports.survey import Survey

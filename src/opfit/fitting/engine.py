@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from opfit.fitting.components import Component
 from opfit.fitting.context import Context
+from opfit.fitting.coverage.findings import coverage_findings
+from opfit.fitting.coverage.images import image_gaps
 from opfit.fitting.discovery import Sites, discover
 from opfit.fitting.images.fitting import Images, fit_images
 from opfit.fitting.pods import fit_pods
@@ -54,28 +56,41 @@ def fit(
 
         move_namespaces(run)
     if profile.sets_pods:
-        # Operands are found first, because a Subscription's start from its operator's values before the fit.
-        has_operands = len(run.sites.components) > len(run.sites.workloads)
-        fit_pods(run)
-        if has_operands:
-            from opfit.fitting.custom.filling import fill_operands
-
-            fill_operands(run)
+        _fit_components(run)
     if profile.sets("ports"):
         from opfit.fitting.ports.moving import move_ports
 
         move_ports(run)
-    images = fit_images(run) if complete or profile.images.moves_images else Images()
-    if context.is_whole and profile.entries:
-        run.findings += _unmatched_entries(profile, run.sites.components)
-    if run.log.changes or profile.operator_versions:
-        run.findings += run.recipe_findings()
+    images, gaps = Images(), []
+    if complete or profile.images.moves_images:
+        found, known = run.sites.images()
+        if context.is_whole and profile.images.moves_images:
+            gaps = image_gaps(run.sites, found, known)
+        images = fit_images(run, found, known)
+    if context.is_whole:
+        run.findings += [*coverage_findings(run, images, gaps), *_unmatched_entries(run)]
+    run.findings += run.closing_findings()
     findings = profile.without_accepted(dict.fromkeys(run.findings))
     return Fitted(originals, profile, run.sites, run.log.changes, findings, images, run.met_ports, run.former_ports)
 
 
-def _unmatched_entries(profile: Profile, components: list[Component]) -> Iterator[Finding]:
-    for entry in profile.unmatched_entries((name, each.namespace) for each in components for name in each.names):
+def _fit_components(run: Run) -> None:
+    # Operands are found first, because a Subscription's start from its operator's values before the fit.
+    has_operands = len(run.sites.components) > len(run.sites.workloads)
+    fit_pods(run)
+    if has_operands:
+        from opfit.fitting.custom.filling import fill_operands
+        from opfit.fitting.custom.fit_templates import fit_templates
+
+        fill_operands(run)
+        fit_templates(run)
+
+
+def _unmatched_entries(run: Run) -> Iterator[Finding]:
+    if not run.profile.entries:
+        return
+    components = run.sites.components
+    for entry in run.profile.unmatched_entries((name, each.namespace) for each in components for name in each.names):
         names = listing((component.name for component in components), 40)
         message = f"no component is named {' or '.join(entry.names)}; there are: {names}"
         yield entry.place.unmet(Code.COMPONENT_UNMATCHED, message)

@@ -8,9 +8,9 @@ from msgspec import Struct
 DEFAULT_REGISTRY = "docker.io"
 
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
-_HOST = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-fA-F:]+\])(?::[0-9]+)?")
+HOST = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-fA-F:]+\])(?::[0-9]+)?")
 _SEGMENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
-_PATH = re.compile(rf"{_SEGMENT}(?:/{_SEGMENT})*")
+PATH = re.compile(rf"{_SEGMENT}(?:/{_SEGMENT})*")
 TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
 DIGEST = r"[A-Za-z][A-Za-z0-9]*(?:[-_+.][A-Za-z][A-Za-z0-9]*)*:[0-9a-fA-F]{32,}"
 _REFERENCE = re.compile(rf"([^@\s]{{1,255}}?)(?::({TAG}))?(?:@({DIGEST}))?")
@@ -49,7 +49,7 @@ class Reference(Struct, frozen=True):
 def is_registry(segment: str) -> bool:
     """Whether a reference's first segment is a host, and not the start of a repository on Docker Hub."""
     looks_like_one = "." in segment or ":" in segment or segment == "localhost" or segment != segment.lower()
-    return looks_like_one and bool(_HOST.fullmatch(segment))
+    return looks_like_one and bool(HOST.fullmatch(segment))
 
 
 @lru_cache(maxsize=4096)
@@ -59,7 +59,7 @@ def parse_reference(text: str) -> Reference | None:
     written = match[1]
     first, slash, rest = written.partition("/")
     registry, repository = (_normal_host(first), rest) if slash and is_registry(first) else (DEFAULT_REGISTRY, written)
-    if not _PATH.fullmatch(repository):
+    if not PATH.fullmatch(repository):
         return None
     if registry == DEFAULT_REGISTRY and "/" not in repository:
         repository = f"library/{repository}"
@@ -70,8 +70,8 @@ def parse_prefix(text: str) -> str | None:
     """The normal form of a registry, or of a path in one. A lone host is a registry; no tag or digest is allowed."""
     first, slash, rest = text.removesuffix("/").partition("/")
     if is_registry(first):
-        return None if slash and not _PATH.fullmatch(rest) else _normal_host(first) + slash + rest
-    return f"{DEFAULT_REGISTRY}/{first}{slash}{rest}" if _PATH.fullmatch(first + slash + rest) else None
+        return None if slash and not PATH.fullmatch(rest) else _normal_host(first) + slash + rest
+    return f"{DEFAULT_REGISTRY}/{first}{slash}{rest}" if PATH.fullmatch(first + slash + rest) else None
 
 
 def is_under(name: str, prefix: str) -> bool:

@@ -40,11 +40,23 @@
 {{- if or (eq (first .) (last .)) (eq (toYaml (first .)) (first .)) }}{{ first . }}{{ else }}'{{ first . }}'{{ end -}}
 {{- end -}}
 
-{{/* Part of a name: (list NAME SKIP COUNT) gives COUNT segments before the last SKIP, or with 0 all of them. */}}
+{{/* Part of a name: (list NAME POSITION SKIP COUNT) gives COUNT segments before the last SKIP, or at position 0 all. */}}
 {{- define "CHART.segments" -}}
 {{- $all := splitList "/" (first .) -}}
-{{- $end := max 0 (sub (len $all) (index . 1)) -}}
-{{- slice $all (ternary 0 (max 0 (sub $end (last .))) (eq (last .) 0)) $end | join "/" -}}
+{{- $position := index . 1 -}}
+{{- if le (len $all) $position }}{{ fail (printf "the image %s needs a longer path here" (first .)) }}{{ end -}}
+{{- $end := max (sub (len $all) (index . 2)) (add1 $position) -}}
+{{- slice $all (ternary 0 (max (sub $end (last .)) $position) (eq $position 0)) $end | join "/" -}}
+{{- end -}}
+
+{{/* A registry that an operator puts before its images' names: (list $ UPSTREAM PATH_UNDER_A_MIRROR). */}}
+{{- define "CHART.prefix" -}}
+{{- $registry := (first .).Values.global.imageRegistry | default "" | trimSuffix "/" -}}
+{{- if and $registry (not (hasPrefix (print $registry "/") (print (index . 1) "/"))) -}}
+{{- $registry }}/{{ last . -}}
+{{- else -}}
+{{- index . 1 -}}
+{{- end -}}
 {{- end -}}
 
 {{/* Fails where a pod would have one port twice: (list COMPONENT PORTS FIXED...). */}}

@@ -9,8 +9,9 @@ from opfit.data.paths import present
 from opfit.export.directory import unique
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.template import Expression, Text, When, go_string
-from opfit.fitting.images.mapping import Mapped, Route, mirror_path
-from opfit.fitting.images.site import ImageSite
+from opfit.fitting.images.mapping import Mapped, Route, mapper_for, mirror_path, prefix_path
+from opfit.fitting.images.prefixes import PrefixSite
+from opfit.fitting.images.site import Field, ImageSite
 from opfit.objects.reference import Reference
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ def add_images(draft: Draft) -> None:
         _fill_site(draft, site, key_of(site.reference))
     for image in known.compiled if known else ():
         _offer_compiled(draft, image, key_of(image.reference))
+    for prefix in found.prefixes:
+        _offer_prefix(draft, prefix, registry)
 
 
 def _add_value(draft: Draft, reference: Reference, origin: Mapped | None, registry: str) -> str:
@@ -62,31 +65,61 @@ def _add_value(draft: Draft, reference: Reference, origin: Mapped | None, regist
 
 def _fill_site(draft: Draft, image: ImageSite, key: str) -> None:
     template = draft.templates[image.site.resource]
-    name, tag, digest = (draft.include(f"image.{part}", "$", key) for part in ("name", "tag", "digest"))
     if not (image.prefixes or image.tag or image.digest):
-        template.put_text(image.site, draft.include("image", "$", key) if image.takes_suffix else name)
+        template.put_text(image.site, draft.include("image" if image.takes_suffix else "image.name", "$", key))
         return
-    # Each later field keeps as many segments of the name as it has, and the first takes the rest.
-    codes, taken = {}, 0
-    for position, site in reversed(list(enumerate([*image.prefixes, image.site]))):
-        count = site.value.partition("@")[0].strip("/").count("/") + 1 if position else 0
-        segments = draft.include("segments", f"({name})", str(taken), str(count)) if image.prefixes else name
-        codes[site], taken = f'print ({segments}) "/"' if site.value.endswith("/") else segments, taken + count
-    pinned = "" if image.digest else f' (regexReplaceAll "^." ({digest}) "@$0")'
-    if image.tag:
-        codes[image.tag] = f"print ({tag}){pinned}"
-        if image.tag_is_unquoted:
-            codes[image.tag] = draft.include("image.plainTag", f"({codes[image.tag]})", go_string(str(image.tag.value)))
-    elif image.takes_suffix:
-        codes[image.site] = f'print ({codes[image.site]}) (regexReplaceAll "^." ({tag}) ":$0"){pinned}'
-    codes |= {image.digest: digest} if image.digest else {}
-    for site, code in codes.items():
+    for field in image.fields:
+        site, code = field.site, _field_code(draft, field, key)
+        if site is image.tag and image.tag_is_unquoted:
+            code = draft.include("image.plainTag", f"({code})", go_string(str(site.value)))
         if isinstance(site.value, str):
             template.put_text(site, code)
         else:
-            template.put(
-                site.path, When(f"ne ({code}) {go_string(str(site.value))}", Text((Expression(code),)), site.value)
-            )
+            changed = f"ne ({code}) {go_string(str(site.value))}"
+            template.put(site.path, When(changed, Text((Expression(code),)), site.value))
+
+
+def _field_code(draft: Draft, field: Field, key: str) -> str:
+    """What `Field.text` gives, as a template expression."""
+    name, tag, digest = (f"({draft.include(f'image.{part}', '$', key)})" for part in ("name", "tag", "digest"))
+    parts = []
+    if field.position is not None:
+        segments = draft.include("segments", name, *map(str, (field.position, field.skip, field.count)))
+        parts.append(f"({segments}) {go_string(field.ending)}")
+    if field.has_tag:
+        parts.append(f'(regexReplaceAll "^." {tag} ":$0")' if parts else tag)
+    if field.has_digest:
+        parts.append(f'(regexReplaceAll "^." {digest} "@$0")' if parts else digest)
+    return f"print {' '.join(parts)}"
+
+
+def _offer_prefix(draft: Draft, prefix: PrefixSite, registry: str) -> None:
+    """A prefix follows `global.imageRegistry` as the images under it would."""
+    moved = (use.site for use in draft.fitted.images.prefixes if use.moves and use.target == prefix.normal)
+    upstream = next(moved, prefix)
+    under = prefix_path(upstream.normal)
+    is_free = upstream is prefix and not registry and not mapper_for(draft.fitted.profile).stays(prefix.normal)
+    if not (is_free or prefix.normal == f"{registry}/{under}"):
+        return
+    code = draft.include("prefix", "$", go_string(upstream.prefix.removesuffix("/")), go_string(under))
+    template, site = draft.templates[prefix.site.resource], prefix.site
+    if site.value == prefix.prefix:
+        template.put_text(site, f'print ({code}) "/"' if prefix.prefix.endswith("/") else code)
+        return
+    # The operator's own option is only written once the prefix differs from its default.
+    changed, value = f"ne ({code}) {go_string(prefix.prefix.removesuffix('/'))}", _templated(prefix.value(_NAME), {_NAME: code})
+    if prefix.appends:
+        template.append(site.path, When(changed, value))
+    else:
+        template.put(site.path, When(changed, value, present(site.resource.body, site.path)))
+
+
+def _templated(value: Any, codes: dict[str, str]) -> Any:
+    """The value with an expression in the place of each stand-in."""
+    if isinstance(value, dict):
+        return {field: _templated(item, codes) for field, item in value.items()}
+    pieces = re.split(f"({'|'.join(codes)})", value)
+    return Text(tuple(Expression(codes[each]) if each in codes else each for each in pieces)) if pieces[1:] else value
 
 
 def _offer_compiled(draft: Draft, image: "CompiledImage", key: str) -> None:
@@ -95,18 +128,9 @@ def _offer_compiled(draft: Draft, image: "CompiledImage", key: str) -> None:
     codes = {f"{_NAME}:{_TAG}": whole, _NAME: name, _TAG: f'{whole} | trimPrefix (print ({name}) ":")'}
     changed = f"ne ({whole}) {go_string(str(image.reference))}"
     condition = changed if image.takes_suffix else f"ne ({name}) {go_string(image.reference.written)}"
-
-    def templated(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {field: templated(item) for field, item in value.items()}
-        pieces = re.split(f"({'|'.join(codes)})", value)
-        return (
-            Text(tuple(Expression(codes[each]) if each in codes else each for each in pieces)) if pieces[1:] else value
-        )
-
     template = draft.templates[image.site.resource]
     for path, value in image.values(replace(image.reference, written=_NAME, tag=_TAG, digest="")).items():
         if image.appends:
-            template.append(image.site.path, When(condition, templated(value)))
+            template.append(image.site.path, When(condition, _templated(value, codes)))
         else:
-            template.put(path, When(condition, templated(value), present(image.site.resource.body, path)))
+            template.put(path, When(condition, _templated(value, codes), present(image.site.resource.body, path)))

@@ -1,22 +1,38 @@
-"""Each custom resource's parts: from its recipe where it has one, and otherwise from its CRD."""
+"""The components inside a custom resource or a ConfigMap: from its recipe if it has one, and otherwise by shape."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
+from opfit.fitting.components import Component
 from opfit.fitting.custom.from_schema import schema_operands
-from opfit.fitting.custom.operand import Operand
+from opfit.fitting.custom.olm import (
+    EXTENSION_CONFIG,
+    catalog_operands,
+    is_catalog_source,
+    is_extension,
+    unconfigured_extension,
+)
 from opfit.fitting.custom.subscriptions import is_subscription, subscription_operand
+from opfit.fitting.custom.templates import text_components
 from opfit.fitting.discovery import Sites
 from opfit.objects.crds import is_custom, schema_of
+from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 
 
-def operands_of(sites: Sites, resource: Resource) -> Iterator[Operand]:
+def operands_of(sites: Sites, resource: Resource) -> Iterable[Component]:
     if is_subscription(resource):
-        yield subscription_operand(resource, sites.known)
-    elif known := sites.context.recipes.for_kind(resource.group, resource.kind):
-        from opfit.fitting.custom.from_recipe import recipe_operands
+        return [subscription_operand(resource, sites.known)]
+    if sites.context.recipes.describes(resource):
+        from opfit.fitting.custom.from_recipe import described_operands
 
-        yield from recipe_operands(resource, *known, sites.operators.version(known[0].name))
-    elif is_custom(resource):
+        return described_operands(sites, resource)
+    if is_catalog_source(resource):
+        return catalog_operands(resource)
+    if is_extension(resource):
+        if Cursor.of(resource, EXTENSION_CONFIG).value is None:
+            return [unconfigured_extension(resource)]
+        return [subscription_operand(resource, sites.known, EXTENSION_CONFIG)]
+    if is_custom(resource):
         crd = sites.known.crd_of(resource)
-        yield from schema_operands(resource, schema_of(crd, resource.version) if crd else None)
+        return schema_operands(resource, schema_of(crd, resource.version) if crd else None)
+    return text_components(resource, Cursor.of(resource, ("data",)))

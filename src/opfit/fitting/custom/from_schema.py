@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from opfit.data.paths import format_path, lookup
+from opfit.data.paths import Path, format_path, lookup
+from opfit.fitting.components import Component
 from opfit.fitting.custom.conditions import item_name
 from opfit.fitting.custom.operand import FieldBinding, Operand, settings_taken
 from opfit.fitting.custom.shapes import setting_of, stem
+from opfit.fitting.custom.pod_specs import is_about_rules, own_words, pod_specs_in, says_daemon, takes_any_field
+from opfit.fitting.custom.templates import template_component, text_components
 from opfit.fitting.entries import words_of
 from opfit.objects.crds import properties
 from opfit.objects.cursor import Cursor
@@ -14,52 +17,83 @@ from opfit.objects.resource import Resource
 from opfit.settings.affinity import AFFINITY_PARTS
 
 _PLACEMENT = frozenset(("tolerations", "affinity", "nodeAffinity", "nodeSelector"))
-_WRAPPERS = frozenset(("spec", "template", "pod", "placement", "scheduling", "config", "affinity"))
 _SIGNS_OF_PODS = _PLACEMENT | {"replicas", "instances", "containers", "imagePullPolicy", "imagePullSecrets"}
 RECIPE_HINT = "describe its fields in a recipe"
 
+_Groups = dict[tuple[str, ...], dict[str, FieldBinding]]
 
-def schema_operands(resource: Resource, schema: Any) -> list[Operand]:
-    """`schema` is None where the CRD is not at hand."""
-    spec = Cursor.of(resource, ("spec",))
-    operands = list(_sections(spec, properties(schema).get("spec"), (), {}))
-    if not operands and _shows_pods(spec.value, 3):
+
+def schema_operands(resource: Resource, schema: Any) -> list[Component]:
+    """`schema` is None where the sources lack the CRD."""
+    spec, spec_schema = Cursor.of(resource, ("spec",)), properties(schema).get("spec")
+    templates: list[Component] = []
+    taken: list[Path] = []
+    for pod in pod_specs_in(spec, spec_schema):
+        templates.append(template_component(pod, schema))
+        taken.append(pod.path)
+    sections = _sections(spec, spec_schema, (), {}, is_daemon=False)
+    operands = [each for each in sections if not any(_overlaps(each, path) for path in taken)]
+    found = [*operands, *templates, *text_components(resource, spec)]
+    if not operands and (_holds_pod_fields(spec, taken) or (not found and _shows_pods(spec.value, 3))):
         hint = RECIPE_HINT if schema else f"add its CRD to the sources, or {RECIPE_HINT}"
-        return [Operand(resource.name, resource, spec.path, {}, False, (), hint=hint)]
-    return operands
+        found.append(Operand(resource.name, resource, spec.path, {}, False, (), hint=hint))
+    return found
+
+
+def _overlaps(operand: Operand, pod: Path) -> bool:
+    """Whether it is that pod spec, a part of it, or an open section in which it was found."""
+    is_inside = operand.path[: len(pod)] == pod
+    return is_inside or (not operand.bindings and pod[: len(operand.path)] == operand.path)
 
 
 def _sections(
-    section: Cursor, schema: Any, names: tuple[str, ...], shared: dict[str, FieldBinding]
+    section: Cursor, schema: Any, names: tuple[str, ...], shared: dict[str, FieldBinding], *, is_daemon: bool
 ) -> Iterator[Operand]:
-    groups: dict[tuple[str, ...], dict[str, FieldBinding]] = {}
+    groups, inner = _grouped_fields(section, schema)
+    is_daemon = is_daemon or says_daemon(section, schema)
+    # One list of pull secrets often serves every section below it.
+    shared = shared | {name: binding for name, binding in groups.get((), {}).items() if name == "imagePullSecrets"}
+    operands = [
+        _operand(section, (*names, *words), shared | bindings, is_daemon=is_daemon and not words)
+        for words, bindings in groups.items()
+        if _PLACEMENT & bindings.keys()
+    ]
+    yield from operands
+    if section.value is None and operands:
+        return
+    for field, described in inner.items():
+        own, cursor = (*names, *own_words(field)), section / field
+        if section.value is not None and not operands and _is_open_template(field, described):
+            hint = f"the schema does not show the shape of {format_path(cursor.path)}: write a pod's spec there"
+            yield Operand("-".join((cursor.resource.name, *own)), cursor.resource, cursor.path, {}, False, (), hint=hint)
+        yield from _sections(cursor, described, own, shared, is_daemon=is_daemon and own == names)
+        for item in cursor.items():
+            yield from _sections(item, lookup(described, "items"), (*own, item_name(item)), shared, is_daemon=False)
+        if isinstance(values := lookup(described, "additionalProperties"), dict):
+            for key, item in cursor.fields():
+                yield from _sections(item, values, (*own, key), shared, is_daemon=False)
+
+
+def _grouped_fields(section: Cursor, schema: Any) -> tuple[_Groups, dict[str, Any]]:
+    """The fields that take a setting, by what they are for, and the schemas of the other fields."""
+    groups: _Groups = {}
     inner = {}
     for field, described in properties(schema).items():
         if found := setting_of(field, described):
-            groups.setdefault(stem(field), {}).setdefault(found[0], FieldBinding((*section.path, field), found[1]))
+            setting, encoding = found
+            groups.setdefault(stem(field, setting), {}).setdefault(setting, FieldBinding((*section.path, field), encoding))
         elif properties(described) and properties(described).keys() < set(AFFINITY_PARTS):
-            bindings = {operand: FieldBinding((*section.path, field, operand)) for operand in properties(described)}
+            bindings = {part: FieldBinding((*section.path, field, part)) for part in properties(described)}
             groups.setdefault(stem(field), {}).update(bindings)
         elif wrapped := _wrapped_affinity(section / field, described):
             groups.setdefault(stem(field), {})["affinity"] = wrapped
         else:
             inner[field] = described
-    # One list of pull secrets often serves every section below it.
-    shared = shared | {name: binding for name, binding in groups.get((), {}).items() if name == "imagePullSecrets"}
-    operands = [
-        _operand(section, (*names, *words), shared | bindings)
-        for words, bindings in groups.items()
-        if _PLACEMENT & bindings.keys()
-    ]
-    yield from operands
-    for field, described in inner.items() if section.value is not None or not operands else ():
-        own = (*names, *(word for word in words_of(field) if word not in _WRAPPERS))
-        cursor = section / field
-        yield from _sections(cursor, described, own, shared)
-        for item in cursor.items():
-            yield from _sections(item, lookup(described, "items"), (*own, item_name(item)), shared)
-        for key, item in cursor.fields() if isinstance(lookup(described, "additionalProperties"), dict) else ():
-            yield from _sections(item, described["additionalProperties"], (*own, key), shared)
+    return groups, inner
+
+
+def _is_open_template(field: str, schema: Any) -> bool:
+    return words_of(field)[-2:] in (("pod", "template"), ("pod", "spec")) and takes_any_field(schema) and not properties(schema)
 
 
 def _wrapped_affinity(section: Cursor, schema: Any) -> FieldBinding | None:
@@ -70,10 +104,10 @@ def _wrapped_affinity(section: Cursor, schema: Any) -> FieldBinding | None:
     return FieldBinding((*section.path, taken[0][0])) if is_wrapper and taken[0][1] == "affinity" else None
 
 
-def _operand(section: Cursor, names: tuple[str, ...], bindings: dict[str, FieldBinding]) -> Operand:
+def _operand(section: Cursor, names: tuple[str, ...], bindings: dict[str, FieldBinding], *, is_daemon: bool) -> Operand:
     resource = section.resource
     name = "-".join((resource.name, *names))
-    daemon = any("daemonset" in "".join(words_of(each)) for each in (resource.kind, "".join(names)))
+    daemon = is_daemon or any("daemonset" in "".join(words_of(each)) for each in (resource.kind, "".join(names)))
     if isinstance(section.value, dict):
         return Operand(
             name, resource, section.path, {}, daemon, settings_taken(bindings), bindings=bindings, hint=RECIPE_HINT
@@ -81,6 +115,16 @@ def _operand(section: Cursor, names: tuple[str, ...], bindings: dict[str, FieldB
     # Creating a section can switch a feature on.
     hint = f"if those pods run, add the section {format_path(section.path)} to the resource"
     return Operand(name, resource, section.path, {}, daemon, (), hint=hint, is_running=False)
+
+
+def _holds_pod_fields(section: Cursor, taken: list[Path]) -> bool:
+    """Whether containers or tolerations appear at any depth, outside the pod specs that were found."""
+    if section.path in taken:
+        return False
+    if (section / "containers").sequence or (section / "tolerations").sequence:
+        return True
+    inner = [field for name, field in section.fields() if not is_about_rules(name)]
+    return any(_holds_pod_fields(each, taken) for each in (*inner, *section.items()))
 
 
 def _shows_pods(value: Any, depth: int) -> bool:

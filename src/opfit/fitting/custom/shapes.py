@@ -6,25 +6,28 @@ from opfit.data.paths import lookup
 from opfit.fitting.entries import words_of
 from opfit.objects.crds import properties
 from opfit.settings.affinity import AFFINITY_PARTS
-from opfit.settings.table import OPERAND_FIELDS, SETTINGS
+from opfit.settings.table import SETTINGS
 from opfit.validation.placement import REQUIRED
 
+# These words belong to the setting, in whichever way an operator spells it.
 _SETTING_WORDS = frozenset(
-    ("toleration", "nodes", "selectors", "pods", "requirements", "resource", *words_of(" ".join(OPERAND_FIELDS)))
+    "toleration tolerations node nodes selector selectors pod pods affinity anti topology spread constraints image "
+    "pull secrets policy priority runtime class name env resource resources requirements replicas".split()
 )
 _SCALARS = {
-    kind: [row for row in SETTINGS.values() if row.name in OPERAND_FIELDS and row.json_type is json_type]
-    for kind, json_type in (("string", str), ("boolean", bool))
+    "string": ["dnsPolicy", *(row.name for row in SETTINGS.values() if row.json_type is str and not row.expand)],
+    "boolean": ["hostNetwork", *(row.name for row in SETTINGS.values() if row.json_type is bool and not row.expand)],
 }
 
 
-def stem(field: str) -> tuple[str, ...]:
+def stem(field: str, setting: str = "") -> tuple[str, ...]:
     """What a field is for: `cacheTolerations` and `cache_node_selector` belong together."""
-    return tuple(word for word in words_of(field) if word not in _SETTING_WORDS)
+    own = {*words_of(setting), "extra", "additional"} if setting in ("volumes", "volumeMounts") else words_of(setting)
+    return tuple(word for word in words_of(field) if word not in _SETTING_WORDS and word not in own)
 
 
 def setting_of(field: str, schema: Any) -> tuple[str, str] | None:
-    """The setting and its spelling."""
+    """The setting and its encoding."""
     name, kind, items = "".join(words_of(field)), lookup(schema, "type"), lookup(schema, "items")
     fields, item_fields = properties(schema).keys(), properties(items).keys()
     if kind == "array":
@@ -36,9 +39,13 @@ def setting_of(field: str, schema: Any) -> tuple[str, str] | None:
             return "imagePullSecrets", "names"
         if name.endswith("pullsecrets") and (item_fields == {"name"} or _is_open(items)):
             return "imagePullSecrets", "native"
+        if name.endswith("volumes") and item_fields >= {"name", "configMap", "emptyDir"}:
+            return "volumes", "native"
+        if name.endswith("volumemounts") and item_fields >= {"name", "mountPath", "readOnly"}:
+            return "volumeMounts", "native"
         return ("env", "native") if name == "env" and item_fields >= {"name", "value"} else None
     if kind in ("string", "boolean"):
-        return next(((row.name, "native") for row in _SCALARS[kind] if name.endswith(row.name.lower())), None)
+        return next(((each, "native") for each in _SCALARS[kind] if name.endswith(each.lower())), None)
     if kind == "integer":
         return ("replicas", "native") if name == "replicas" else None
     setting = _mapping_setting(name, schema, set(fields))
@@ -57,6 +64,13 @@ def _mapping_setting(name: str, schema: Any, fields: set[str]) -> str | None:
     holds_text = lookup(schema, "additionalProperties", "type") == "string" or _is_open(schema)
     if name.endswith("nodeselector") and holds_text:
         return "nodeSelector"
+    # A plain `labels` may be meant for a Service or a claim.
+    if name.endswith(("podlabels", "podannotations")) and holds_text:
+        return "labels" if name.endswith("labels") else "annotations"
+    if name.endswith("securitycontext") and fields >= {"runAsNonRoot", "seccompProfile"}:
+        if fields >= {"allowPrivilegeEscalation", "capabilities"}:
+            return "containerSecurityContext"
+        return "securityContext" if "fsGroup" in fields else None
     return "resources" if name.endswith(("resources", "resourcerequirements")) and "limits" in fields else None
 
 

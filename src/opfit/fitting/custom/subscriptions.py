@@ -1,9 +1,12 @@
-"""An OLM Subscription as a component. Its `spec.config` goes to every deployment of the ClusterServiceVersion."""
+"""An OLM Subscription as a component. Its `spec.config` goes to every deployment of the ClusterServiceVersion.
+
+The `deploymentConfig` of a ClusterExtension has the same fields and the same effect.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
-from opfit.data.paths import lookup
+from opfit.data.paths import Path, lookup
 from opfit.fitting.catalog import Catalog, same_namespace
 from opfit.fitting.components import OLM_GROUP, Workload, workloads_of
 from opfit.fitting.custom.operand import FieldBinding, Operand, settings_taken
@@ -19,6 +22,8 @@ WORKAROUND = (
     "or let `opfit controller` fit its ClusterServiceVersion"
 )
 _CONFIG = ("spec", "config")
+# OLM adds these to the deployments' own. Env vars and mounts go to every container but the init containers.
+_ADDED = ("tolerations", "env", "volumes", "volumeMounts", "annotations")
 # OLM puts these in place of the ClusterServiceVersion's, where opfit would merge.
 _REPLACED = ("nodeSelector", "resources", *AFFINITY_PARTS)
 
@@ -46,21 +51,22 @@ def is_subscription(resource: Resource) -> bool:
     return resource.kind == "Subscription" and resource.group == OLM_GROUP
 
 
-def subscription_operand(resource: Resource, known: Catalog) -> Subscription:
+def subscription_operand(resource: Resource, known: Catalog, config: Path = _CONFIG) -> Subscription:
     csv = find_csv(resource, known)
     deployments = list(workloads_of(csv)) if csv else []
-    bindings = {name: FieldBinding((*_CONFIG, name)) for name in ("tolerations", "env")}
+    bindings = {name: FieldBinding((*config, name)) for name in _ADDED}
     unknown = []
     for name in _REPLACED:
         values = [value for deployment in deployments for value in _values(deployment, name)]
         is_known = bool(values) and all(value == values[0] for value in values)
-        path = (*_CONFIG, "affinity", name) if name in AFFINITY_PARTS else (*_CONFIG, name)
+        path = (*config, "affinity", name) if name in AFFINITY_PARTS else (*config, name)
         bindings[name] = FieldBinding(path, default=values[0] if is_known else None)
-        unknown += [] if is_known else [name]
+        if not is_known:
+            unknown.append(name)
     return Subscription(
         resource.name,
         resource,
-        _CONFIG,
+        config,
         {},
         False,
         settings_taken(bindings),
@@ -107,6 +113,6 @@ def cannot_carry(run: Run, subscription: Subscription, setting: str, what: str =
 
 def replaced_blindly(subscription: Subscription, setting: str, cursor: Cursor) -> Iterator[Finding]:
     if setting in subscription.unknown and not cursor.value:
-        why = "differs between its containers or deployments" if subscription.csv else "is not at hand to merge with"
+        why = "differs between its containers or deployments" if subscription.csv else "is not among the sources"
         message = f"OLM will put {subscription.label}'s {setting} in place of the operator's own, which {why}"
         yield warning(Code.OLM_REPLACES, cursor, message, f"repeat the operator's own {setting}, if it has any")

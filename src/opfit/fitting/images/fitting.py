@@ -7,12 +7,12 @@ from msgspec import Struct, field
 
 from opfit.fitting.components import OLM_GROUP
 from opfit.fitting.images.finders import Found
-from opfit.fitting.images.mapping import Mapped, Route
+from opfit.fitting.images.mapping import ImageMapper, Mapped, Route
 from opfit.fitting.images.prefixes import PrefixUse, map_prefix
-from opfit.fitting.images.site import ImageSite
+from opfit.fitting.images.site import ImageSite, is_container_image
 from opfit.fitting.run import Run
 from opfit.objects.cursor import Cursor
-from opfit.objects.reference import Reference, parse_reference
+from opfit.objects.reference import Reference, is_under, parse_reference
 from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, listing, warning
@@ -56,12 +56,21 @@ class Images(Struct, frozen=True):
     @property
     def pulls(self) -> list[Pull]:
         """Every occurrence of every image, however it is set. This is what `mirror` copies and pins."""
-        pulls = [Pull(use.mapped, use.site.takes_suffix, use.site.site) for use in self.uses]
+        pulls = [Pull(use.mapped, use.site.takes_suffix or bool(use.mapped.source.suffix), use.site.site) for use in self.uses]
         for image, mapped in self.compiled:
             pulls.append(Pull(mapped, image.takes_suffix or bool(mapped.source.suffix), image.site))
         for prefix in self.prefixes:
             pulls += [Pull(mapped, bool(mapped.source.suffix), prefix.site.site) for mapped in prefix.images]
-        return pulls + self.listed
+        # Whoever lists an image by hand supplies the tags that we could not see.
+        listed = {pull.mapped.source.name for pull in self.listed if pull.site is None}
+        return [pull for pull in (*pulls, *self.listed) if pull.has_tag or pull.mapped.source.name not in listed]
+
+    @property
+    def prefixes_without_images(self) -> list[PrefixUse]:
+        """The prefixes that move, and under which no image is known, so that `mirror` has nothing to copy for them."""
+        names = {pull.mapped.source.name for pull in self.pulls if pull.site is None or not is_container_image(pull.site)}
+        unknown = (each for each in self.prefixes if each.moves and not each.site.recipe)
+        return [each for each in unknown if not any(is_under(name, each.site.normal) for name in names)]
 
 
 def move_images(run: Run, found: Found) -> Images:
@@ -69,6 +78,8 @@ def move_images(run: Run, found: Found) -> Images:
     prefixes = [map_prefix(site, run.mapper) for site in found.prefixes]
     for use in uses:
         run.findings += _problems(use)
+    for prefix in prefixes:
+        run.findings += _prefix_problems(prefix, run.mapper)
     if not run.mapper.is_empty:
         run.findings += map(_unreadable, found.unreadable)
     left_alone = [(site, site.value) for site in (*found.left_alone, *found.unreadable)]
@@ -85,14 +96,13 @@ def move_images(run: Run, found: Found) -> Images:
     return Images(uses, prefixes=prefixes, left_alone=left_alone)
 
 
-def fit_images(run: Run) -> Images:
-    found, known = run.sites.images()
+def fit_images(run: Run, found: Found, known: "Known | None") -> Images:
     images = move_images(run, found)
     if known:
         images.compiled.extend(_set_compiled(run, known))
-    for text in run.profile.images.extra:
-        if reference := parse_reference(text):
-            images.listed.append(Pull(run.mapper.map(reference), True, None))
+        images.listed.extend(_listed_by_recipes(run, known))
+    for reference in (*filter(None, map(parse_reference, run.profile.images.extra)), *run.sites.chart_images):
+        images.listed.append(Pull(run.mapper.map(reference), True, None))
     pulls = images.pulls
     run.findings += [_invalid_target(pull) for pull in pulls if pull.mapped.problem]
     run.findings += _collisions(pulls)
@@ -116,6 +126,27 @@ def _set_compiled(run: Run, known: "Known") -> list[tuple["CompiledImage", Mappe
     return compiled
 
 
+def _listed_by_recipes(run: Run, known: "Known") -> list[Pull]:
+    pulls = []
+    for image in known.listed:
+        mapped = run.mapper.map(image.reference)
+        pulls.append(Pull(mapped, bool(image.reference.suffix), image.site))
+        if image.finding and mapped.target.name != image.reference.name:
+            run.findings.append(image.finding)
+    return pulls
+
+
+def _prefix_problems(prefix: PrefixUse, mapper: ImageMapper) -> Iterator[Finding]:
+    site, label = prefix.site.site, prefix.site.site.resource.label
+    fix = f"use a mirror of all of {prefix.site.normal} without flatten, or redirect pulls with `opfit export policy`"
+    for mapped in prefix.missed:
+        message = f"{label} puts {prefix.target} before the name of {mapped.source}, which cannot become {mapped.target}"
+        yield warning(Code.IMAGE_UNREACHABLE, site.cursor, message, fix)
+    if not (prefix.moves or prefix.images or prefix.site.recipe) and mapper.mirrors_part_of(prefix.target):
+        message = f"{label} sets the registry {prefix.site.prefix}, and the profile cannot move that as a whole"
+        yield warning(Code.IMAGE_UNREACHABLE, site.cursor, message, fix)
+
+
 def _unreadable(site: Site) -> Finding:
     message = f"{site.resource.label} has the image {site.value!r}, which is not a valid reference, so it stays"
     return warning(Code.IMAGE_UNREADABLE, site.cursor, message, "replace the placeholder before fitting")
@@ -126,15 +157,15 @@ def _invalid_target(pull: Pull) -> Finding:
 
 
 def _unreached(run: Run, pulls: list[Pull]) -> Iterator[Finding]:
-    has_subscriptions = bool(run.sites.known.of_kind("Subscription", OLM_GROUP))
-    subscriptions = [each for each in run.sites.components if each.kind == "Subscription"] if has_subscriptions else []
-    for component in subscriptions:
-        from opfit.fitting.custom.subscriptions import Subscription, cannot_carry
+    if subscriptions := [each for each in run.sites.resources if (each.group, each.kind) == (OLM_GROUP, "Subscription")]:
+        from opfit.fitting.custom.subscriptions import cannot_carry, subscription_operand
 
-        for setting in ("mirrors", "overrides", "digests"):
-            if isinstance(component, Subscription) and getattr(run.profile.images, setting):
-                yield from cannot_carry(run, component, setting, f"image {setting}")
-    for override in () if subscriptions else run.mapper.unmatched(pull.mapped.source for pull in pulls):
+        for subscription in (subscription_operand(each, run.sites.known) for each in subscriptions):
+            for setting in ("mirrors", "overrides", "digests"):
+                if getattr(run.profile.images, setting):
+                    yield from cannot_carry(run, subscription, setting, f"image {setting}")
+        return
+    for override in run.mapper.unmatched(pull.mapped.source for pull in pulls):
         if not override.optional:
             names = listing(pull.mapped.source.written for pull in pulls)
             yield override.place.unmet(Code.OVERRIDE_UNMATCHED, f"no image is {override.from_}; there are: {names}")
@@ -144,7 +175,10 @@ def _problems(use: ImageUse) -> Iterator[Finding]:
     mapped, site = use.mapped, use.site.site
     if mapped.problem:
         yield _invalid_target(Pull(mapped, True, site))
-    elif not mapped.pin and mapped.target.suffix != use.site.writable(mapped.target).suffix:
+    elif not use.site.has_room_for(mapped.target):
+        message = f"{site.resource.label} spreads {mapped.source} over more fields than {mapped.target} has segments"
+        yield error(Code.IMAGE_TARGET_INVALID, site.cursor, message, "give it a target with a longer path")
+    elif not mapped.pin and mapped.target.suffix not in (mapped.source.suffix, use.site.writable(mapped.target).suffix):
         message = f"{site.resource.label} holds {mapped.source} without room for {mapped.target.suffix}"
         yield warning(
             Code.IMAGE_TAG_UNREACHABLE, site.cursor, message, "set the version through the operator's own option"

@@ -64,14 +64,24 @@ class ImageMapper:
     def map_prefix(self, prefix: str) -> tuple[str, Cause]:
         """Where a registry or a path in one goes. It stays under a flattening mirror, which changes the names too."""
         stays = prefix, Cause("mirrors")
-        kept = [each for text in self._keep if parse_prefix(text) for each in prefixes(text)]
-        if any(is_under(prefix, each) for each in (*kept, *self.targets)):
+        if self.stays(prefix):
             return stays
         for source, mirror in self.mirrors:
             if not source or is_under(prefix, source):
                 rest = prefix[len(source) :] if source else f"/{prefix_path(prefix)}"
                 return stays if mirror.flatten else (mirror.to.removesuffix("/") + rest, _cause(mirror))
         return stays
+
+    def mirrors_part_of(self, prefix: str) -> bool:
+        """Whether a mirror takes any image that could be under the prefix."""
+        sources = (source for source, _ in self.mirrors)
+        overlaps = any(not source or is_under(prefix, source) or is_under(source, prefix) for source in sources)
+        return overlaps and not self.stays(prefix)
+
+    def stays(self, prefix: str) -> bool:
+        """Whether everything under the prefix is kept, or is at a target already."""
+        kept = [each for text in self._keep if parse_prefix(text) for each in prefixes(text)]
+        return any(is_under(prefix, each) for each in (*kept, *self.targets))
 
     def _map(self, source: Reference) -> Mapped:
         mapped = self._pinned(self._routed(source))

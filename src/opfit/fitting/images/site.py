@@ -10,11 +10,45 @@ from opfit.objects.reference import Reference
 from opfit.results.changes import Cause, Change, Site
 
 
+class Field(Struct, frozen=True):
+    """The part of a reference that one site holds. `render` and the exported chart both write images by these."""
+
+    site: Site
+    # Its place among the fields that hold the name, or None if it holds no part of the name.
+    position: int | None = None
+    # It has `count` segments of the name, before the last `skip`. The first field has all that are left.
+    skip: int = 0
+    count: int = 0
+    has_tag: bool = False
+    has_digest: bool = False
+
+    @property
+    def ending(self) -> str:
+        return "/" if self.position is not None and self.site.value.endswith("/") else ""
+
+    def segments(self, name: str) -> str:
+        """In a shorter name, each field before this one still gets a segment."""
+        if self.position is None:
+            return ""
+        segments = name.split("/")
+        end = max(len(segments) - self.skip, self.position + 1)
+        start = max(end - self.count, self.position) if self.position else 0
+        return "/".join(segments[start:end]) + self.ending
+
+    def text(self, target: Reference) -> str:
+        text = self.segments(target.written)
+        if self.has_tag and target.tag:
+            text += f":{target.tag}" if self.position is not None else target.tag
+        if self.has_digest and target.digest:
+            text += f"@{target.digest}" if self.position is not None or self.has_tag else target.digest
+        return text
+
+
 class ImageSite(Struct, frozen=True):
     """`reference` is all of its parts put together.
 
     `prefixes` are fields that hold the start of the name, such as a registry; `tag` and `digest` are set where those
-    stand apart. Where `takes_suffix` is false, the operator adds a tag that we cannot see.
+    have fields of their own. Where `takes_suffix` is false, the operator adds a tag that we cannot see.
     """
 
     site: Site
@@ -35,26 +69,37 @@ class ImageSite(Struct, frozen=True):
             return replace(target, tag="", digest="")
         return replace(target, tag=self.reference.tag) if self.tag and not target.tag else target
 
-    def changes(self, target: Reference, cause: Cause) -> list[Change]:
-        target = self.writable(target)
-        *heads, name = self._name_parts(target.written)
-        values = dict(zip(self.prefixes, heads, strict=True))
-        digest = f"@{target.digest}" if target.digest and not self.digest else ""
-        values[self.site] = name if self.tag else name + (f":{target.tag}" if target.tag else "") + digest
-        if self.tag and (tag := target.tag + digest) != str(self.tag.value):
-            values[self.tag] = json.dumps(tag) if self.tag_is_unquoted and resolve(tag) != tag else tag
+    @property
+    def fields(self) -> list[Field]:
+        """Each later field keeps as many segments as it has, so under a mirror only the first field changes."""
+        has_suffix = self.takes_suffix and not self.tag
+        fields: list[Field] = []
+        skip = 0
+        for position, site in reversed(list(enumerate([*self.prefixes, self.site]))):
+            count = site.value.strip("/").count("/") + 1 if position else 0
+            is_last = site is self.site and has_suffix
+            fields.insert(0, Field(site, position, skip, count, is_last, is_last and not self.digest))
+            skip += count
+        if self.tag:
+            fields.append(Field(self.tag, has_tag=True, has_digest=not self.digest))
         if self.digest:
-            values[self.digest] = target.digest
-        return [site.change(value, cause) for site, value in values.items()]
+            fields.append(Field(self.digest, has_digest=True))
+        return fields
 
-    def _name_parts(self, name: str) -> list[str]:
-        """Each later field keeps as many segments as it had, so under a mirror only the first field changes."""
-        segments = name.split("/")
-        parts: list[str] = []
-        for position, site in reversed(list(enumerate([*self.prefixes, self.site]))[1:]):
-            count = max(min(site.value.strip("/").count("/") + 1, len(segments) - position), 1)
-            parts.insert(0, "/".join(segments[-count:]))
-            del segments[-count:]
-        parts.insert(0, "/".join(segments))
-        slashes = ["/" * site.value.endswith("/") for site in self.prefixes]
-        return [part + slash for part, slash in zip(parts, [*slashes, ""], strict=True)]
+    def has_room_for(self, target: Reference) -> bool:
+        """Whether the name has a segment for each field."""
+        return target.written.count("/") >= len(self.prefixes)
+
+    def changes(self, target: Reference, cause: Cause) -> list[Change]:
+        target, changes = self.writable(target), []
+        for field in self.fields:
+            text = field.text(target)
+            if text != str(field.site.value):
+                # A tag that looks like a number would not be read as text.
+                needs_quotes = field.site is self.tag and self.tag_is_unquoted and resolve(text) != text
+                changes.append(field.site.change(json.dumps(text) if needs_quotes else text, cause))
+        return changes
+
+
+def is_container_image(site: Site) -> bool:
+    return site.path[-1] == "image" and site.path[-3:-2] in (("containers",), ("initContainers",))

@@ -1,0 +1,109 @@
+"""What each workload's ServiceAccount may do, by the roles and bindings in the sources."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from opfit.fitting.catalog import Catalog, same_namespace
+from opfit.fitting.components import WORKLOAD_KINDS, Workload, is_csv
+from opfit.fitting.pods import account_name
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.objects.selectors import selects
+
+RBAC_GROUP = "rbac.authorization.k8s.io"
+
+_POD_RESOURCES = [(group, f"{kind.lower()}s") for group, kind in WORKLOAD_KINDS if (group, kind) != ("", "DeploymentConfig")]
+# Every cluster has these roles, and each of them may create pods.
+_BUILT_IN_ROLES = frozenset(("cluster-admin", "admin", "edit"))
+
+
+class Grant(Struct, frozen=True):
+    """A role that an account has. `rules` are the PolicyRules, which are empty for a role that the sources lack."""
+
+    # The name of the Role or ClusterRole. It is empty for the permissions of a ClusterServiceVersion.
+    role: str
+    is_cluster_wide: bool
+    # Where it holds, unless it is cluster-wide. It is empty for wherever the operator is installed.
+    namespace: str
+    rules: list[Cursor]
+    is_known: bool = True
+
+    def allows(self, verb: str, group: str, resource: str) -> bool:
+        """Whether it allows this on objects of any name."""
+        wanted = {"verbs": verb, "apiGroups": group, "resources": resource}
+        return any(
+            all(value in (rule / key).sequence or "*" in (rule / key).sequence for key, value in wanted.items())
+            for rule in self.rules
+            if not (rule / "resourceNames").value
+        )
+
+
+def grants_of(workload: Workload, known: Catalog) -> list[Grant]:
+    """The effective rules of the workload's account."""
+    account = account_name(workload)
+    if not is_csv(workload.resource):
+        return account_grants(account, workload.namespace, known)
+    # OLM puts a bundle's objects into the operator's namespace, whichever they name.
+    return [*_csv_grants(workload.resource, account), *account_grants(account, "", known)]
+
+
+def account_grants(account: str, namespace: str, known: Catalog) -> list[Grant]:
+    return [
+        _grant(binding, known)
+        for kind in ("ClusterRoleBinding", "RoleBinding")
+        for binding in known.of_kind(kind, RBAC_GROUP)
+        if any(_is_subject(each, account, namespace) for each in Cursor.of(binding, ("subjects",)).items())
+    ]
+
+
+def creatable_workloads(grants: list[Grant]) -> list[str]:
+    """The resources among pods, deployments, jobs and the like that these grants allow to create."""
+    if any(not grant.is_known and grant.role in _BUILT_IN_ROLES for grant in grants):
+        return list(dict.fromkeys(resource for _, resource in _POD_RESOURCES))
+    allowed = (name for group, name in _POD_RESOURCES if any(each.allows("create", group, name) for each in grants))
+    return list(dict.fromkeys(allowed))
+
+
+def pod_creators(workloads: list[Workload], known: Catalog) -> list[Workload]:
+    """The workloads that may create pods, directly or through a workload of their own."""
+    return [workload for workload in workloads if creatable_workloads(grants_of(workload, known))]
+
+
+def _csv_grants(csv: Resource, account: str) -> Iterator[Grant]:
+    strategy = Cursor.of(csv, ("spec", "install", "spec"))
+    for field in ("permissions", "clusterPermissions"):
+        for entry in (strategy / field).items():
+            if ((entry / "serviceAccountName").text or "default") == account:
+                yield Grant("", field == "clusterPermissions", "", list((entry / "rules").items()))
+
+
+def _is_subject(subject: Cursor, account: str, namespace: str) -> bool:
+    kind, name = (subject / "kind").text, (subject / "name").text
+    if kind == "ServiceAccount":
+        own_namespace = (subject / "namespace").text or subject.resource.namespace
+        return name == account and same_namespace(own_namespace, namespace)
+    match kind, name.split(":"):
+        case "User", ["system", "serviceaccount", of_namespace, of_account]:
+            return of_account == account and same_namespace(of_namespace, namespace)
+        case "Group", ["system", "serviceaccounts", of_namespace]:
+            return same_namespace(of_namespace, namespace)
+    return kind == "Group" and name in ("system:serviceaccounts", "system:authenticated")
+
+
+def _grant(binding: Resource, known: Catalog) -> Grant:
+    reference, is_cluster_wide = Cursor.of(binding, ("roleRef",)), binding.kind == "ClusterRoleBinding"
+    kind, name = (reference / "kind").text, (reference / "name").text
+    role = known.find(kind, name, binding.namespace if kind == "Role" else "", RBAC_GROUP)
+    rules = list(_rules(role, known, {role})) if role else []
+    return Grant(name, is_cluster_wide, "" if is_cluster_wide else binding.namespace, rules, role is not None)
+
+
+def _rules(role: Resource, known: Catalog, seen: set[Resource]) -> Iterator[Cursor]:
+    """With the rules of the ClusterRoles that it aggregates."""
+    yield from Cursor.of(role, ("rules",)).items()
+    for selector in Cursor.of(role, ("aggregationRule", "clusterRoleSelectors")).items():
+        for other in known.of_kind("ClusterRole", RBAC_GROUP):
+            if other not in seen and selects(selector.value, Cursor.of(other, ("metadata", "labels")).mapping):
+                seen.add(other)
+                yield from _rules(other, known, seen)

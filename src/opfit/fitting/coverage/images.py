@@ -1,0 +1,99 @@
+"""Images that will be pulled, or may be, and that no site sets."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from opfit.fitting.components import is_csv
+from opfit.fitting.discovery import Sites
+from opfit.fitting.images.finders import PARTIAL_NAME, Found
+from opfit.fitting.images.site import ImageSite
+from opfit.objects.crds import is_custom
+from opfit.objects.cursor import Cursor
+from opfit.objects.reference import Reference, is_registry, is_under, parse_prefix, parse_reference
+from opfit.results.changes import Site
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
+
+if TYPE_CHECKING:
+    from opfit.fitting.images.compiled import Known
+
+REDIRECT = "redirect its pulls with `opfit export mirrors` or `opfit export policy`"
+
+
+class Gap(Struct, frozen=True):
+    """An image that a profile cannot move. `name` is its name or prefix in normal form, and empty if unknown."""
+
+    code: Code
+    where: Cursor | None
+    name: str
+    # What it is in a few words, for a list.
+    summary: str
+    message: str
+    fix: str
+
+    def finding(self) -> Finding:
+        return warning(self.code, self.where, self.message, f"{self.fix}; then {accept_hint(self.code, self.where)}")
+
+
+def accept_hint(code: Code, where: Cursor | None) -> str:
+    scope = f", object: {where.resource.label}" if where else ""
+    return f"add {{code: {code}{scope}, reason: ...}} to the profile's accept"
+
+
+def image_gaps(sites: Sites, found: Found, known: "Known | None") -> list[Gap]:
+    """`found` and `known` are of the objects before any image is moved."""
+    gaps = [*_only_declared(sites, found, known), *map(_doubt, found.left_alone)]
+    if custom := [each for each in sites.resources if is_custom(each) and not is_csv(each)]:
+        from opfit.fitting.coverage.resources import resource_gaps
+
+        gaps += resource_gaps(custom, sites, found)
+    return gaps
+
+
+def is_declaration(site: Site) -> bool:
+    """A ClusterServiceVersion lists its images for mirroring tools. No pod gets its image from there."""
+    return is_csv(site.resource) and (site.path[:2] == ("spec", "relatedImages") or site.path[-1] == "containerImage")
+
+
+def _only_declared(sites: Sites, found: Found, known: "Known | None") -> Iterator[Gap]:
+    declared: dict[Reference, tuple[Cursor | None, str]] = {}
+    for image in found.images:
+        if is_declaration(image.site) and image.site.path[0] == "spec":
+            declared.setdefault(image.reference, (image.site.cursor, f"{image.site.resource.label} lists"))
+    for reference, chart in sites.chart_images.items():
+        declared.setdefault(reference, (None, f"the annotations of {chart} list"))
+    if not declared:
+        return
+    settable = [image for image in found.images if not is_declaration(image.site)]
+    for each in known.compiled if known else ():
+        settable.append(ImageSite(each.site, each.reference, takes_suffix=each.takes_suffix))
+    for reference, (where, subject) in declared.items():
+        is_under_prefix = any(is_under(reference.name, prefix.normal) for prefix in found.prefixes)
+        if not is_under_prefix and not any(_sets(image, reference) for image in settable):
+            message = f"{subject} {reference}, and no field, env var or arg sets it, so pods will pull it from there"
+            fix = f"`opfit mirror` copies it; name the option that sets it in a recipe, or {REDIRECT}"
+            yield Gap(Code.IMAGE_UNREACHABLE, where, reference.name, f"{reference} is only declared", message, fix)
+
+
+def _sets(image: ImageSite, declared: Reference) -> bool:
+    own = image.reference
+    if own.name != declared.name:
+        return False
+    if own.digest and declared.digest:
+        return own.digest == declared.digest
+    return not image.takes_suffix or own.suffix == declared.suffix or (bool(own.tag) and own.tag == declared.tag)
+
+
+def _doubt(site: Site) -> Gap:
+    text = str(site.value)
+    partial = PARTIAL_NAME.fullmatch(text)
+    written = (partial[1] or partial[2]) if partial else text
+    reference = parse_reference(written)
+    # A name without a host may stand under any registry.
+    has_host = "." in written.partition("/")[0] and is_registry(written.partition("/")[0])
+    name = (parse_prefix(written) or (reference.name if reference else "")) if has_host else ""
+    message = f"{site.resource.label} has {text}, which may be an image, a registry or part of one, and was left alone"
+    fix = f"if pods pull it, declare it in a recipe, or add its whole name to images.extra and {REDIRECT}"
+    return Gap(Code.IMAGE_DOUBTFUL, site.cursor, name, f"{text} may be an image", message, fix)
