@@ -1,0 +1,93 @@
+"""`inspect`: what can be set in a release's objects, and what is not known of its operators."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from opfit.actions.release import Release
+from opfit.actions.render import render
+from opfit.data.paths import format_path
+from opfit.fitting.components import Component, Workload
+from opfit.fitting.coverage.verdicts import Verdict, verdicts
+from opfit.fitting.custom.operand import Operand
+from opfit.fitting.discovery import Sites, discover
+from opfit.fitting.images.prefixes import PrefixSite
+from opfit.fitting.ports.configure import is_configurable
+from opfit.fitting.ports.listeners import Listener
+from opfit.fitting.ports.survey import Reach
+from opfit.results.changes import Site
+from opfit.results.findings import Finding
+
+Description = dict[str, list[dict[str, Any]]]
+
+
+class Inspection(Struct, frozen=True):
+    """`description` is what `opfit inspect -o json` prints. `findings` are those of fitting the release."""
+
+    description: Description
+    findings: list[Finding]
+
+
+def inspect(release: Release) -> Inspection:
+    """With a profile, it describes the fitted objects."""
+    fitted = render(release)
+    return Inspection(describe(discover(fitted.resources, fitted.sites.context, release.profile)), fitted.findings)
+
+
+def describe(sites: Sites) -> Description:
+    reach, (found, known) = Reach(sites.ports()), sites.images()
+    return {
+        "components": [_component(component) for component in sites.components],
+        "images": [{"reference": str(image.reference), **_where(image.site)} for image in found.images],
+        "compiledImages": [
+            {"reference": str(image.reference), "recipe": image.recipe, **_where(image.site)}
+            for image in (known.compiled if known else ())
+        ],
+        "prefixes": [_prefix(prefix) for prefix in found.prefixes],
+        "leftAlone": [{"text": site.value, **_where(site)} for site in (*found.left_alone, *found.unreadable)],
+        "ports": [_port(listener, reach) for listener in reach.survey.listeners],
+        "verdicts": [_verdict(verdict) for verdict in verdicts(sites, found, known)],
+    }
+
+
+def _where(site: Site) -> dict[str, str]:
+    return {"object": site.resource.label, "path": format_path(site.path)}
+
+
+def _prefix(prefix: PrefixSite) -> dict[str, Any]:
+    return {"prefix": prefix.prefix, "images": list(map(str, prefix.images)), **_where(prefix.site)}
+
+
+def _verdict(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "name": verdict.name,
+        "object": verdict.resource.label if verdict.resource else None,
+        "covered": verdict.is_covered,
+        "basis": verdict.basis,
+        "unknown": [{"code": str(each.code), "text": each.text} for each in dict.fromkeys(verdict.unknown)],
+    }
+
+
+def _component(component: Component) -> dict[str, Any]:
+    note = ""
+    if isinstance(component, Operand) and not component.is_running:
+        note = f"not run by {component.ignored_by}" if component.ignored_by else "its section is absent"
+    return {
+        "name": component.name,
+        "kind": component.kind,
+        "namespace": component.namespace or None,
+        "object": component.resource.label,
+        "settings": list(component.takes),
+        "workload": isinstance(component, Workload),
+        "note": note,
+    }
+
+
+def _port(listener: Listener, reach: Reach) -> dict[str, Any]:
+    return {
+        "component": listener.workload.name,
+        "port": listener.number,
+        "name": listener.name,
+        "sites": [_where(site) for site in reach.sites(listener)],
+        "movable": is_configurable(listener),
+    }
