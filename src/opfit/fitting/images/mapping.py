@@ -152,9 +152,11 @@ def prefixes(text: str) -> Iterator[str]:
 
 
 def _keeps(kept: str, source: Reference) -> bool:
-    if parse_prefix(kept):
-        return any(is_under(source.name, prefix) for prefix in prefixes(kept))
-    return _matches(_parsed(kept), source)
+    """`nginx:1` reads both as an image with a tag and as a host with a port, so both readings are tried."""
+    if parse_prefix(kept) and any(is_under(source.name, prefix) for prefix in prefixes(kept)):
+        return True
+    reference = parse_reference(kept)
+    return reference is not None and _matches(reference, source)
 
 
 def _matches(pattern: Reference, reference: Reference) -> bool:
