@@ -59,7 +59,7 @@ def chart_files(fitted: Fitted, name: str, version: str, *, crds_apart: bool) ->
         "README.md": readme_text(name, namespace, list(_notes(draft, crds, plain, crds_apart))),
         ".helmignore": f"{RECORD}\n{_APART}/\n",
     }
-    return files, list(_findings(draft, files, plain))
+    return files, [*draft.findings, *_findings(draft, files, plain)]
 
 
 def _template_text(template: Template) -> str:

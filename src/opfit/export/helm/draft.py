@@ -9,6 +9,7 @@ from opfit.export.helm.template import Template, go_string
 from opfit.fitting.components import Component
 from opfit.fitting.engine import Fitted
 from opfit.objects.resource import Resource
+from opfit.results.findings import Finding
 
 
 class Draft:
@@ -23,6 +24,7 @@ class Draft:
         self.values: dict[str, Any] = {"components": {}}
         # What the helpers know of each image as it was exported.
         self.exported_images: dict[str, Any] = {}
+        self.findings: list[Finding] = []
 
     @cached_property
     def keys(self) -> dict[Component, str]:

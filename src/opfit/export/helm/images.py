@@ -1,7 +1,7 @@
 """One value for each image, wherever it occurs."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -9,13 +9,13 @@ from opfit.data.paths import present
 from opfit.export.directory import unique
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.template import Expression, Text, When, go_string
+from opfit.fitting.images.compiled import CompiledImage, FileImage
 from opfit.fitting.images.mapping import Mapped, Route, mapper_for, mirror_path, prefix_path
 from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.site import Field, ImageSite
 from opfit.objects.reference import Reference
-
-if TYPE_CHECKING:
-    from opfit.fitting.images.compiled import CompiledImage
+from opfit.results.codes import Code
+from opfit.results.findings import listing, warning
 
 # Stand-ins that a compiled image's form is filled with, and that then give way to expressions.
 _NAME, _TAG = "\0name", "\0tag"
@@ -39,8 +39,16 @@ def add_images(draft: Draft) -> None:
     found, known = draft.sites.images()
     for site in sorted(found.images, key=lambda each: "annotations" in each.site.path):
         _fill_site(draft, site, key_of(site.reference))
-    for image in known.compiled if known else ():
-        _offer_compiled(draft, image, key_of(image.reference))
+    if known:
+        fixed = [image.reference for image in known.listed if image.finding]
+        for image in known.compiled:
+            if isinstance(image, FileImage):
+                fixed.append(image.reference)
+            else:
+                _offer_compiled(draft, image, key_of(image.reference))
+        if fixed:
+            message = f"the chart's values, such as global.imageRegistry, do not reach {listing(fixed, 4)}"
+            draft.findings.append(warning(Code.VALUES_CANNOT_CARRY, None, message, "export it with --mirror"))
     for prefix in found.prefixes:
         _offer_prefix(draft, prefix, registry)
 
@@ -107,7 +115,10 @@ def _offer_prefix(draft: Draft, prefix: PrefixSite, registry: str) -> None:
         template.put_text(site, f'print ({code}) "/"' if prefix.prefix.endswith("/") else code)
         return
     # The operator's own option is only written once the prefix differs from its default.
-    changed, value = f"ne ({code}) {go_string(prefix.prefix.removesuffix('/'))}", _templated(prefix.value(_NAME), {_NAME: code})
+    changed, value = (
+        f"ne ({code}) {go_string(prefix.prefix.removesuffix('/'))}",
+        _templated(prefix.value(_NAME), {_NAME: code}),
+    )
     if prefix.appends:
         template.append(site.path, When(changed, value))
     else:
@@ -118,11 +129,13 @@ def _templated(value: Any, codes: dict[str, str]) -> Any:
     """The value with an expression in the place of each stand-in."""
     if isinstance(value, dict):
         return {field: _templated(item, codes) for field, item in value.items()}
+    if not isinstance(value, str):
+        return value
     pieces = re.split(f"({'|'.join(codes)})", value)
     return Text(tuple(Expression(codes[each]) if each in codes else each for each in pieces)) if pieces[1:] else value
 
 
-def _offer_compiled(draft: Draft, image: "CompiledImage", key: str) -> None:
+def _offer_compiled(draft: Draft, image: CompiledImage, key: str) -> None:
     """The operator's own option for it is only written once the image differs from the one compiled in."""
     name, whole = draft.include("image.name", "$", key), draft.include("image", "$", key)
     codes = {f"{_NAME}:{_TAG}": whole, _NAME: name, _TAG: f'{whole} | trimPrefix (print ({name}) ":")'}
