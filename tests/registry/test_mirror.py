@@ -5,54 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.registry.support import APP, BASE, HELPER, assert_mirrored, operator, references
 from tests.support import registry as images
-from tests.support import tools
-from tests.support.cli import OPFIT, opfit, opfit_json, rendered, run
-from tests.support.objects import data, pod_of, workload, write
+from tests.support.cli import OPFIT, opfit, opfit_json, run
+from tests.support.objects import data, write
 from tests.support.processes import free_ports
-from tests.support.registry import PASSWORD, PrivateRegistry, Registry, Relay
-
-BASE = images.layer("base")
-APP, HELPER = images.image(BASE, images.layer("app")), images.image(BASE, images.layer("helper"))
-
-
-@pytest.fixture
-def source(tmp_path):
-    with Registry(tmp_path / "source") as running:
-        yield running
-
-
-@pytest.fixture
-def target(tmp_path):
-    with Registry(tmp_path / "target") as running:
-        yield running
-
-
-@pytest.fixture
-def private(tmp_path, monkeypatch):
-    if not tools.docker_registry():
-        pytest.skip(PrivateRegistry.ABSENT)
-    with PrivateRegistry(tmp_path / "private") as running:
-        monkeypatch.setenv("SSL_CERT_FILE", str(running.authority))
-        monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
-        running.log_in(tmp_path / "docker")
-        yield running
-
-
-def operator(directory, first, *others):
-    env = [{"name": f"RELATED_IMAGE_{at}", "value": each} for at, each in enumerate(others)]
-    return write(directory / "operator.yaml", workload({"image": first, "env": env}))
-
-
-def references(*arguments):
-    container = pod_of(rendered(*arguments)[0])["containers"][0]
-    return [container["image"], *(each["value"] for each in container["env"])]
-
-
-def assert_mirrored(target, arguments, *manifests):
-    assert [target.holds(*pair) for pair in zip(references(*arguments), manifests, strict=True)] == [True] * len(
-        manifests
-    )
+from tests.support.registry import PASSWORD, Relay
 
 
 def test_across_an_air_gap(source, target, tmp_path):

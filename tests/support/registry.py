@@ -12,6 +12,7 @@ import json
 import random
 import socket
 import ssl
+import subprocess
 import tarfile
 import threading
 import time
@@ -75,6 +76,20 @@ def image(*layers, architecture="amd64", types=OCI, foreign=()):
     config = Blob(types["config"], json.dumps(settings).encode())
     fields = {"config": config.descriptor, "layers": [*foreign, *(each.descriptor for each in layers)]}
     return _manifest(types["manifest"], fields, (config, *layers))
+
+
+def artifact(*layers, subject=None, annotation="signature"):
+    """An OCI referrer of `subject`, or without one, a manifest such as cosign keeps under a tag."""
+    config = Blob("application/vnd.oci.empty.v1+json", b"{}")
+    entries = [each.descriptor | {"annotations": {"kind": annotation}} for each in layers]
+    fields = {"artifactType": "application/vnd.example.sbom", "config": config.descriptor, "layers": entries}
+    return _manifest(OCI["manifest"], fields | ({"subject": subject.descriptor} if subject else {}), (config, *layers))
+
+
+def index_of(*entries):
+    """Each entry is a manifest, and the further fields of its descriptor."""
+    descriptors = [manifest.descriptor | fields for manifest, fields in entries]
+    return _manifest(OCI["index"], {"manifests": descriptors}, tuple(manifest for manifest, _ in entries))
 
 
 def multi_platform(seed, types=OCI):
@@ -141,6 +156,12 @@ class Registry:
             for blob in manifest.everything()
         )
 
+    def manifest(self, reference):
+        return json.loads(self._call("GET", self._manifest_path(reference)).body)
+
+    def tags(self, repository):
+        return json.loads(self._call("GET", f"/v2/{repository}/tags/list").body)["tags"]
+
     def delete(self, reference, what="manifests"):
         self._call("DELETE", self._manifest_path(reference).replace("/manifests/", f"/{what}/"))
 
@@ -193,6 +214,11 @@ class PrivateRegistry(Registry):
         config_directory.mkdir(exist_ok=True)
         (config_directory / "config.json").write_text(json.dumps({"auths": {self.host: {"auth": basic(password)}}}))
 
+    def collect_garbage(self):
+        """The registry's own clean-up, which removes every manifest that has no tag."""
+        command = [tools.docker_registry(), "garbage-collect", "--delete-untagged", self.directory / "config.yaml"]
+        subprocess.run(command, check=True, capture_output=True)
+
     def _command(self):
         here = self.directory
         (here / "htpasswd").write_text(f"{USER}:{_BCRYPT_OF_PASSWORD}\n")
@@ -213,20 +239,30 @@ def basic(password):
     return base64.b64encode(f"{USER}:{password}".encode()).decode()
 
 
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    body: dict
+    headers: tuple = ()
+
+
 class Relay(ThreadingHTTPServer):
     """Stands before a plain registry under a host of its own, and records `requests` as (method, path).
 
-    Every answer takes `delay` seconds longer. `intercept(method, path)` may wait, or give a status to answer with.
+    Every answer takes `delay` seconds longer. `intercept(method, path)` may wait, or give a status or an `Answer`.
+    `send(path, body, write)` writes the body of each answer. With `token`, every request must bear that.
     """
 
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, registry, delay=0.0):
+    def __init__(self, registry, delay=0.0, token=""):
         super().__init__(("127.0.0.1", 0), _Forwarder)
         self.registry, self.delay, self.requests = registry, delay, []
         self.host = f"127.0.0.1:{self.server_port}"
+        self.token = token
         self.intercept = lambda method, path: None
+        self.send = lambda path, body, write: write(body)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -261,8 +297,12 @@ class _Forwarder(BaseHTTPRequestHandler):
         body = self._body()
         self.server.requests.append((self.command, self.path))
         time.sleep(self.server.delay)
-        if status := self.server.intercept(self.command, self.path):
-            headers, answer = [("Content-Length", "0")], b""
+        own = self._log_in() or self.server.intercept(self.command, self.path)
+        if isinstance(own, Answer):
+            answer = b"" if self.command == "HEAD" else json.dumps(own.body).encode()
+            status, headers = own.status, [("Content-Length", len(answer)), *own.headers]
+        elif own:
+            status, headers, answer = own, [("Content-Length", "0")], b""
         else:
             passed = {name: value for name, value in self.headers.items() if name != "Transfer-Encoding"}
             self.upstream.request(self.command, self.path, body, passed)
@@ -272,9 +312,17 @@ class _Forwarder(BaseHTTPRequestHandler):
         for name, value in headers:
             self.send_header(*(("Content-Length", len(answer)) if name == "Transfer-Encoding" else (name, value)))
         self.end_headers()
-        self.wfile.write(answer)
+        self.server.send(self.path, answer, self.wfile.write)
 
     do_GET = do_HEAD = do_POST = do_PATCH = do_PUT = forward
+
+    def _log_in(self):
+        token = self.server.token
+        if self.path.startswith("/token"):
+            return Answer(200, {"token": token})
+        if token and self.headers.get("Authorization") != f"Bearer {token}":
+            return Answer(401, {}, (("WWW-Authenticate", f'Bearer realm="http://{self.server.host}/token"'),))
+        return None
 
     def _body(self):
         if "Transfer-Encoding" not in self.headers:

@@ -90,6 +90,8 @@ def mirror(
 
 def fit_for_mirror(release: Release, client: "Client | None" = None) -> Fitted:
     """With a client, a chart sees that cluster's version and APIs, as it does under `install`."""
+    if not (release.sources or release.profile.images.extra):
+        raise InputError("there is nothing to copy: give a SOURCE, or a profile that has images.extra")
     if client is None:
         return render(release, complete=True)
     from opfit.actions.in_cluster import load_for_cluster

@@ -13,6 +13,7 @@ import click
 from opfit.actions.mirror import MirrorOptions, MirrorResult, Progress, fit_for_mirror, plan_mirror, run_mirror
 from opfit.actions.release import Release
 from opfit.cli.cluster_options import ClusterChoice, cluster_options
+from opfit.cli.optional_sources import optional_sources
 from opfit.cli.options import FILE, Command, duration, output_option, release_options, strict_option
 from opfit.cli.output import emit, emit_json, finding_text, report, say, table
 from opfit.fitting.engine import Fitted
@@ -46,6 +47,7 @@ def mirror_options(command: Command) -> Command:
     return with_options
 
 
+@optional_sources
 @click.command("mirror")
 @release_options
 @mirror_options

@@ -7,7 +7,6 @@ from opfit.fitting.engine import Fitted
 from opfit.fitting.images.fitting import Pull
 from opfit.fitting.images.mapping import Route
 from opfit.objects.cursor import Cursor
-from opfit.objects.reference import parse_reference
 from opfit.profile.profile import Profile
 from opfit.registry.architectures import selected_architectures
 from opfit.registry.transfers import Transfer, pulled_name
@@ -67,10 +66,7 @@ def plan_transfers(fits: Sequence[Fitted]) -> MirrorPlan:
                 uses.setdefault(transfer, []).append(use)
             elif mapped.route is not Route.KEEP:
                 untagged.setdefault(mapped.source.name, _tag_unknown(pull))
-        # The user has named the tags of these repositories.
-        for reference in filter(None, map(parse_reference, fitted.profile.images.extra)):
-            untagged.pop(reference.name, None)
-        findings += fitted.profile.without_accepted(untagged.values())
+        findings += fitted.profile.without_accepted([*untagged.values(), *_names_unknown(fitted)])
     if not any(each.code is Code.IMAGE_COLLISION for each in findings):
         findings += _collisions(list(uses))
     return MirrorPlan(uses, list(dict.fromkeys(findings)))
@@ -81,6 +77,14 @@ def _tag_unknown(pull: Pull) -> Finding:
     message = f"the operator chooses the tag of {source} itself, so that image is not copied"
     fix = f"add {source}:TAG to the profile's images.extra, for each tag that the operator uses"
     return warning(Code.IMAGE_TAG_UNKNOWN, pull.cursor, message, fix)
+
+
+def _names_unknown(fitted: Fitted) -> Iterator[Finding]:
+    for prefix in fitted.images.prefixes_without_images:
+        message = f"the operator chooses the names under {prefix.site.prefix} itself, so those images are not copied"
+        yield warning(
+            Code.IMAGE_TAG_UNKNOWN, prefix.site.site.cursor, message, "add each to the profile's images.extra"
+        )
 
 
 def _collisions(transfers: list[Transfer]) -> Iterator[Finding]:
