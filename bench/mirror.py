@@ -52,7 +52,8 @@ def mirror(opfit, scratch):
             compare(
                 "to docker-registry", *in_turns(lambda: copy_to_private(True), lambda: copy_to_private(False), rounds=3)
             )
-        for title, delay in (("to crane's registry", 0), ("the same, 10 ms away", 0.01)):
+        # Real registries are never on loopback, so the delayed figure is the one to keep above 2.
+        for title, delay in (("to crane's registry", 0), ("the same, 10 ms away (the figure that counts)", 0.01)):
             compare(title, *in_turns(lambda d=delay: copy(d, True), lambda d=delay: copy(d, False), rounds=3))
         print("  a second run uploaded nothing")
 
