@@ -41,7 +41,8 @@ def _as_cel(value: Any, schema: Schema | None, name: str, typed: set[str]) -> An
     if isinstance(value, list):
         return [_as_cel(item, schema.get("items"), name, typed) for item in value]
     if not isinstance(value, dict):
-        typed.update([name] if schema.get("format") in _TYPED_FORMATS else [])
+        if schema.get("format") in _TYPED_FORMATS:
+            typed.add(name)
         return float(value) if schema.get("type") == "number" and type(value) is int else value
     if "properties" not in schema:
         return {key: _as_cel(item, field_schema(schema, key), name, typed) for key, item in value.items()}

@@ -1,18 +1,30 @@
 """Every check, over fitted objects and what is known of the cluster."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from opfit.checks.admission.limit_ranges import check_limit_ranges, limits_by_namespace
+from opfit.checks.admission.pod_security import check_pod_security
+from opfit.checks.admission.quotas import check_quotas
+from opfit.checks.bundles import installed_by_olm
 from opfit.checks.facts import Facts
-from opfit.checks.node_ports import check_node_ports
+from opfit.checks.node_ports import check_node_ports, node_port_holders
 from opfit.checks.port_rules import check_port_rules
+from opfit.checks.repeated_keys import check_repeated_keys
 from opfit.checks.requirements import check_requirements
 from opfit.checks.rules.objects import check_rules
-from opfit.checks.scheduling.conflicts import contradiction, host_port_clashes
-from opfit.checks.scheduling.pod_sets import pod_sets
-from opfit.checks.scheduling.simulation import schedule
+from opfit.checks.scheduling.conflicts import contradiction
+from opfit.checks.scheduling.free_ports import PortFixes
+from opfit.checks.scheduling.host_ports import check_host_ports
+from opfit.checks.scheduling.pod_sets import PodSet, pod_sets
+from opfit.checks.scheduling.rollouts import check_rollout
+from opfit.checks.scheduling.simulation import schedule, snapshot_of
 from opfit.checks.schemas import check_schemas
 from opfit.checks.wiring import check_wiring
+from opfit.fitting.catalog import Catalog
 from opfit.fitting.engine import Fitted
+from opfit.fitting.ports.survey import Reach
+from opfit.objects.resource import Resource
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, has_errors
 
@@ -39,30 +51,90 @@ class Report:
         return not has_errors(self.findings)
 
 
-def check(fitted: Fitted, facts: Facts = _NO_FACTS) -> Report:
-    """The findings of the fitting come first."""
-    resources, sites = fitted.resources, fitted.sites
-    of_schemas = list(check_schemas(resources, sites.known, facts))
-    reported = {(each.object, each.path, each.file, each.line) for each in of_schemas}
-    of_rules = check_rules(resources, fitted.components)
-    findings = [
-        *fitted.findings,
-        *of_schemas,
-        *(each for each in of_rules if (each.object, each.path, each.file, each.line) not in reported),
-        *check_port_rules(resources, sites.context.recipes, facts),
-        *check_node_ports(resources, facts),
-        *check_wiring(sites.ports()),
-        *check_requirements(fitted, facts),
-    ]
-    # What is malformed has been reported, and cannot be reasoned about.
-    malformed = {each.object for each in of_schemas if each.code == Code.SCHEMA_TYPE}
-    wanted = [each for each in pod_sets(fitted.components) if each.component.resource.label not in malformed]
+def check(fitted: Fitted, facts: Facts = _NO_FACTS, *, finds_repeated_keys: bool = True) -> Report:
+    """The findings of the fitting come first. Finding repeated keys parses every document again."""
+    return check_together({"": fitted}, facts, finds_repeated_keys=finds_repeated_keys)[""]
+
+
+def check_together(
+    releases: Mapping[str, Fitted], facts: Facts = _NO_FACTS, *, finds_repeated_keys: bool = True
+) -> dict[str, Report]:
+    """A report for each of several releases, by name, that share one cluster.
+
+    One release's CRDs, Namespaces and other objects serve the others, and all compete for ports, quota and nodes.
+    A clash is reported once, in the release whose profile its fix is for.
+    """
+    known = _catalog_of(releases.values())
+    limits, node_ports = limits_by_namespace(known, facts), node_port_holders(facts)
+    findings: dict[str, list[Finding]] = {}
+    wanted: dict[str, list[PodSet]] = {}
+    for name, fitted in releases.items():
+        reach, of_objects = Reach(fitted.sites.ports()), list(_check_objects(fitted, known, facts))
+        findings[name] = [
+            *fitted.findings,
+            *of_objects,
+            *check_port_rules(fitted.resources, fitted.sites.context.recipes, facts),
+            *check_node_ports(fitted.resources, facts, node_ports),
+            *check_wiring(reach.survey, known),
+            *check_requirements(fitted, known, facts),
+        ]
+        if finds_repeated_keys:
+            findings[name] += check_repeated_keys(fitted.resources)
+        # What is malformed has been reported, and cannot be reasoned about.
+        malformed = {each.ref for each in of_objects if each.code == Code.SCHEMA_TYPE}
+        wanted[name] = [
+            each for each in pod_sets(fitted, reach, limits) if each.component.resource.ref not in malformed
+        ]
+        for pod_set in wanted[name]:
+            findings[name] += [*check_pod_security(pod_set, known, facts), *check_limit_ranges(pod_set, limits)]
+    release_of = {pod_set: name for name, own in wanted.items() for pod_set in own}
+    nodes, of_pods = _check_pods(list(release_of), known, facts)
+    for pod_set, found in of_pods:
+        findings[release_of[pod_set]].append(found)
+    reports = {}
+    for name, fitted in releases.items():
+        placements = []
+        if facts.nodes is not None:
+            placements = [Placement(pod_set.component.name, nodes.get(pod_set, [])) for pod_set in wanted[name]]
+        reported = fitted.profile.without_accepted(dict.fromkeys(findings[name]))
+        reports[name] = Report(reported, placements, len(fitted.resources))
+    return reports
+
+
+def _catalog_of(releases: Iterable[Fitted]) -> Catalog:
+    """An object in the sources hides its namesake in the cluster, which it will replace."""
+    related: list[Resource] = []
+    own: list[Resource] = []
+    for fitted in releases:
+        related += fitted.sites.context.related
+        own += fitted.resources
+    return Catalog([*related, *own])
+
+
+def _check_objects(fitted: Fitted, known: Catalog, facts: Facts) -> Iterator[Finding]:
+    """A field that fails its schema is not reported again by a rule."""
+    bundled = installed_by_olm(fitted.resources)
+    of_schemas = list(check_schemas(fitted.resources, known, facts, bundled))
+    reported = {(each.ref, each.path) for each in of_schemas}
+    yield from of_schemas
+    for found in check_rules(fitted.resources, fitted.components, bundled):
+        if (found.ref, found.path) not in reported:
+            yield found
+
+
+def _check_pods(
+    wanted: list[PodSet], known: Catalog, facts: Facts
+) -> tuple[dict[PodSet, list[str]], list[tuple[PodSet, Finding]]]:
+    """The nodes that each pod set could start on, and what comes of all the pods together."""
     contradictions = {pod_set: found for pod_set in wanted if (found := contradiction(pod_set))}
     possible = [pod_set for pod_set in wanted if pod_set not in contradictions]
-    findings += [*contradictions.values(), *host_port_clashes(possible)]
-    placements = []
+    snapshot = snapshot_of(possible, facts)
+    fixes = PortFixes(possible, snapshot, facts)
+    findings = [*contradictions.items(), *check_host_ports(possible, snapshot, fixes)]
+    nodes: dict[PodSet, list[str]] = {}
     if facts.nodes is not None:
-        nodes, of_scheduling = schedule(possible, facts)
+        nodes, of_scheduling = schedule(possible, snapshot, fixes, facts)
         findings += of_scheduling
-        placements = [Placement(pod_set.component.name, nodes.get(pod_set, [])) for pod_set in wanted]
-    return Report(fitted.profile.without_accepted(dict.fromkeys(findings)), placements, len(resources))
+    for pod_set in possible:
+        findings += [(pod_set, found) for found in check_rollout(pod_set, nodes.get(pod_set, []), facts)]
+    return nodes, [*findings, *check_quotas(possible, nodes, known, facts)]

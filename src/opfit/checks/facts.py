@@ -26,7 +26,14 @@ class Facts:
     node_port_range: range | None = None
     # The cluster's Kubernetes release, such as (1, 34).
     version: tuple[int, int] | None = None
+    # The LimitRanges and ResourceQuotas in the namespaces of the components.
+    limit_ranges: Sequence[Body] = ()
+    quotas: Sequence[Body] = ()
+    # The keys of each ConfigMap that was looked for, by (namespace, name); None for one that is not there.
+    config_map_keys: Mapping[tuple[str, str], Set[str] | None] = field(default_factory=dict)
+    # The live spec of each of the components' Deployments that uses host ports, by (namespace, name).
+    deployments: Mapping[tuple[str, str], Body] = field(default_factory=dict)
     # Whether missing namespaces will be created.
     creates_namespaces: bool = False
-    # What the user may not read, and what goes unchecked for want of it.
+    # What the user may not read, and what goes unchecked as a result.
     unreadable: Mapping[str, str] = field(default_factory=dict)

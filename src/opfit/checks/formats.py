@@ -6,7 +6,7 @@ import ipaddress
 import re
 from collections.abc import Callable
 
-from opfit.checks.quantities import quantity
+from opfit.objects.quantities import quantity
 
 UNCHECKED = frozenset(
     "bsonobjectid email hostname mac isbn isbn10 isbn13 creditcard ssn hexcolor rgbcolor uuid3 uuid4 uuid5".split()

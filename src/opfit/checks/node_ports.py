@@ -8,6 +8,9 @@ from opfit.objects.resource import Resource
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, Severity, error, finding
 
+# The namespace and name of the Service that has each node port.
+Holders = dict[int, tuple[str, str]]
+
 _DEFAULT_RANGE = range(30000, 32768)
 
 
@@ -22,22 +25,26 @@ def requested_node_ports(resources: Iterable[Resource]) -> Iterator[Cursor]:
     for service in (each for each in resources if (each.group, each.kind) == ("", "Service")):
         spec = Cursor.of(service, ("spec",))
         asked = (*(item / "nodePort" for item in (spec / "ports").items()), spec / "healthCheckNodePort")
-        yield from (node for node in asked if type(node.value) is int and 0 < node.value < 65536)
+        yield from (port for port in asked if type(port.value) is int and 0 < port.value < 65536)
 
 
-def check_node_ports(resources: Iterable[Resource], facts: Facts) -> Iterator[Finding]:
+def node_port_holders(facts: Facts) -> Holders:
+    return {port: (held.get("namespace", ""), held["name"]) for port, held in facts.node_ports.items()}
+
+
+def check_node_ports(resources: Iterable[Resource], facts: Facts, holders: Holders) -> Iterator[Finding]:
+    """The Services are added to `holders`, so that those of a later release clash with them."""
     span, severity, title = allowed_range(facts)
-    holders = {port: (held.get("namespace", ""), held["name"]) for port, held in facts.node_ports.items()}
-    for node in requested_node_ports(resources):
-        service = node.resource
-        if node.value not in span:
+    for asked in requested_node_ports(resources):
+        service = asked.resource
+        if asked.value not in span:
             fix = "choose one inside it, or give the cluster's range with --node-port-range"
             yield finding(
-                severity, Code.NODE_PORT_RANGE, node, f"{service.label} asks for {node.value}, outside {title}", fix
+                severity, Code.NODE_PORT_RANGE, asked, f"{service.label} asks for {asked.value}, outside {title}", fix
             )
-        holder = holders.setdefault(node.value, (service.namespace, service.name))
+        holder = holders.setdefault(asked.value, (service.namespace, service.name))
         if holder != (service.namespace, service.name):
             message = (
-                f"{service.label} asks for node port {node.value}, which Service {'/'.join(filter(None, holder))} has"
+                f"{service.label} asks for node port {asked.value}, which Service {'/'.join(filter(None, holder))} has"
             )
-            yield error(Code.NODE_PORT_TAKEN, node, message, "choose another, or leave nodePort out")
+            yield error(Code.NODE_PORT_TAKEN, asked, message, "choose another, or leave nodePort out")

@@ -95,7 +95,8 @@ class _Judge:
         for cursor in self._read(described.path, {}):
             if type(cursor.value) is int:
                 port = _Port(described, cursor, [(cursor.value + each, each) for each in offsets if type(each) is int])
-                yield from [port] * self._holds(described.when, port.items)
+                if self._holds(described.when, port.items):
+                    yield port
 
     def _beside(self, port: _Port, others: list[_Port]) -> list[_Port]:
         """Those in the same list items. A port's own kind is compared with those before it."""

@@ -1,16 +1,23 @@
-"""What the objects need from the cluster and do not bring: namespaces, pull secrets and priority classes."""
+"""What the objects need and do not bring: namespaces, pull secrets, priority classes and CA bundles."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from opfit.checks.bundles import installed_by_olm, target_namespace
 from opfit.checks.facts import Facts
+from opfit.checks.scheduling.pods import mapping
 from opfit.data.paths import lookup
+from opfit.fitting.catalog import Catalog
 from opfit.fitting.components import Component, Workload
 from opfit.fitting.custom.operand import Operand
 from opfit.fitting.engine import Fitted
+from opfit.objects.crds import CRD_GROUP, CRD_KIND
 from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Body
 from opfit.objects.scopes import namespaced
 from opfit.results.codes import Code
-from opfit.results.findings import Finding, error, warning
+from opfit.results.findings import Finding, Severity, error, finding, listing, warning
+from opfit.settings.egress import CA_VOLUME
 
 
 def pod_field(component: Component, name: str) -> Cursor:
@@ -22,41 +29,98 @@ def pod_field(component: Component, name: str) -> Cursor:
 
 
 def pull_secrets(fitted: Fitted) -> dict[tuple[str, str], Cursor]:
-    """By namespace and name, those that pods use and the sources do not hold."""
+    """Those that pods use, by namespace and name."""
     used: dict[tuple[str, str], Cursor] = {}
     for component in fitted.components:
-        field = pod_field(component, "imagePullSecrets")
+        field, namespace = pod_field(component, "imagePullSecrets"), target_namespace(component.resource)
         for name in (lookup(each, "name") for each in field.sequence):
-            if name and isinstance(name, str) and not fitted.sites.known.find("Secret", name, component.namespace):
-                used.setdefault((component.namespace, name), field)
+            if name and isinstance(name, str) and not fitted.sites.known.find("Secret", name, namespace):
+                used.setdefault((namespace, name), field)
     return used
 
 
-def check_requirements(fitted: Fitted, facts: Facts) -> Iterator[Finding]:
-    known = fitted.sites.known
+class CaBundle(NamedTuple):
+    namespace: str
+    config_map: str
+    key: str
+
+
+def ca_bundles(fitted: Fitted) -> dict[CaBundle, Cursor]:
+    """Those that pods mount, each with the volumes of the first such pod."""
+    used: dict[CaBundle, Cursor] = {}
+    for component in fitted.components:
+        volumes = pod_field(component, "volumes")
+        for volume in volumes.items():
+            source = volume / "configMap"
+            if (volume / "name").value == CA_VOLUME and (source / "name").text:
+                key = (source / "items" / 0 / "key").text
+                used.setdefault(CaBundle(target_namespace(component.resource), (source / "name").text, key), volumes)
+    return used
+
+
+def check_requirements(fitted: Fitted, known: Catalog, facts: Facts) -> Iterator[Finding]:
+    """`known` holds the objects of all releases."""
     for what, consequence in facts.unreadable.items():
         yield warning(Code.CLUSTER_UNREADABLE, None, f"you may not read {what}, so {consequence}")
-    needed = {each.namespace: each for each in reversed(namespaced(fitted.resources, facts.crds)) if each.namespace}
-    for name, first in sorted(needed.items()) if facts.namespaces is not None and not facts.creates_namespaces else ():
-        if name not in (facts.namespaces or ()) and not known.find("Namespace", name):
+    yield from _namespaces(fitted, known, facts)
+    for (namespace, name), field in pull_secrets(fitted).items():
+        if (namespace, name) in facts.missing_secrets and not known.find("Secret", name, namespace):
+            message = f"the pull secret {name} is not in the namespace {namespace}, so private images cannot be pulled"
+            fix = f"kubectl -n {namespace} create secret docker-registry {name} ..."
+            yield warning(Code.PULL_SECRET_MISSING, field, message, fix)
+    yield from _priority_classes(fitted, known, facts)
+    for bundle, field in ca_bundles(fitted).items():
+        yield from _ca_bundle(bundle, field, known, facts)
+
+
+def _namespaces(fitted: Fitted, known: Catalog, facts: Facts) -> Iterator[Finding]:
+    if facts.namespaces is None or facts.creates_namespaces:
+        return
+    bundled = installed_by_olm(fitted.resources)
+    first_in = {
+        each.default_namespace if each in bundled else each.namespace: each
+        for each in reversed(namespaced(fitted.resources, [*facts.crds, *known.of_kind(CRD_KIND, CRD_GROUP)]))
+    }
+    for name, first in sorted(first_in.items()):
+        if name and name not in facts.namespaces and not known.find("Namespace", name):
             fix = f"kubectl create namespace {name}, or install with --create-namespace"
             yield error(Code.NAMESPACE_MISSING, first, f"the namespace {name} does not exist", fix)
-    for (namespace, name), field in pull_secrets(fitted).items():
-        if (namespace, name) in facts.missing_secrets:
-            message = f"the pull secret {name} is not in the namespace {namespace}, so private images cannot be pulled"
-            yield warning(
-                Code.PULL_SECRET_MISSING,
-                field,
-                message,
-                f"kubectl -n {namespace} create secret docker-registry {name} ...",
-            )
-    for component in fitted.components if facts.priority_classes is not None else ():
+
+
+def _priority_classes(fitted: Fitted, known: Catalog, facts: Facts) -> Iterator[Finding]:
+    if facts.priority_classes is None:
+        return
+    for component in fitted.components:
         field = pod_field(component, "priorityClassName")
-        name = field.text
-        if (
-            name
-            and name not in (facts.priority_classes or ())
-            and not known.find("PriorityClass", name, "", "scheduling.k8s.io")
-        ):
-            message = f"the pods of {component.label} will be refused: there is no PriorityClass {name}"
+        is_there = field.text in facts.priority_classes or known.find(
+            "PriorityClass", field.text, "", "scheduling.k8s.io"
+        )
+        if field.text and not is_there:
+            message = f"the pods of {component.label} will be refused: there is no PriorityClass {field.text}"
             yield error(Code.PRIORITY_CLASS_MISSING, field, message, "create it, or set another priorityClassName")
+
+
+def _ca_bundle(bundle: CaBundle, field: Cursor, known: Catalog, facts: Facts) -> Iterator[Finding]:
+    namespace, name, key = bundle
+    own, live = known.find("ConfigMap", name, namespace), facts.config_map_keys.get((namespace, name))
+    keys = set(live or ()) | (keys_of(own.body) if own else set())
+    # An empty ConfigMap in the sources is there for an injector to fill.
+    if key in keys or (own and not keys):
+        return
+    severity: Severity = "error"
+    if own or live is not None:
+        message = f"the CA bundle's ConfigMap {name} has no key {key}, so pods cannot start"
+        fix = f"add it, or give --ca-bundle {name}/KEY with one of: {listing(sorted(keys))}"
+    elif (namespace, name) in facts.config_map_keys or known.find("Namespace", namespace):
+        message = f"the CA bundle's ConfigMap {name} is not in the namespace {namespace}, so pods cannot start"
+        fix = f"add it to the sources, or run: kubectl -n {namespace} create configmap {name} --from-file={key}=FILE"
+        if (namespace, name) not in facts.config_map_keys or namespace not in (facts.namespaces or [namespace]):
+            # A controller such as trust-manager may put it into each new namespace.
+            severity = "warning"
+    else:
+        return
+    yield finding(severity, Code.CA_BUNDLE_MISSING, field, message, fix)
+
+
+def keys_of(config_map: Body) -> set[str]:
+    return {key for section in ("data", "binaryData") for key in mapping(config_map.get(section))}

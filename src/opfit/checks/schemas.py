@@ -1,37 +1,50 @@
 """Each object against the schema of its kind: a built-in one, or that of a CRD among the sources or in the cluster."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from opfit.checks.builtin import builtin, is_removed
+from opfit.checks.bundles import DECODED_BY_KIND
 from opfit.checks.cel import rule_faults
 from opfit.checks.facts import Facts
-from opfit.checks.structure import UNEVALUATED, faults, stored_form
+from opfit.checks.structure import NOT_A_CHOICE, UNEVALUATED, faults, stored_form
 from opfit.data.paths import format_path
 from opfit.fitting.catalog import Catalog
-from opfit.fitting.components import OLM_GROUP
+from opfit.fitting.components import OLM_GROUP, is_csv
 from opfit.objects.crds import is_crd, is_custom, schema_of, served_versions
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.profile.validation import nearest
 from opfit.results.codes import Code
-from opfit.results.findings import Finding, error, finding, listing, warning
+from opfit.results.findings import Finding, Severity, error, finding, listing, warning
 from opfit.validation.fault import Fault
 
 _METADATA = {"$ref": "meta.v1.ObjectMeta"}
+# OLM creates and updates objects. That drops an unknown field, and does not mind two items with one key.
+_ONLY_AN_APPLY_REFUSES = (Code.SCHEMA_UNKNOWN_FIELD, Code.SCHEMA_DUPLICATE, Code.PORT_DUPLICATE)
 
 
-def check_schemas(resources: Iterable[Resource], known: Catalog, facts: Facts) -> Iterator[Finding]:
+def check_schemas(
+    resources: Iterable[Resource], known: Catalog, facts: Facts, bundled: Set[Resource]
+) -> Iterator[Finding]:
+    """`bundled` are the objects that OLM installs."""
     unchecked: dict[tuple[str, str], Resource] = {}
     for resource in resources:
         served = facts.serves.get((resource.api_version, resource.kind))
         kinds = builtin().kinds.get(resource.api_version, {})
-        if crd := known.crd_of(resource):
-            yield from _custom(resource, crd)
+        is_bundled = resource in bundled
+        if is_csv(resource) and (served is not False or resource.group != OLM_GROUP):
+            yield from (_schema_finding(resource, fault, facts, is_bundled) for fault in _csv_faults(resource))
+        elif is_bundled and DECODED_BY_KIND.get(resource.kind, resource.group) != resource.group:
+            message = f"OLM goes by the kind, so it takes {resource.label} for Kubernetes' own {resource.kind}"
+            yield warning(Code.OLM_CANNOT_CARRY, resource, message, "take it out of the bundle's manifests")
+        elif crd := known.crd_of(resource):
+            yield from _custom(resource, crd, is_bundled)
         elif not is_custom(resource) and not served and is_removed(resource.api_version, resource.kind):
             message = f"{resource.label} is {resource.api_version}, which Kubernetes has removed"
-            yield error(
-                Code.API_REMOVED, Cursor.of(resource, ("apiVersion",)), message, "use a newer release of the operator"
-            )
+            fix = "use a newer release of the operator"
+            # OLM's typed client writes these kinds in the version that it was built with.
+            severity: Severity = "warning" if is_bundled and resource.kind in DECODED_BY_KIND else "error"
+            yield finding(severity, Code.API_REMOVED, Cursor.of(resource, ("apiVersion",)), message, fix)
         elif served is False or (kinds and resource.kind not in kinds and not served):
             fix = nearest(resource.kind, list(kinds)) if kinds else missing_kind_fix(resource)
             message = (
@@ -39,11 +52,12 @@ def check_schemas(resources: Iterable[Resource], known: Catalog, facts: Facts) -
             )
             yield error(Code.KIND_MISSING, Cursor.of(resource, ("kind",)), message, fix)
         elif resource.kind in kinds:
-            yield from _native(resource, kinds[resource.kind], facts)
+            found = _native_faults(resource, kinds[resource.kind])
+            yield from (_schema_finding(resource, fault, facts, is_bundled) for fault in found)
         else:
             unchecked.setdefault((resource.api_version, resource.kind), resource)
     for (api_version, kind), first in unchecked.items():
-        message = f"{kind} ({api_version}) is not checked, as its schema is not at hand"
+        message = f"{kind} ({api_version}) is not checked, as its schema is not available"
         yield warning(Code.SCHEMA_UNAVAILABLE, first, message, "add its CRD to the sources, or use --cluster")
 
 
@@ -53,17 +67,30 @@ def missing_kind_fix(resource: Resource) -> str:
     return f"install what provides {resource.group or 'it'} first, or add its CRD to the sources"
 
 
-def _native(resource: Resource, definition: str, facts: Facts) -> Iterator[Finding]:
+def _native_faults(resource: Resource, definition: str) -> Iterator[Fault]:
     body = {key: value for key, value in resource.outline.items() if key != "status"}
     if is_crd(resource) and isinstance(body.get("spec"), dict):
         body["spec"] = {key: value for key, value in body["spec"].items() if key != "versions"}
+    return faults(body, {"$ref": definition}, native=True)
+
+
+def _csv_faults(csv: Resource) -> Iterator[Fault]:
+    """What OLM makes Deployments of. The rest of a ClusterServiceVersion is for OLM to judge."""
+    yield from faults(csv.body.get("metadata"), _METADATA, ("metadata",), native=True)
+    deployment = builtin().definitions[builtin().kinds["apps/v1"]["Deployment"]]
+    for entry in Cursor.of(csv, ("spec", "install", "spec", "deployments")).items():
+        yield from faults((entry / "spec").value, deployment["properties"]["spec"], (*entry.path, "spec"), native=True)
+
+
+def _schema_finding(resource: Resource, fault: Fault, facts: Facts, is_bundled: bool) -> Finding:
+    """A fault against a built-in schema, which may be older than the cluster's."""
     is_newer = facts.version is not None and facts.version > builtin().version
-    for fault in faults(body, {"$ref": definition}, native=True):
-        may_be_new = fault.code == Code.SCHEMA_UNKNOWN_FIELD or fault.message.startswith("is not one of")
-        yield as_finding(resource, fault, is_certain=not (is_newer and may_be_new))
+    may_be_new = fault.code == Code.SCHEMA_UNKNOWN_FIELD or fault.message.startswith(NOT_A_CHOICE)
+    is_harmless = is_bundled and fault.code in _ONLY_AN_APPLY_REFUSES
+    return as_finding(resource, fault, is_certain=not (is_newer and may_be_new) and not is_harmless)
 
 
-def _custom(resource: Resource, crd: Resource) -> Iterator[Finding]:
+def _custom(resource: Resource, crd: Resource, is_bundled: bool) -> Iterator[Finding]:
     if resource.version not in (versions := served_versions(crd)):
         message = f"{crd.name} does not serve {resource.version}"
         yield error(
@@ -86,7 +113,8 @@ def _custom(resource: Resource, crd: Resource) -> Iterator[Finding]:
             )
         except (TypeError, AttributeError, KeyError):
             found.append(Fault(UNEVALUATED, (), f"is not checked, as the schema in {crd.label} is malformed"))
-    yield from (as_finding(resource, fault) for fault in found)
+    for fault in found:
+        yield as_finding(resource, fault, is_certain=not (is_bundled and fault.code == Code.SCHEMA_UNKNOWN_FIELD))
 
 
 def as_finding(resource: Resource, fault: Fault, *, is_certain: bool = True) -> Finding:

@@ -33,6 +33,7 @@ _SIZES: dict[type, tuple[str, str]] = {
 }
 _OBJECT_FIELDS = ("apiVersion", "kind", "metadata")
 UNEVALUATED = Code.RULE_UNEVALUATED
+NOT_A_CHOICE = "is not one of"
 
 
 def field_schema(schema: Schema, name: str) -> Schema | None:
@@ -53,8 +54,8 @@ def stored_form(value: Any, schema: Schema | None, *, defaults: bool) -> Any:
         inner = field_schema(schema, name)
         if item is not None or inner is None or inner.get("nullable"):
             kept[name] = stored_form(item, inner, defaults=defaults)
-    for name, inner in properties(schema).items() if defaults else ():
-        if name not in kept and isinstance(inner, dict) and "default" in inner:
+    for name, inner in properties(schema).items():
+        if defaults and name not in kept and isinstance(inner, dict) and "default" in inner:
             kept[name] = stored_form(inner["default"], inner, defaults=True)
     return kept
 
@@ -73,14 +74,15 @@ def faults(
         yield fault
         return
     if "enum" in schema and value not in schema["enum"] and not (native and value == ""):
-        yield Fault(Code.SCHEMA_VALUE, path, f"is not one of {listing(schema['enum'], 20)}")
+        yield Fault(Code.SCHEMA_VALUE, path, f"{NOT_A_CHOICE} {listing(schema['enum'], 20)}")
     yield from _size_faults(value, schema, path)
     if isinstance(value, dict):
         yield from _mapping_faults(value, schema, path, native, closed)
     elif isinstance(value, list):
-        for index, item in enumerate(value) if "items" in schema else ():
-            yield from faults(item, schema["items"], (*path, index), native=native, closed=closed)
-        yield from _duplicates(value, schema, path)
+        if "items" in schema:
+            for index, item in enumerate(value):
+                yield from faults(item, schema["items"], (*path, index), native=native, closed=closed)
+        yield from _duplicates(value, schema, path, native)
     elif isinstance(value, str):
         yield from _text_faults(value, schema, path)
     elif not isinstance(value, bool):
@@ -131,7 +133,7 @@ def _mapping_faults(value: dict[str, Any], schema: Schema, path: Path, native: b
             )
 
 
-def _duplicates(items: list[Any], schema: Schema, path: Path) -> Iterator[Fault]:
+def _duplicates(items: list[Any], schema: Schema, path: Path, native: bool) -> Iterator[Fault]:
     style, keys = schema.get("x-kubernetes-list-type"), schema.get("x-kubernetes-list-map-keys") or ()
     if style not in ("map", "set") or len(items) < 2:
         return
@@ -141,7 +143,12 @@ def _duplicates(items: list[Any], schema: Schema, path: Path) -> Iterator[Fault]
     for index, item in enumerate(items):
         is_keyed = style == "map" and isinstance(item, dict)
         identity = repr([item.get(key, fields.get(key, {}).get("default")) for key in keys] if is_keyed else item)
-        if (first := seen.setdefault(identity, index)) != index:
+        first = seen.setdefault(identity, index)
+        if first != index and native and path[-1] == "env":
+            # `install` keeps only the last, which is also the one that a container would get.
+            message = f"has the same name as item {first}, and the last one counts"
+            yield Fault(Code.ENV_DUPLICATE, (*path, index), message, "remove one", is_refused=False)
+        elif first != index:
             code = Code.PORT_DUPLICATE if path[-1] == "ports" else Code.SCHEMA_DUPLICATE
             yield Fault(
                 code, (*path, index), f"has the same {' and '.join(keys) or 'value'} as item {first}", "remove one"

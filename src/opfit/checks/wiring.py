@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from opfit.fitting.catalog import Catalog
 from opfit.fitting.containers import containers, handlers, port_actions
 from opfit.fitting.ports.clients import service_references
 from opfit.fitting.ports.listeners import PodPorts
@@ -11,10 +12,9 @@ from opfit.objects.resource import Resource
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
 
-_DANGLING = Code.PORT_DANGLING
 
-
-def check_wiring(survey: Survey) -> Iterator[Finding]:
+def check_wiring(survey: Survey, known: Catalog) -> Iterator[Finding]:
+    """`known` also holds the Services of other releases."""
     for pod in survey.pods.values():
         yield from _probes(pod)
         yield from _shared_numbers(pod)
@@ -27,9 +27,10 @@ def check_wiring(survey: Survey) -> Iterator[Finding]:
         spec = Cursor.of(policy, ("spec",))
         pods = [survey.pods[each] for each in survey.index.selected((spec / "podSelector").value, policy.namespace)]
         for item in (item for rule in (spec / "ingress").items() for item in (rule / "ports").items()):
-            yield from () if "endPort" in item.mapping else _reaches(item / "port", pods)
+            if "endPort" not in item.mapping:
+                yield from _reaches(item / "port", pods)
     for resource in survey.resources:
-        yield from _registrations(survey, resource)
+        yield from _registrations(known, resource)
 
 
 def _is_served(pod: PodPorts, port: int | str) -> bool:
@@ -45,7 +46,7 @@ def _reaches(port: Cursor, pods: list[PodPorts]) -> Iterator[Finding]:
     if declared or isinstance(port.value, str):
         names = listing(pod.workload.name for pod in pods)
         message = f"{port.resource.label} leads to port {port.value}, which {names} is not known to listen on"
-        yield warning(_DANGLING, port, message, f"declare that port, or use one of: {listing(declared)}")
+        yield warning(Code.PORT_DANGLING, port, message, f"declare that port, or use one of: {listing(declared)}")
 
 
 def _probes(pod: PodPorts) -> Iterator[Finding]:
@@ -55,10 +56,12 @@ def _probes(pod: PodPorts) -> Iterator[Finding]:
             for port in (action / "port" for action in port_actions(handler)):
                 if isinstance(port.value, str) and port.value not in names:
                     message = f"{pod.workload.label} probes the port {port.value}, which that container does not name"
-                    yield warning(_DANGLING, port, message, f"use a number, or one of: {listing(filter(None, names))}")
+                    yield warning(
+                        Code.PORT_DANGLING, port, message, f"use a number, or one of: {listing(filter(None, names))}"
+                    )
                 elif type(port.value) is int and (told := _told_instead(pod, container, port.value)):
                     message = f"{pod.workload.label} probes port {port.value}, and is told to listen on {listing(told)}"
-                    yield warning(_DANGLING, port, message, "make them agree")
+                    yield warning(Code.PORT_DANGLING, port, message, "make them agree")
 
 
 def _told_instead(pod: PodPorts, container: Cursor, port: int) -> list[int]:
@@ -81,14 +84,14 @@ def _shared_numbers(pod: PodPorts) -> Iterator[Finding]:
                 yield warning(Code.PORT_DUPLICATE, declared / "containerPort", message, "give each its own port")
 
 
-def _registrations(survey: Survey, resource: Resource) -> Iterator[Finding]:
+def _registrations(known: Catalog, resource: Resource) -> Iterator[Finding]:
     for reference in (each for each in service_references(resource) if each.value):
         name, port = (reference / "name").text, (reference / "port").value or 443
-        service = survey.catalog.find("Service", name, (reference / "namespace").text)
+        service = known.find("Service", name, (reference / "namespace").text)
         ports = [(each / "port").value for each in Cursor.of(service, ("spec", "ports")).items()] if service else []
         if service is None:
             message = f"{resource.label} calls the Service {name}, which is not among the sources"
-            yield warning(_DANGLING, reference / "name", message, "make sure that something else creates it")
+            yield warning(Code.PORT_DANGLING, reference / "name", message, "make sure that something else creates it")
         elif port not in ports and Cursor.of(service, ("spec", "type")).value != "ExternalName":
             message = f"{resource.label} calls port {port} of {service.label}, which has no such port"
-            yield warning(_DANGLING, reference / "port", message, f"use one of: {listing(ports)}")
+            yield warning(Code.PORT_DANGLING, reference / "port", message, f"use one of: {listing(ports)}")

@@ -5,17 +5,30 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from opfit.checks.bundles import target_namespace
 from opfit.checks.facts import Facts
 from opfit.checks.node_ports import requested_node_ports
 from opfit.checks.port_rules import rules_for
-from opfit.checks.requirements import pull_secrets
+from opfit.checks.requirements import ca_bundles, keys_of, pull_secrets
+from opfit.checks.scheduling.pods import Pod
 from opfit.cluster.client import Client
-from opfit.cluster.discovery import CRD, NAMESPACE, NODE, POD, SECRET, SERVICE, SERVICE_ACCOUNT, Kind
+from opfit.cluster.discovery import (
+    CONFIG_MAP,
+    CRD,
+    DEPLOYMENT,
+    NAMESPACE,
+    NODE,
+    POD,
+    SECRET,
+    SERVICE,
+    SERVICE_ACCOUNT,
+    Kind,
+)
 from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import SUBSCRIPTION, csv_of
 from opfit.data.paths import lookup
 from opfit.fitting.catalog import Catalog
-from opfit.fitting.components import OLM_GROUP, find_workloads
+from opfit.fitting.components import OLM_GROUP, Workload, find_workloads, is_csv
 from opfit.fitting.custom.subscriptions import is_subscription
 from opfit.fitting.engine import Fitted
 from opfit.fitting.pods import account_name
@@ -25,8 +38,13 @@ from opfit.objects.resource import Body, Resource
 T = TypeVar("T")
 
 _PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", False)
+_LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges", True)
+_QUOTA = Kind("v1", "ResourceQuota", "resourcequotas", True)
 _CONTAINER_FIELDS = ("resources", "ports", "restartPolicy")
-_POD_FIELDS = ("nodeName", "hostNetwork", "affinity", "overhead", "resources", "priority")
+_POD_FIELDS = (
+    "nodeName hostNetwork affinity overhead resources priority priorityClassName activeDeadlineSeconds".split()
+)
+_NO_NAMESPACES = "missing ones and their Pod Security levels go unnoticed"
 
 
 class ClusterReader:
@@ -49,20 +67,31 @@ class ClusterReader:
             self._related = [Resource(body) for body in (*crds, *found, *csvs) if body]
         return self._related
 
-    def facts(self, fitted: Fitted, node_port_range: range | None = None) -> Facts:
-        client, resources = self._client, fitted.resources
+    def facts(self, fitted: Fitted | Iterable[Fitted], node_port_range: range | None = None) -> Facts:
+        """What the checks need for one release, or for several that are checked together."""
+        client, releases = self._client, [fitted] if isinstance(fitted, Fitted) else list(fitted)
+        resources = [resource for each in releases for resource in each.resources]
+        workloads = [workload for each in releases for workload in each.sites.workloads]
+        own_namespaces = sorted({target_namespace(each.resource) for each in workloads} - {""})
+        config_maps = list({bundle[:2] for each in releases for bundle in ca_bundles(each) if bundle.namespace})
         kinds = list({(each.api_version, each.kind): None for each in resources})
-        secrets = list(pull_secrets(fitted))
+        secrets = list({secret for each in releases for secret in pull_secrets(each) if secret[0]})
         has_node_ports = any(requested_node_ports(resources))
-        needs_range = has_node_ports or any(rules_for(each, fitted.sites.context.recipes) for each in resources)
+        needs_range = has_node_ports or any(
+            rules_for(resource, each.sites.context.recipes) for each in releases for resource in each.resources
+        )
         client.discovery.groups()
         with ThreadPoolExecutor(8) as pool:
             nodes = pool.submit(self._list, NODE, "scheduling is not checked", _node_part)
-            pods = pool.submit(self._list, POD, "nodes count as empty", _pod_part, "spec.nodeName!=")
-            namespaces = pool.submit(self._list, NAMESPACE, "missing ones go unnoticed", lambda body: body["metadata"])
+            pods = pool.submit(self._list, POD, "nodes count as empty", _pod_part)
+            namespaces = pool.submit(self._list, NAMESPACE, _NO_NAMESPACES, lambda body: body["metadata"])
             classes = pool.submit(self._list, _PRIORITY_CLASS, "missing ones go unnoticed", dict)
             version = pool.submit(client.request, "GET", "/version")
             served, missing = pool.map(self._serves, kinds), pool.map(self._is_missing, secrets)
+            ranges = pool.map(lambda name: self._list(_LIMIT_RANGE, "they are not applied", dict, name), own_namespaces)
+            quotas = pool.map(lambda name: self._list(_QUOTA, "they are not checked", dict, name), own_namespaces)
+            keys = pool.map(self._config_map_keys, config_maps)
+            deployments = pool.map(self._deployment, filter(_uses_host_ports, workloads))
             services = self._list(SERVICE, "taken node ports go unnoticed", dict) if has_node_ports else None
             numbers = [re.sub(r"\D", "", str(version.result().get(part))) for part in ("major", "minor")]
             return Facts(
@@ -78,6 +107,10 @@ class ClusterReader:
                 },
                 node_port_range=node_port_range or (self._node_port_range() if needs_range else None),
                 version=(int(numbers[0]), int(numbers[1])) if all(numbers) else None,
+                limit_ranges=[each for found in ranges for each in found or ()],
+                quotas=[each for found in quotas for each in found or ()],
+                config_map_keys={name: own for found in keys for name, own in (found or {}).items()},
+                deployments={name: spec for found in deployments for name, spec in (found or {}).items()},
                 unreadable=dict(sorted(self._unreadable.items())),
             )
 
@@ -90,8 +123,10 @@ class ClusterReader:
             self._unreadable[what] = consequence
             return None
 
-    def _list(self, kind: Kind, consequence: str, part: Callable[[Body], Body], fields: str = "") -> list[Body] | None:
-        pages = self._client.pages(kind, fields=fields)
+    def _list(
+        self, kind: Kind, consequence: str, part: Callable[[Body], Body], namespace: str = ""
+    ) -> list[Body] | None:
+        pages = self._client.pages(kind, namespace)
         return self._allowed(kind.plural, consequence, lambda: [part(item) for page in pages for item in page.items])
 
     def _serves(self, kind: tuple[str, str]) -> bool | None:
@@ -128,6 +163,21 @@ class ClusterReader:
 
         return self._allowed("secrets", "missing pull secrets go unnoticed", read)
 
+    def _config_map_keys(self, wanted: tuple[str, str]) -> dict[tuple[str, str], set[str] | None] | None:
+        def read() -> dict[tuple[str, str], set[str] | None]:
+            found = self._client.get(CONFIG_MAP, wanted[1], wanted[0])
+            return {wanted: keys_of(found) if found else None}
+
+        return self._allowed(CONFIG_MAP.plural, "a missing CA bundle goes unnoticed", read)
+
+    def _deployment(self, workload: Workload) -> dict[tuple[str, str], Body] | None:
+        def read() -> dict[tuple[str, str], Body]:
+            namespace = target_namespace(workload.resource) or "default"
+            found = self._client.get(DEPLOYMENT, workload.name, namespace)
+            return {(namespace, workload.name): found["spec"]} if found else {}
+
+        return self._allowed(DEPLOYMENT.plural, "their update strategy is taken from the sources alone", read)
+
     def _node_port_range(self) -> range | None:
         """No API gives it, and a dry run does not check it. A create with an invalid name stores nothing, and tells."""
         metadata = {"name": "-opfit-asks-for-the-node-port-range-", "namespace": "default"}
@@ -142,6 +192,13 @@ class ClusterReader:
         return None
 
 
+def _uses_host_ports(workload: Workload) -> bool:
+    """Only a Deployment's rollout depends on its live state."""
+    pod = Pod(workload.pod.mapping, {}, "")
+    is_deployment = workload.kind == "Deployment" or is_csv(workload.resource)
+    return is_deployment and bool(workload.name) and bool(pod.host_ports or pod.spec.get("hostNetwork"))
+
+
 def _by_name(items: Iterable[Body] | None, entry: Callable[[Body], tuple[str, Any]]) -> dict[str, Any] | None:
     return None if items is None else dict(map(entry, items))
 
@@ -151,7 +208,7 @@ def _only(value: Body, fields: Sequence[str]) -> Body:
 
 
 def _node_part(node: Body) -> Body:
-    status = _only(node.get("status", {}), ("allocatable", "capacity"))
+    status = _only(node.get("status", {}), ("allocatable", "capacity", "daemonEndpoints"))
     return {"metadata": _only(node["metadata"], ("name", "labels")), "spec": node.get("spec"), "status": status}
 
 

@@ -8,6 +8,8 @@ from opfit.objects.cursor import Cursor
 PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 
 _PROXY = re.compile(r"(?:rbac|istio|linkerd2?|oauth2?|auth|sql)-proxy|proxyv2|\benvoy\b")
+_SHELL = re.compile(r"(?:.*/)?(?:ba|a|da|z|k)?sh")
+_SCRIPT_OPTION = re.compile(r"-\w*c\w*")
 
 
 def containers(pod: Cursor) -> Iterator[Cursor]:
@@ -45,6 +47,13 @@ def port_actions(handler: Cursor) -> Iterator[Cursor]:
 
 def command_line(container: Cursor) -> list[Cursor]:
     return [*(container / "command").items(), *(container / "args").items()]
+
+
+def runs_a_script(container: Cursor) -> bool:
+    """Whether its command is `sh -c SCRIPT` or the like, so that an added arg would not reach the program."""
+    line = command_line(container)
+    has_shell = any(_SHELL.fullmatch(item.text) for item in line)
+    return has_shell and any(_SCRIPT_OPTION.fullmatch(item.text) for item in line[:4])
 
 
 def appended(items: Cursor) -> Cursor:

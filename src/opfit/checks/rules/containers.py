@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from opfit.checks.quantities import quantity
 from opfit.fitting.containers import containers, handlers, port_actions
 from opfit.objects.cursor import Cursor
+from opfit.objects.quantities import quantity
 from opfit.results.codes import Code
 from opfit.validation.fault import Fault
 from opfit.validation.names import invalid, is_valid, repeats, spelled
@@ -18,6 +18,8 @@ def container_faults(pod: Cursor) -> Iterator[Fault]:
         yield invalid(pod / "containers", "needs at least one container")
     on_host = (pod / "hostNetwork").value is True
     volumes = [(volume / "name").value for volume in (pod / "volumes").items()]
+    # A StatefulSet adds its claims, and OLM its certificates.
+    has_all_its_volumes = pod.resource.kind in ("Pod", "Deployment", "DaemonSet", "Job")
     for container in containers(pod):
         yield from spelled(container / "name", "DNS label")
         yield from _ports(container, on_host and "containers" in container.path)
@@ -31,12 +33,8 @@ def container_faults(pod: Cursor) -> Iterator[Fault]:
                 yield invalid(handler, f"needs exactly one of {', '.join(_ACTIONS)}")
             for action in port_actions(handler):
                 yield from port_or_name(action / "port")
-        for mount in (
-            (container / "volumeMounts").items()
-            if pod.resource.kind in ("Pod", "Deployment", "DaemonSet", "Job")
-            else ()
-        ):
-            if (mount / "name").value not in volumes:
+        for mount in (container / "volumeMounts").items():
+            if has_all_its_volumes and (mount / "name").value not in volumes:
                 yield invalid(mount / "name", "names no volume of the pod")
     yield from repeats([(each / "name", (each / "name").value) for each in containers(pod)], "a container's name")
     # Init containers run one at a time, so only the others can clash among themselves.

@@ -1,12 +1,12 @@
 """The rules, applied to each object and component that they are for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from opfit.checks.rules.containers import container_faults, port_number, port_or_name, resource_faults
 from opfit.checks.rules.services import service_faults
 from opfit.checks.schemas import as_finding
 from opfit.data.paths import format_path
-from opfit.fitting.components import Component, Workload
+from opfit.fitting.components import Component, Workload, is_csv
 from opfit.fitting.custom.operand import Operand
 from opfit.fitting.ports.clients import service_references
 from opfit.objects.crds import is_custom
@@ -29,14 +29,19 @@ _NAME_GRAMMARS = {
 }
 
 
-def check_rules(resources: Iterable[Resource], components: Iterable[Component]) -> Iterator[Finding]:
+def check_rules(
+    resources: Iterable[Resource], components: Iterable[Component], bundled: Set[Resource]
+) -> Iterator[Finding]:
+    """`bundled` are the objects that OLM installs. It replaces their namespace."""
     for resource in resources:
-        yield from (as_finding(resource, fault) for fault in _object_faults(resource))
+        for fault in _object_faults(resource):
+            if resource not in bundled or fault.path != ("metadata", "namespace"):
+                yield as_finding(resource, fault)
     for component in components:
         if isinstance(component, Workload):
             yield from (as_finding(component.resource, fault) for fault in _workload_faults(component))
         elif isinstance(component, Operand):
-            yield from _part_findings(component)
+            yield from _operand_findings(component)
 
 
 def _object_faults(resource: Resource) -> Iterator[Fault]:
@@ -80,20 +85,24 @@ def _workload_faults(workload: Workload) -> Iterator[Fault]:
         yield from _metadata_faults(workload.template / "metadata")
     if (replicas := workload.replicas) and type(replicas.value) is int and replicas.value < 0:
         yield invalid(replicas, "must not be negative")
-    if workload.resource.group == "apps" and (selector := workload.cursor / "spec" / "selector").value is not None:
+    selector = workload.cursor / "spec" / "selector"
+    if (workload.resource.group == "apps" or is_csv(workload.resource)) and selector.value is not None:
         yield from label_selector(selector)
         if not any(selector.mapping.values()) or not selects(selector.value, workload.labels):
             yield invalid(selector, "does not select the pods of its own template")
-    for container in (workload.pod / "containers").items() if not is_custom(workload.resource) else ():
+    if not is_csv(workload.resource) and is_custom(workload.resource):
+        # Its operator or a trigger may fill in the image.
+        return
+    for container in (workload.pod / "containers").items():
         if (container / "image").value in (None, ""):
             yield invalid(container / "image", "is required", code=Code.SCHEMA_REQUIRED)
 
 
-def _part_findings(part: Operand) -> Iterator[Finding]:
+def _operand_findings(operand: Operand) -> Iterator[Finding]:
     """The server stores the custom resource. It is the pods that the operator makes from it that will be refused."""
-    pod = Cursor.of(Resource(part.pod_spec()))
+    pod = Cursor.of(Resource(operand.pod_spec()))
     for fault in (*placement_faults(pod), *resource_faults(pod / "containers" / 0 / "resources")):
-        binding = next((part.bindings[str(step)] for step in fault.path if step in part.bindings), None)
-        where = Cursor.of(part.resource, binding.path if binding else part.path)
-        message = f"the pods of {part.label} will be refused: {format_path(fault.path)}: {fault.message}"
+        binding = next((operand.bindings[str(step)] for step in fault.path if step in operand.bindings), None)
+        where = Cursor.of(operand.resource, binding.path if binding else operand.path)
+        message = f"the pods of {operand.label} will be refused: {format_path(fault.path)}: {fault.message}"
         yield warning(fault.code, where, message, fault.fix)

@@ -24,7 +24,8 @@ def service_faults(spec: Cursor) -> Iterator[Fault]:
         elif len(ports) > 1:
             yield invalid(name, "each of several ports needs a name")
         yield from port_number(port / "port")
-        yield from port_or_name(target) if target.value else ()
+        if target.value:
+            yield from port_or_name(target)
         yield from port_number(node_port, lowest=0)
         if node_port.value and kind == "ClusterIP":
             yield invalid(node_port, "needs the type NodePort or LoadBalancer")

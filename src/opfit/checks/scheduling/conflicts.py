@@ -1,15 +1,13 @@
-"""What is wrong on any nodes: node rules that no node can meet, and host ports of pods that must share a node."""
+"""What follows from the node rules of pods alone: that no node can meet them, or that two pods must share one."""
 
-from collections.abc import Iterator
-from itertools import combinations
 from typing import Any
 
 from opfit.checks.scheduling.pod_sets import PodSet
-from opfit.checks.scheduling.pods import Pod, clashes, mappings
+from opfit.checks.scheduling.pods import Pod, mappings
 from opfit.checks.scheduling.topology import Snapshot
 from opfit.objects.selectors import requirement_holds
 from opfit.results.codes import Code
-from opfit.results.findings import Finding, error, finding
+from opfit.results.findings import Finding, error
 
 _HOSTNAME = "kubernetes.io/hostname"
 _NAME = "metadata.name"
@@ -17,7 +15,7 @@ Requirements = list[dict[str, Any]]
 
 
 def _alternatives(pod: Pod) -> list[Requirements]:
-    """A node has to meet all of any one."""
+    """The pod's alternative lists of requirements. A node has to meet all of one list."""
     fixed = pod.selector | ({_NAME: pod.spec["nodeName"]} if pod.spec.get("nodeName") else {})
     always = [{"key": key, "operator": "In", "values": [value]} for key, value in fixed.items()]
     terms = [mappings(term.get("matchExpressions")) + mappings(term.get("matchFields")) for term in pod.node_terms]
@@ -76,29 +74,7 @@ def contradiction(pod_set: PodSet) -> Finding | None:
     )
 
 
-def host_port_clashes(pod_sets: list[PodSet]) -> Iterator[Finding]:
-    exposed = [each for each in pod_sets if each.pod.host_ports and each.replicas]
-    for pod_set in exposed:
-        if pod_set.replicas > 1 and not pod_set.pod.daemon and _pinned_to(pod_set.pod):
-            port = pod_set.pod.host_ports[0][0]
-            message = f"the replicas of {pod_set.component.label} all need host port {port} on one node"
-            yield error(Code.HOST_PORT_CLASH, pod_set.where, message, "use one replica, or allow more nodes")
-    by_number: dict[str, list[PodSet]] = {}
-    for pod_set in exposed:
-        for number in {str(port[0]) for port in pod_set.pod.host_ports}:
-            by_number.setdefault(number, []).append(pod_set)
-    for one, other in dict.fromkeys(pair for sharing in by_number.values() for pair in combinations(sharing[:50], 2)):
-        taken = clashes(one.pod.host_ports, other.pod.host_ports)
-        must = taken and (_follows(one.pod, other.pod) or _follows(other.pod, one.pod))
-        may = taken and one.pod.daemon and other.pod.daemon and _can_meet(one.pod, other.pod)
-        if must or may:
-            names, port = f"{one.component.label} and {other.component.label}", taken[0][0]
-            message = f"{names} both need host port {port}, and {'must' if must else 'may'} share a node"
-            fix = f"--port {other.component.name}:{port}=PORT, or keep them apart with a nodeSelector"
-            yield finding("error" if must else "warning", Code.HOST_PORT_CLASH, other.where, message, fix)
-
-
-def _pinned_to(pod: Pod) -> set[str]:
+def pinned_to(pod: Pod) -> set[str]:
     """The one node's name, if the pod allows no other."""
     for key in (_NAME, _HOSTNAME):
         values = {labels.get(key) for each in _alternatives(pod) for labels in _possible_values(each, key, [])}
@@ -107,13 +83,13 @@ def _pinned_to(pod: Pod) -> set[str]:
     return set()
 
 
-def _can_meet(one: Pod, other: Pod) -> bool:
+def can_meet(one: Pod, other: Pod) -> bool:
     return any(_impossible_key(mine + theirs) is None for mine in _alternatives(one) for theirs in _alternatives(other))
 
 
-def _follows(pod: Pod, other: Pod) -> bool:
+def follows(pod: Pod, other: Pod) -> bool:
     """Whether `other` is on every node that `pod` can be on."""
-    if _pinned_to(pod) & _pinned_to(other):
+    if pinned_to(pod) & pinned_to(other):
         return True
     if any(
         term.get("topologyKey") == _HOSTNAME and Snapshot({}, {}).is_meant(term, pod, other)

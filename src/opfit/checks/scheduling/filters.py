@@ -1,20 +1,23 @@
 """Why a node cannot take a pod, whatever other pods there are around it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opfit.checks.scheduling.pods import Host, Pod, clashes, mappings
 from opfit.objects.selectors import has_labels, requirement_holds
+from opfit.results.findings import listing
 
 _CONDITION_TAINT = "node.kubernetes.io/"
 
 
 class Reason(NamedTuple):
-    """`text` follows a number of nodes, as in "3 have the taint ..."."""
+    """Why a node cannot take a pod. `text` follows a number of nodes, as in "3 have the taint ..."."""
 
     text: str
     fix: str = ""
     may_preempt: bool = False
+    # Host ports that others have. The fix for them is worked out only if the reason is shown.
+    taken_ports: tuple[int, ...] = ()
 
 
 def matches_labels(pod: Pod, host: Host) -> bool:
@@ -44,23 +47,27 @@ def mismatches(pod: Pod, host: Host) -> Iterator[Reason]:
         each for each in host.taints if not pod.tolerates(each) and (not named or each.get("effect") == "NoExecute")
     ]
     if taints:
-        texts = [
-            f"{each.get('key')}{'=' * bool(each.get('value'))}{each.get('value') or ''}:{each.get('effect')}"
-            for each in taints
-        ]
+        texts = list(map(_taint_text, taints))
         is_unwell = any(text.startswith(_CONDITION_TAINT) for text in texts)
         fix = "uncordon or repair a node" if is_unwell else " ".join(f"--toleration {text}" for text in texts)
-        yield Reason(f"have the taint{'s' * (len(texts) > 1)} {' and '.join(texts)}", fix)
+        yield Reason(f"have the {'taints' if len(texts) > 1 else 'taint'} {' and '.join(texts)}", fix)
 
 
-def shortage(pod: Pod, host: Host) -> Reason | None:
-    """What the pods that are there leave it short of."""
-    if taken := clashes(pod.host_ports, host.ports):
-        return Reason(f"have host port {taken[0][0]} in use", f"--port {taken[0][0]}=PORT, or fewer replicas", True)
-    for name, amount in pod.requests.items() if host.free is not None else ():
-        if host.free is not None and amount > host.free[name]:
-            fix = "add a node" if name == "pods" else f"--resources requests.{name}=LESS, or add a node"
-            return Reason(
-                "hold as many pods as they may" if name == "pods" else f"have too little {name} free", fix, True
-            )
+def _taint_text(taint: dict[str, Any]) -> str:
+    value = f"={taint['value']}" if taint.get("value") else ""
+    return f"{taint.get('key')}{value}:{taint.get('effect')}"
+
+
+def shortage(pod: Pod, host: Host, *, has_replica: bool = False) -> Reason | None:
+    """What the pods that are on the node leave it short of. With `has_replica`, one of them is the pod's own twin."""
+    if taken := tuple(port.number for port in clashes(pod.host_ports, host.ports)):
+        text = f"have host port {listing(taken)} in use"
+        return Reason(text, "fewer replicas, or more nodes", True) if has_replica else Reason(text, "", True, taken)
+    if host.free is None:
+        return None
+    for name, amount in pod.requests.items():
+        if amount > host.free[name] and name == "pods":
+            return Reason("hold as many pods as they may", "add a node", True)
+        if amount > host.free[name]:
+            return Reason(f"have too little {name} free", f"--resources requests.{name}=LESS, or add a node", True)
     return None

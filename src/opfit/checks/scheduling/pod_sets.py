@@ -1,52 +1,105 @@
 """Each component as the pods that it asks the scheduler for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from opfit.checks.scheduling.pods import Pod
+from opfit.checks.admission.limits import Limits, with_defaults
+from opfit.checks.bundles import target_namespace
+from opfit.checks.scheduling.pods import HostPort, Pod
 from opfit.data.paths import lookup
-from opfit.fitting.components import Component, Workload
+from opfit.fitting.components import WORKLOAD_KINDS, Component, Workload, is_csv
+from opfit.fitting.containers import find_container
 from opfit.fitting.custom.operand import Operand
 from opfit.fitting.custom.subscriptions import Subscription
+from opfit.fitting.engine import Fitted
+from opfit.fitting.ports.listeners import Listener
+from opfit.fitting.ports.survey import Reach
 from opfit.objects.cursor import Cursor
+from opfit.objects.selectors import has_labels
 
 
 @dataclass(frozen=True, eq=False)
 class PodSet:
-    """It is not `is_whole` where an operator makes the pods, and may give them more than we can see."""
+    """The identical pods of one component."""
 
     component: Component
     pod: Pod
     replicas: int
+    # False where an operator makes the pods, and may give them more than the objects show.
     is_whole: bool
+    # The release that it belongs to, and that release's ports.
+    fitted: Fitted
+    reach: Reach
 
     @property
     def where(self) -> Cursor:
         return self.component.pod if isinstance(self.component, Workload) else self.component.cursor
 
     @property
+    def namespace(self) -> str:
+        """Empty where the objects do not say."""
+        return target_namespace(self.component.resource)
+
+    @property
     def is_lasting(self) -> bool:
         return self.component.kind not in ("Job", "CronJob")
 
+    @property
+    def is_workload(self) -> bool:
+        """Whether Kubernetes or OLM makes the pods from a template, just as it is written."""
+        return self.is_whole and isinstance(self.component, Workload)
 
-def pod_sets(components: Iterable[Component]) -> Iterator[PodSet]:
-    for component in components:
+    def owns(self, pod: Pod) -> bool:
+        """Whether a pod in the cluster is one that installing the component replaces."""
+        component = self.component
+        if pod.namespace != self.pod.namespace:
+            return False
+        if component.kind == "Pod":
+            return pod.name == component.name
+        # Template labels change between versions. A selector cannot.
+        if selector := (component.cursor / "spec" / "selector" / "matchLabels").mapping or component.labels:
+            return has_labels(selector, pod.labels)
+        return any(pod.name.startswith(f"{name}-") for name in component.names)
+
+
+def pod_sets(fitted: Fitted, reach: Reach, limits: Limits) -> Iterator[PodSet]:
+    for component in fitted.components:
+        resource = component.resource
+        namespace = target_namespace(resource) or "default"
         replicas: Any = None
+        undeclared: tuple[HostPort, ...] = ()
         if isinstance(component, Workload):
-            spec, is_whole = component.pod.mapping, True
+            spec = with_defaults(component.pod.mapping, limits.get(namespace, []))
+            is_whole = (resource.group, resource.kind) in WORKLOAD_KINDS or is_csv(resource)
             replicas = component.replicas.value if component.replicas else None
+            undeclared = tuple(_undeclared_ports(component, reach))
         elif isinstance(component, Operand) and component.is_running and not component.inherits:
             spec, is_whole = component.pod_spec(), "tolerations" in component.bindings
-            replicas = (
-                lookup(component.resource.body, *component.bindings["replicas"].path)
-                if "replicas" in component.bindings
-                else None
-            )
+            if "replicas" in component.bindings:
+                replicas = lookup(resource.body, *component.bindings["replicas"].path)
             if isinstance(component, Subscription):
                 spec["tolerations"] = [*(spec.get("tolerations") or ()), *component.own_tolerations]
                 is_whole = component.csv is not None
         else:
             continue
-        pod = Pod(spec, component.labels, component.namespace or "default", component.daemon)
-        yield PodSet(component, pod, replicas if type(replicas) is int else 1, is_whole)
+        pod = Pod(spec, component.labels, namespace, component.daemon, undeclared_ports=undeclared)
+        yield PodSet(component, pod, replicas if type(replicas) is int else 1, is_whole, fitted, reach)
+
+
+def _undeclared_ports(workload: Workload, reach: Reach) -> Iterator[HostPort]:
+    """On the host's network every listener takes a host port, though the scheduler only sees those in `ports`."""
+    if (workload.pod / "hostNetwork").value is not True or workload not in reach.survey.pods:
+        return
+    for listener in reach.survey.pods[workload].listeners.values():
+        if not listener.declarations and not _ends_before_the_pod_starts(listener):
+            services = reach.survey.services.get(listener, ())
+            protocols = {(each.cursor / "protocol").text or "TCP" for each in services} or {"TCP"}
+            yield from (HostPort(listener.number, protocol, "") for protocol in sorted(protocols))
+
+
+def _ends_before_the_pod_starts(listener: Listener) -> bool:
+    container = find_container(listener.workload.template, listener.container)
+    if container is None:
+        return False
+    return container.path[-2] == "initContainers" and (container / "restartPolicy").value != "Always"

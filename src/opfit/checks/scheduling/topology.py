@@ -14,11 +14,12 @@ Term = dict[str, Any]
 
 @dataclass
 class Snapshot:
-    """`expected` are pods that may come to a node. They can draw others there, and take no room."""
+    """The nodes and the pods on them, at one step of the simulation."""
 
     hosts: dict[str, Host]
     namespaces: Mapping[str, Mapping[str, str]]
     placed: list[tuple[Pod, Host]] = field(default_factory=list)
+    # Pods that may come to a node. They can draw others there, and take no room.
     expected: list[tuple[Pod, Host]] = field(default_factory=list)
 
     def copy(self) -> "Snapshot":
@@ -65,8 +66,9 @@ class _Spread:
         self._own = int(_has_labels(constraint, pod, pod))
         # The scheduler counts no pods for an empty selector.
         self._is_counting = any(mapping(constraint.get("labelSelector")).values())
-        for other, host in snapshot.placed if self._is_counting else ():
-            if host.name in counted and other.namespace == pod.namespace and _has_labels(constraint, pod, other):
+        for other, host in snapshot.placed:
+            is_counted = self._is_counting and host.name in counted and other.namespace == pod.namespace
+            if is_counted and _has_labels(constraint, pod, other):
                 self._counts[counted[host.name]] += 1
         self._domains_with = Counter(self._counts.values())
         self._has_enough = len(self._counts) >= (constraint.get("minDomains") or 1)
@@ -86,13 +88,13 @@ class Topology:
     """For one pod and its replicas. It counts once, so that asking about a node costs the same among thousands."""
 
     def __init__(self, pod: Pod, snapshot: Snapshot) -> None:
-        self._pod, self._world = pod, snapshot
+        self._pod, self._snapshot = pod, snapshot
         self._near, self._apart = pod.pod_terms("podAffinity"), pod.pod_terms("podAntiAffinity")
         self._drawn: set[tuple[str, Any]] = set()
         self._barred: dict[str, set[Any]] = {}
         for other, host in snapshot.placed:
             self._note(other, host)
-        for other, host in snapshot.expected if self._near else ():
+        for other, host in snapshot.expected:
             self._draw(other, host)
         hard = [
             c
@@ -112,7 +114,7 @@ class Topology:
             if key not in host.labels:
                 return Reason(f"lack the topology label {key}", f"label the nodes with {key}")
         # The first of pods that want to be near each other may go anywhere.
-        is_first = not self._drawn and all(self._world.is_meant(term, self._pod, self._pod) for term in self._near)
+        is_first = not self._drawn and all(self._snapshot.is_meant(term, self._pod, self._pod) for term in self._near)
         if not is_first and not all((key, host.labels[key]) in self._drawn for key in keys):
             return Reason("are not near the pods that its pod affinity requires")
         for key, values in self._barred.items():
@@ -132,10 +134,12 @@ class Topology:
             (other, self._pod, other.pod_terms("podAntiAffinity")),
         ):
             for term in terms:
-                if (key := str(term.get("topologyKey"))) in host.labels and self._world.is_meant(term, owner, target):
+                if (key := str(term.get("topologyKey"))) in host.labels and self._snapshot.is_meant(
+                    term, owner, target
+                ):
                     self._barred.setdefault(key, set()).add(host.labels[key])
 
     def _draw(self, other: Pod, host: Host) -> None:
-        if self._near and all(self._world.is_meant(term, self._pod, other) for term in self._near):
+        if self._near and all(self._snapshot.is_meant(term, self._pod, other) for term in self._near):
             keys = (str(term.get("topologyKey")) for term in self._near)
             self._drawn.update((key, host.labels[key]) for key in keys if key in host.labels)

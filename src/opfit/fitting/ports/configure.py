@@ -3,7 +3,7 @@
 import re
 
 from opfit.fitting.catalog import Catalog
-from opfit.fitting.containers import command_line, find_container
+from opfit.fitting.containers import command_line, find_container, runs_a_script
 from opfit.fitting.ports.edits import AS_STRING, AppendItem, Hole, Plan, Refusal, SetSite
 from opfit.fitting.ports.listeners import Listener
 from opfit.fitting.ports.suggestions import port_flag, suggestions
@@ -12,9 +12,6 @@ from opfit.profile.profile import Move
 from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
 from opfit.results.findings import error, listing, warning
-
-_SHELL = re.compile(r"(?:.*/)?(?:ba|a|da|z|k)?sh")
-_SCRIPT_OPTION = re.compile(r"-\w*c\w*")
 
 
 def is_configurable(listener: Listener) -> bool:
@@ -133,7 +130,7 @@ def _plan_arg(container: Cursor, arg: str, listener: Listener) -> Plan | Refusal
     if edits:
         return Plan(edits)
     label = f"container {(container / 'name').text} of {container.resource.label}"
-    if _runs_a_script(line):
+    if runs_a_script(container):
         holds_the_arg = any(str(whole.holding(listener.number)) in item.text for item in line)
         if holds_the_arg and listener.bindings:
             return Plan()
@@ -147,8 +144,3 @@ def _plan_arg(container: Cursor, arg: str, listener: Listener) -> Plan | Refusal
     message = f"{label} had no args, so {option} takes the place of its image's CMD"
     fix = "check that the image has an ENTRYPOINT and no CMD"
     return Plan(edits, [warning(Code.PORT_ARG_REPLACES_CMD, container, message, fix)])
-
-
-def _runs_a_script(line: list[Cursor]) -> bool:
-    has_shell = any(_SHELL.fullmatch(item.text) for item in line)
-    return has_shell and any(_SCRIPT_OPTION.fullmatch(item.text) for item in line[:4])

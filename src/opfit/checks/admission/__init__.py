@@ -1,0 +1,1 @@
+"""What a namespace demands of new pods: Pod Security, LimitRanges and ResourceQuotas."""
