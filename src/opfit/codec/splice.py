@@ -10,8 +10,10 @@ from opfit.codec.documents import Document
 from opfit.codec.emitter import dump
 from opfit.codec.loader import YamlError, load
 from opfit.codec.marks import entries
+from opfit.data.paths import child
 
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
+_ALIAS_VALUE = re.compile(r"\s*:\s*\*\S+")
 
 
 class _Edit(NamedTuple):
@@ -26,25 +28,55 @@ def splice(document: Document, new: Any) -> str | None:
     edits = _edits(text, document.marks, document.value, new, in_flow=False)
     if edits is None:
         return None
-    newline = "\r\n" if "\r\n" in text else "\n"
-    pieces, position = [], 0
-    for edit in sorted(dict.fromkeys(edits), key=lambda edit: edit.start):
-        pieces += [text[position : edit.start], edit.text.replace("\n", newline)]
-        position = edit.end
-    result = "".join(pieces) + text[position:]
+    result = _edited(text, edits)
     try:
         return result if load(result) == new else None
     except YamlError:
         return None
 
 
+def with_aliases_apart(document: Document, new: Any) -> Document:
+    """The same document, with each alias written out where it or its anchor has another value in `new`."""
+    aliases = (each for each in yaml.scan(document.text, yaml.CBaseLoader) if isinstance(each, yaml.AliasToken))
+    first: dict[yaml.Node, tuple[Any, Any]] = {}
+    edits = []
+
+    def visit(node: yaml.Node, before: Any, after: Any) -> None:
+        if node in first:
+            alias, (anchor_before, anchor_after) = next(aliases), first[node]
+            if before != after or anchor_before != anchor_after:
+                written = json.dumps(anchor_before, ensure_ascii=False)
+                edits.append(_Edit(alias.start_mark.index, alias.end_mark.index, written))
+            return
+        first[node] = before, after
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                visit(key, key.value, key.value)
+                visit(value, child(before, key.value), child(after, key.value))
+        elif isinstance(node, yaml.SequenceNode):
+            for index, item in enumerate(node.value):
+                visit(item, child(before, index), child(after, index))
+
+    visit(document.marks, document.value, new)
+    return Document(document.file, _edited(document.text, edits), document.first_line) if edits else document
+
+
+def _edited(text: str, edits: list[_Edit]) -> str:
+    newline = "\r\n" if "\r\n" in text else "\n"
+    pieces, position = [], 0
+    for edit in sorted(dict.fromkeys(edits), key=lambda edit: (edit.start, edit.end > edit.start)):
+        pieces += [text[position : edit.start], edit.text.replace("\n", newline)]
+        position = edit.end
+    return "".join(pieces) + text[position:]
+
+
 def _edits(text: str, node: Any, old: Any, new: Any, in_flow: bool) -> list[_Edit] | None:
     """None asks the caller to write this value out afresh."""
     if old is new or (type(old) is type(new) and old == new):
         return []
-    if isinstance(node, yaml.MappingNode) and isinstance(new, dict) and old.keys() <= new.keys():
+    if isinstance(node, yaml.MappingNode) and isinstance(new, dict) and new:
         return _mapping_edits(text, node, old, new)
-    if isinstance(node, yaml.SequenceNode) and isinstance(new, list) and len(old) <= len(new):
+    if isinstance(node, yaml.SequenceNode) and isinstance(new, list) and new:
         return _sequence_edits(text, node, old, new)
     if not isinstance(node, yaml.ScalarNode) or not node.value or node.style in ("|", ">"):
         return None
@@ -57,46 +89,85 @@ def _edits(text: str, node: Any, old: Any, new: Any, in_flow: bool) -> list[_Edi
 
 def _mapping_edits(text: str, node: Any, old: dict[str, Any], new: dict[str, Any]) -> list[_Edit] | None:
     written = entries(node)
-    added = {key: value for key, value in new.items() if key not in old}
-    if added and node.flow_style:
+    # A key that comes from a merge is overridden by one of its name further down.
+    added = {key: value for key, value in new.items() if key not in old or (key not in written and old[key] != value)}
+    if node.flow_style and (added or old.keys() - new.keys()):
         return None
     column = node.value[0][0].start_mark.column if node.value else 0
     edits = []
-    for key in old:
-        if old[key] is new[key]:
+    for key, (key_node, value_node) in written.items():
+        if key not in old:
             continue
-        if key not in written:
-            return None
-        key_node, value_node = written[key]
-        inner = _edits(text, value_node, old[key], new[key], bool(node.flow_style))
+        if key in new:
+            inner = _edits(text, value_node, old[key], new[key], bool(node.flow_style))
+            if inner is None and not node.flow_style:
+                inner = [
+                    _rewrite(
+                        text,
+                        key_node.start_mark.index,
+                        _entry_end(text, key_node, value_node),
+                        _block({key: new[key]}, column),
+                    )
+                ]
+        else:
+            inner = _removal(text, key_node.start_mark.index, _entry_end(text, key_node, value_node))
         if inner is None:
-            if node.flow_style:
-                return None
-            inner = [_Edit(key_node.start_mark.index, _end(text, value_node), _block({key: new[key]}, column))]
+            return None
         edits += inner
     return [*edits, _append(text, node, added, column)] if added else edits
 
 
 def _sequence_edits(text: str, node: Any, old: list[Any], new: list[Any]) -> list[_Edit] | None:
     added = new[len(old) :]
-    if added and node.flow_style:
+    if len(old) != len(new) and node.flow_style:
         return None
-    column = node.start_mark.column
-    edits = []
-    for item, before, after in zip(node.value, old, new, strict=False):
+    edits: list[_Edit] = []
+    items = list(zip(node.value, old, strict=True))
+    while len(items) > len(new):
+        gone = next((at for at, value in enumerate(new) if items[at][1] != value), len(new))
+        item, _ = items.pop(gone)
+        if (removal := _removal(text, text.rfind("-", 0, item.start_mark.index), _end(text, item))) is None:
+            return None
+        edits += removal
+    for (item, before), after in zip(items, new, strict=False):
         inner = _edits(text, item, before, after, bool(node.flow_style))
         if inner is None:
             if node.flow_style:
                 return None
             inner = [_Edit(item.start_mark.index, _end(text, item), _block([after], item.start_mark.column - 2)[2:])]
         edits += inner
-    return [*edits, _append(text, node, added, column)] if added else edits
+    return [*edits, _append(text, node, added, _dash_column(text, node))] if added else edits
+
+
+def _dash_column(text: str, sequence: Any) -> int:
+    """The list's own mark will not do, since that is at its anchor if it has one."""
+    dash = text.rfind("-", 0, sequence.value[0].start_mark.index)
+    return dash - text.rfind("\n", 0, dash) - 1
 
 
 def _append(text: str, node: Any, added: Any, column: int) -> _Edit:
-    line = _REST_OF_LINE.match(text, _end(text, node))
+    end = _line_end(text, _end(text, node))
+    return _Edit(end, end, "\n" + " " * column + _block(added, column))
+
+
+def _rewrite(text: str, start: int, end: int, block: str) -> _Edit:
+    """A comment after the old value stays on the first line."""
+    first, newline, rest = block.partition("\n")
+    return _Edit(start, _line_end(text, end), first + text[end : _line_end(text, end)] + newline + rest)
+
+
+def _removal(text: str, start: int, end: int) -> list[_Edit] | None:
+    """Removes whole lines. None if something else stands before the entry on its first one."""
+    line_break = text.rfind("\n", 0, start)
+    if line_break < 0 or text[line_break:start].strip():
+        return None
+    return [_Edit(len(text[:line_break].removesuffix("\r")), _line_end(text, end), "")]
+
+
+def _line_end(text: str, position: int) -> int:
+    line = _REST_OF_LINE.match(text, position)
     assert line
-    return _Edit(line.end(), line.end(), "\n" + " " * column + _block(added, column))
+    return line.end()
 
 
 def _block(value: Any, column: int) -> str:
@@ -104,10 +175,19 @@ def _block(value: Any, column: int) -> str:
     return re.sub(r"\n(?=.)", "\n" + " " * column, dump(value).removesuffix("\n"))
 
 
+def _entry_end(text: str, key: Any, value: Any) -> int:
+    """The node of an alias is that of its anchor, which stands earlier."""
+    is_alias = value.start_mark.index < key.start_mark.index
+    alias = _ALIAS_VALUE.match(text, key.end_mark.index) if is_alias else None
+    return alias.end() if alias else _end(text, value)
+
+
 def _end(text: str, node: Any) -> int:
     """Where a value's last character is. The parser's own end mark lies past the comments that follow a block."""
-    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    if isinstance(node, yaml.MappingNode) and not node.flow_style:
+        return _entry_end(text, *node.value[-1])
+    if isinstance(node, yaml.SequenceNode) and not node.flow_style:
+        return _end(text, node.value[-1])
     end: int = node.end_mark.index
     while text[end - 1] in " \r\n":
         end -= 1

@@ -1,0 +1,196 @@
+"""`export flux` and `export argocd`: the user's own files, with the values that make their charts render fitted."""
+
+import os
+import pathlib
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from opfit.actions.release import Release
+from opfit.data.paths import lookup
+from opfit.export.gitops import argocd, flux, post_renderers
+from opfit.export.gitops.files import Files, problem, values_in
+from opfit.export.gitops.files import field as field_of
+from opfit.export.gitops.record import with_derived_values, without_derived_values
+from opfit.export.gitops.usage import ChartUse, GivenValues
+from opfit.export.values.derive import Derived, derive
+from opfit.export.values.renderer import HelmCall, Rendering, unpacked
+from opfit.export.values.report import echo_findings, not_carried
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.profile.profile import Profile
+from opfit.recipes.library import Recipes
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing, warning
+from opfit.sources.charts import is_remote, local_chart
+from opfit.sources.options import Chart
+from opfit.system.errors import InputError
+from opfit.system.files import read_file
+
+_ARGO_FIX = "Argo CD runs no post-renderer: run `opfit controller`, or deploy the output of `opfit render`"
+_EXACT_VERSION = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+][\w.+-]+)?")
+
+ReadValues = Callable[[ChartUse, Files, str, GivenValues], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitOpsOptions:
+    """The flags of both commands. `chart`, `repo` and `chart_version` take the place of what the files say."""
+
+    profile: Profile = field(default_factory=Profile)
+    recipes: Recipes = field(default_factory=Recipes)
+    chart: str = ""
+    repo: str = ""
+    chart_version: str = ""
+    kube_version: str = ""
+    api_versions: Sequence[str] = ()
+    # For a release whose file names none.
+    namespace: str = ""
+
+
+@dataclass(frozen=True)
+class ExportedFile:
+    name: str
+    text: str
+    has_releases: bool
+
+
+@dataclass(frozen=True)
+class ExportedFiles:
+    """Files that were given only for their values, Secrets among them, are left out. With an error, use none."""
+
+    files: list[ExportedFile]
+    findings: list[Finding]
+
+
+def export_flux(locations: Sequence[str], options: GitOpsOptions) -> ExportedFiles:
+    files = Files(locations, options.namespace)
+    releases = _found(files, flux.GROUP, "HelmRelease")
+    for release in releases:
+        release.body = without_derived_values(release)
+        release.body = post_renderers.without_patches(release)
+    findings: list[Finding] = []
+    for use in _with_charts([flux.chart_use(release, files) for release in releases], options):
+        release = use.resource
+        derived, given = _derive(use, files, options, flux.read_values, post_renderers.own_post_render(release))
+        release.body = with_derived_values(release.body, use.values_path, derived.values, derived.upstream)
+        unpatched = post_renderers.add_patches(release, derived, given.secrets, knows_namespace=bool(use.namespace))
+        findings += [*given.findings, *derived.findings, *unpatched, *echo_findings(derived)]
+    return _exported(files, releases, options.profile.without_accepted(findings))
+
+
+def export_argocd(locations: Sequence[str], options: GitOpsOptions) -> ExportedFiles:
+    files = Files(locations)
+    applications = _found(files, argocd.GROUP, "Application")
+    for application in applications:
+        application.body = without_derived_values(application)
+    uses = [argocd.chart_use(each, path) for each in applications for path in argocd.source_paths(each)]
+    uses = [replace(use, namespace=use.namespace or options.namespace) for use in uses]
+    charts = [use for use in uses if use.chart.location or lookup(use.resource.body, *use.path, "helm") is not None]
+    # A directory in Git may be a chart without saying so.
+    charts = charts or (uses if options.chart and len(uses) == 1 else [])
+    others = [Cursor.of(use.resource, use.path) for use in uses if use not in charts]
+    findings = [
+        warning(
+            Code.VALUES_CANNOT_CARRY,
+            each,
+            f"{each.resource.label} deploys more than a chart that is named here, and that is not fitted",
+            "if it is a chart, give it a helm section; otherwise deploy the output of `opfit render`",
+        )
+        for each in (*others, *map(Cursor.of, files.of_kind(argocd.GROUP, "ApplicationSet")))
+    ]
+    for use in _with_charts(charts, options):
+        derived, given = _derive(use, files, options, argocd.read_values)
+        if derived.values:
+            argocd.use_values_object(use)
+        use.resource.body = with_derived_values(use.resource.body, use.values_path, derived.values, derived.upstream)
+        remaining = [finding for each in derived.remainders for finding in not_carried(derived, each, _ARGO_FIX)]
+        findings += [*given.findings, *derived.findings, *remaining, *echo_findings(derived)]
+    return _exported(files, applications, options.profile.without_accepted(findings))
+
+
+def _found(files: Files, group: str, kind: str) -> list[Resource]:
+    if found := files.of_kind(group, kind):
+        return found
+    raise InputError(f"{listing(file.name for file in files.all)}: there is no {kind} here")
+
+
+def _with_charts(uses: list[ChartUse], options: GitOpsOptions) -> list[ChartUse]:
+    """Among several charts, `--chart` stands for the one of its name."""
+    name = _name_of(options.chart, options) if options.chart and len({use.chart_name for use in uses}) > 1 else ""
+    if name and all(use.chart_name != name for use in uses):
+        raise InputError(f"--chart is {name}, and the files name {listing(use.chart_name for use in uses)}")
+    chosen = []
+    for use in uses:
+        chart = use.chart
+        if options.chart and name in ("", use.chart_name):
+            chart = replace(
+                chart, location=options.chart, repo=options.repo, version=options.chart_version or chart.version
+            )
+        elif not options.chart:
+            chart = replace(chart, location=use.chart_name, repo=options.repo) if options.repo else chart
+            chart = replace(chart, version=options.chart_version or chart.version)
+        if not chart.location:
+            message = "the files name no Helm or OCI repository for its chart: add that to them, or give --chart"
+            raise problem(use.resource, use.path, message)
+        kube_version, api_versions = (
+            options.kube_version or chart.kube_version,
+            [*chart.api_versions, *options.api_versions],
+        )
+        chosen.append(replace(use, chart=replace(chart, kube_version=kube_version, api_versions=api_versions)))
+    return chosen
+
+
+def _name_of(location: str, options: GitOpsOptions) -> str:
+    if is_remote(Chart(location, repo=options.repo)):
+        return re.split("[:@]", location.rstrip("/").rpartition("/")[2])[0]
+    with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
+        return str(_metadata(unpacked(location, pathlib.Path(scratch, "chart"))).get("name"))
+
+
+def _metadata(directory: pathlib.Path) -> dict[str, object]:
+    if not (directory / "Chart.yaml").is_file():
+        raise InputError("--chart is no chart: it has no Chart.yaml")
+    return values_in(read_file(str(directory / "Chart.yaml")), "Chart.yaml")
+
+
+def _derive(
+    use: ChartUse,
+    files: Files,
+    options: GitOpsOptions,
+    read_values: ReadValues,
+    post_render: Callable[[Rendering], Rendering] | None = None,
+) -> tuple[Derived, GivenValues]:
+    # The files may give a range of versions, which only a repository can resolve.
+    chart = use.chart if is_remote(use.chart) else replace(use.chart, version=options.chart_version)
+    with local_chart(chart) as path, tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
+        directory = pathlib.Path(path) if os.path.isdir(path) else unpacked(path, pathlib.Path(scratch, "chart"))
+        given = GivenValues(pathlib.Path(scratch))
+        given.findings += _other_version(use, str(_metadata(directory).get("version")))
+        read_values(use, files, str(directory), given)
+        given.add(field_of(use.resource, use.values_path, dict))
+        shown = replace(chart, location=f"{use.resource.label} {use.chart_name}")
+        call = HelmCall(shown, path, use.release_name, use.namespace, given.flags, post_render)
+        release = Release(sources=[chart], profile=options.profile, recipes=options.recipes)
+        return derive(call, release.fit, given.locked), given
+
+
+def _other_version(use: ChartUse, version: str) -> list[Finding]:
+    wanted = use.chart.version
+    if not _EXACT_VERSION.fullmatch(wanted) or wanted.removeprefix("v") == version.removeprefix("v"):
+        return []
+    message = f"{use.resource.label} deploys version {wanted} of its chart, and the values come from {version}"
+    return [warning(Code.VALUES_UNREAD, Cursor.of(use.resource, use.path), message, "give that version as --chart")]
+
+
+def _exported(files: Files, releases: list[Resource], findings: list[Finding]) -> ExportedFiles:
+    exported = []
+    for file in files.all:
+        has_releases = any(each in releases for each in file.resources)
+        is_input = any(each.kind == "Secret" or each.group == "kustomize.config.k8s.io" for each in file.resources)
+        if has_releases or (file.resources and not is_input):
+            exported.append(ExportedFile(file.name, file.edited_text(), has_releases))
+    return ExportedFiles(exported, findings)

@@ -1,0 +1,257 @@
+"""Choose values from what the probes showed, and keep those that a render of the real chart confirms."""
+
+import pathlib
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opfit.data.paths import Path, format_path, lookup
+from opfit.export.values.effects import Judge
+from opfit.export.values.facts import Fact, Place, as_admitted, compare, path_to
+from opfit.export.values.goal import Goal
+from opfit.export.values.keys import ChartKeys
+from opfit.export.values.probing import Prober
+from opfit.export.values.proposals import Proposal, choose, leaves, overlay
+from opfit.export.values.renderer import HelmCall, ObjectId, Renderer, Rendering, Values
+from opfit.export.values.sifting import Failure, refusal, sift, using
+from opfit.fitting.engine import Fitted
+from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.results.changes import Change
+from opfit.results.findings import Finding, has_errors, listing
+from opfit.system.errors import InputError
+
+Fit = Callable[[list[Resource]], Fitted]
+
+
+class Remainder(Struct, frozen=True):
+    """One object as the chart renders it with the derived values, and what fitting still changes in it."""
+
+    identity: ObjectId
+    rendered: Resource
+    fitted: Resource
+    changes: list[Change]
+    # It is there on an install and on an upgrade.
+    is_always_there: bool = True
+
+
+class Derived(Struct, frozen=True):
+    """With an error among the findings, which are those of the fit, nothing has been derived."""
+
+    findings: list[Finding]
+    values: Values = {}
+    # What each key reaches, in words.
+    comments: dict[Path, str] = {}
+    remainders: list[Remainder] = []
+    # Why a value was not used, by the object and the setting that it would have served.
+    reasons: dict[tuple[ObjectId, str], str] = {}
+    # The places that differ from the fitted objects, because the chart passes a value on to them.
+    echoes: list[Cursor] = []
+    # The pods whose new pull secrets come from their ServiceAccount.
+    inheriting: list[Cursor] = []
+    # The objects that get another name on each render.
+    randomly_named: set[ObjectId] = set()
+    # The chart's values and the user's, without the derived ones.
+    upstream: Values = {}
+    change_count: int = 0
+    render_count: int = 0
+
+
+class _Trial(NamedTuple):
+    rendering: Rendering
+    achieved: set[Fact]
+    echoes: list[Place]
+
+
+def derive(call: HelmCall, fit: Fit, locked: Collection[Path] = ()) -> Derived:
+    """Nothing at or under a `locked` key is set or copied."""
+    with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
+        renderer = Renderer(call, pathlib.Path(scratch))
+        rendering, values = renderer.first()
+        if not rendering:
+            raise InputError(f"{call.chart.location} (rendered): is empty: it holds no Kubernetes object")
+        fitted = fit(list(rendering.values()))
+        if has_errors(fitted.findings):
+            return Derived(fitted.findings)
+        return _Search(renderer, rendering, Goal(rendering, fitted), ChartKeys(renderer.directory, values, locked)).run(
+            fit
+        )
+
+
+class _Search:
+    def __init__(self, renderer: Renderer, rendering: Rendering, goal: Goal, keys: ChartKeys) -> None:
+        self._renderer, self._goal, self._keys = renderer, goal, keys
+        self._judge = Judge(goal, keys)
+        self._prober = Prober(renderer, goal, keys, self._judge)
+        self._proposals: list[Proposal] = []
+        self._rejected: dict[Proposal, str] = {}
+        self._outcomes: dict[frozenset[Proposal], _Trial | Failure] = {frozenset(): _Trial(rendering, set(), [])}
+        self._knows_unstable = False
+
+    def run(self, fit: Fit) -> Derived:
+        plan = self._confirmed_plan() if self._goal.needs else []
+        trial = self._outcome(plan)
+        assert isinstance(trial, _Trial)
+        values = overlay(self._keys.values, plan)
+        remainders = self._remainders(fit, trial, values)
+        if any(not each.identity.is_static and self._keys.mentions("rand") for each in remainders):
+            self._find_unstable()
+        return Derived(
+            findings=self._goal.fitted.findings,
+            values=values,
+            comments=self._comments(values, plan),
+            remainders=remainders,
+            reasons=self._reasons(),
+            echoes=[_cursor(trial.rendering, place) for place in trial.echoes],
+            inheriting=list(self._inheriting(trial)),
+            randomly_named={place.object for place in self._judge.unstable if place.address == ("metadata", "name")},
+            upstream=self._keys.values,
+            change_count=len(self._goal.fitted.changes),
+            render_count=self._renderer.count,
+        )
+
+    def _confirmed_plan(self) -> list[Proposal]:
+        layers = self._prober.layers(self._inexact, self._unmet)
+        while True:
+            while self._inexact() and (more := next(layers, None)) is not None:
+                self._proposals += more
+            plan, rejected = sift(self._plan(), self._attempt)
+            if not rejected:
+                trial = self._outcome(plan)
+                assert isinstance(trial, _Trial)
+                half_done = self._goal.half_done(trial.achieved)
+                culprits = [each for each in plan if each.claims & half_done] or (plan if half_done else [])
+                rejected = dict.fromkeys(culprits, "the chart has no values for the rest of that setting")
+            if not rejected:
+                return plan
+            self._rejected |= rejected
+            self._prober.refused |= {key: reason for each, reason in rejected.items() for key in each.keys}
+
+    def _plan(self) -> list[Proposal]:
+        refused = [each.assignments for each in self._rejected]
+        return choose(each for each in self._proposals if each.assignments not in refused)
+
+    def _inexact(self) -> set[Fact]:
+        return self._left_by([each for each in self._plan() if not each.has_echoes])
+
+    def _unmet(self) -> set[Fact]:
+        return self._left_by(self._plan())
+
+    def _left_by(self, plan: list[Proposal]) -> set[Fact]:
+        """No value reaches a static CRD, so none is looked for."""
+        covered = {fact for each in plan for fact in each.claims}
+        return {fact for fact in self._goal.needs if fact not in covered and not fact.place.object.is_static}
+
+    def _attempt(self, plan: list[Proposal]) -> Failure | None:
+        outcome = self._outcome(plan)
+        return outcome if isinstance(outcome, Failure) else None
+
+    def _outcome(self, plan: list[Proposal]) -> _Trial | Failure:
+        if frozenset(plan) not in self._outcomes:
+            self._outcomes[frozenset(plan)] = self._try(plan)
+        return self._outcomes[frozenset(plan)]
+
+    def _try(self, plan: list[Proposal]) -> _Trial | Failure:
+        try:
+            rendering = self._renderer.trial(overlay(self._keys.values, plan))
+        except InputError as error:
+            return refusal(str(error), plan, self._keys)
+        admitted = as_admitted(rendering)
+        difference = compare(self._goal.before, admitted)
+        effects = self._judge.effects(difference, admitted, plan)
+        has_checksum = any("annotations" in place.address for place in effects.echoes)
+        if (effects.side_effects or has_checksum) and not self._knows_unstable:
+            self._find_unstable()
+            effects = self._judge.effects(difference, admitted, plan)
+        achieved = self._goal.achieved(difference)
+        if idle := [each for each in plan if not each.claims <= achieved]:
+            return Failure("it does not have the effect that it should", guilty=idle)
+        if effects.side_effects:
+            return self._side_effect(effects.side_effects[0], rendering, plan)
+        return _Trial(rendering, achieved, effects.echoes)
+
+    def _side_effect(self, place: Place, rendering: Rendering, plan: list[Proposal]) -> Failure:
+        before, identity = self._goal.before, place.object
+        if identity not in before:
+            reason = f"it also adds {rendering[identity].label}"
+        elif identity not in rendering:
+            reason = f"it also removes {before[identity].label}"
+        else:
+            reason = f"it also changes {format_path(_cursor(rendering, place).path)} of {before[identity].label}"
+        in_object = [each for each in plan if any(fact.place.object == identity for fact in each.claims)]
+        suspects = using(in_object or plan, self._keys.conditions(identity.template))
+        return Failure(reason, suspects=suspects or in_object)
+
+    def _find_unstable(self) -> None:
+        """A second render without any new value shows what the chart generates anew each time."""
+        if not self._knows_unstable:
+            self._knows_unstable = True
+            gained, lost = compare(self._goal.before, as_admitted(self._renderer.trial({})))
+            self._judge.unstable = {fact.place for fact in gained + lost}
+
+    def _remainders(self, fit: Fit, trial: _Trial, values: Values) -> list[Remainder]:
+        found = _still_changing(fit, trial.rendering)
+        if not (self._keys.mentions(".Release.IsUpgrade") or self._keys.mentions(".Release.IsInstall")):
+            return list(found.values())
+        try:
+            upgraded = self._renderer.trial(values, is_upgrade=True)
+        except InputError:
+            # Such a chart looks for its earlier release, which only a cluster has.
+            return list(found.values())
+        installed, later = ({each.ref for each in rendering.values()} for rendering in (trial.rendering, upgraded))
+        both = [
+            *found.values(),
+            *(each for each in _still_changing(fit, upgraded).values() if each.rendered.ref not in installed),
+        ]
+        return [replace(each, is_always_there=each.rendered.ref in installed & later) for each in both]
+
+    def _inheriting(self, trial: _Trial) -> Iterator[Cursor]:
+        admitted = as_admitted(trial.rendering)
+        for section in self._goal.sections:
+            identity = section.place.object
+            if section.field == "imagePullSecrets" and lookup(admitted[identity].body, *section.path) == section.after:
+                field = Cursor.of(trial.rendering[identity], section.path)
+                if not field.value:
+                    yield field
+
+    def _comments(self, values: Values, plan: list[Proposal]) -> dict[Path, str]:
+        comments: dict[Path, str] = {}
+        for proposal in plan:
+            objects = sorted({self._goal.before[fact.place.object].label for fact in proposal.claims})
+            text = f"{', '.join(self._goal.settings(proposal.claims))} for {listing(objects, 4)}"
+            if proposal.holds_tag:
+                text += "; the chart has no key apart for the tag, so derive this again with each version of it"
+            for key in proposal.keys:
+                key = key[: next((at for at, step in enumerate(key) if isinstance(step, int)), len(key))]
+                comments[key] = text if comments.get(key, text) == text else f"{comments[key]}\n{text}"
+        written = leaves(values)
+        return {key: text for key, text in comments.items() if any(leaf[: len(key)] == key for leaf in written)}
+
+    def _reasons(self) -> dict[tuple[ObjectId, str], str]:
+        return {
+            (fact.place.object, setting): f"{listing(map(format_path, proposal.keys))} is not used, because {reason}"
+            for proposal, reason in reversed(self._rejected.items())
+            for fact in proposal.claims
+            for setting in self._goal.settings([fact])
+        }
+
+
+def _still_changing(fit: Fit, rendering: Rendering) -> dict[ObjectId, Remainder]:
+    admitted = as_admitted(rendering)
+    fitted = fit(list(admitted.values()))
+    changes: dict[Resource, list[Change]] = {}
+    for change in fitted.changes:
+        changes.setdefault(change.site.resource, []).append(change)
+    found = {}
+    for identity, resource in zip(admitted, fitted.resources, strict=True):
+        if resource in changes:
+            found[identity] = Remainder(identity, rendering[identity], resource, changes[resource])
+    return found
+
+
+def _cursor(rendering: Rendering, place: Place) -> Cursor:
+    resource = rendering[place.object]
+    return Cursor.of(resource, path_to(resource.body, place.address))

@@ -1,0 +1,229 @@
+"""Which keys get a marker, and in which render.
+
+A key that is unset often takes the place of another once it is set, as in `.Values.a.x | default .Values.global.x`. So
+candidates are marked in layers from the broadest to the narrowest, and a layer is only rendered if it is still needed.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from opfit.data.paths import Path, lookup
+from opfit.export.values.effects import Judge
+from opfit.export.values.facts import Fact, as_admitted, compare
+from opfit.export.values.goal import Goal, Replacement, Section
+from opfit.export.values.keys import ChartKeys, is_global, key_name
+from opfit.export.values.markers import Markers, Probe
+from opfit.export.values.proposals import Assignment, Proposal, overlay
+from opfit.export.values.renderer import ObjectId, Renderer, Rendering
+from opfit.export.values.scalars import Variable, scalar_proposals, set_variables, unset_variable
+from opfit.export.values.sections import Collection, marked_entry, section_proposals, spellings
+from opfit.export.values.sifting import Failure, refusal, sift
+from opfit.export.values.words import key_words, words
+from opfit.objects.crds import is_custom
+from opfit.objects.reference import parse_reference
+from opfit.system.errors import InputError
+
+_IMAGE_SETTINGS = frozenset({"mirrors", "overrides", "digests"})
+# The last word of a key that holds each part of an image reference.
+_REGISTRY = ("registry", "hub", "prefix")
+_NAME = ("repository", "repo", "image", "name", "override")
+_DIGEST = ("digest", "sha", "sha256")
+_TAG = ("tag", "version")
+
+# Each key with a sample of what it would have to hold.
+Scalars = dict[Path, Any]
+Collections = dict[Path, Section]
+# The needs that are open at the time of the call.
+Needs = Callable[[], set[Fact]]
+
+
+class Prober:
+    def __init__(self, renderer: Renderer, goal: Goal, keys: ChartKeys, judge: Judge) -> None:
+        self._renderer, self._goal, self._keys, self._judge = renderer, goal, keys, judge
+        self._markers = Markers(goal.before)
+        self._set = set_variables(goal, keys, self._markers)
+        # The keys whose value the chart has refused. Another spelling may do.
+        self.refused: dict[Path, str] = {}
+
+    def layers(self, inexact: Needs, unmet: Needs) -> Iterator[list[Proposal]]:
+        """The proposals of one layer at a time. `inexact` has the `unmet` needs, and those met only with an echo."""
+        everything = set(self._goal.needs)
+        collections = self._collections(everything, self._keys.for_field)
+        scalars = self._scalars(everything, self._keys.for_field) | self._image_keys(everything, _REGISTRY)
+        yield self._probe({}, _only(collections, is_global), with_set_keys=True) + self._probe(
+            _only(scalars, is_global), _only(collections, lambda key: len(key) == 1)
+        )
+        needs = inexact()
+        collections = self._collections(needs, self._keys.for_field)
+        scalars = self._scalars(needs, self._keys.for_field) | self._image_keys(needs, _REGISTRY)
+        yield self._probe(_only(scalars, _is_local), _only(collections, lambda key: _is_local(key) and len(key) > 1))
+        yield from self._last_resorts(unmet)
+
+    def _last_resorts(self, unmet: Needs) -> Iterator[list[Proposal]]:
+        needs = unmet()
+        names = self._image_keys(needs, _NAME)
+        yield self._switches(needs)
+        yield self._probe(_only(self._image_keys(needs, _REGISTRY), _is_local) | names, {}) if names else []
+        for part in (_DIGEST, _TAG, (*_REGISTRY, *_NAME, *_TAG)):
+            needs = {fact for each in self._replacements(unmet()) if _changes_suffix(each) for fact in each.facts}
+            yield self._probe(self._image_keys(needs, part), {})
+        needs = unmet()
+        known = set(self._keys.all)
+        scalars = self._scalars(needs, self._keys.guesses) | self._passed_through(self._replacements(needs))
+        if self._image_replacements(needs):
+            scalars |= dict.fromkeys(self._keys.guesses("registry"), "")
+        sections = self._sections(needs)
+        collections = self._collections(needs, self._keys.guesses)
+        collections |= {key: each for each in sections for key in self._keys_for(each.place.object, each.path)}
+        yield self._probe(
+            _only(scalars, lambda key: key not in known), _only(collections, lambda key: key not in known)
+        )
+        collections = self._collections(unmet(), self._keys.for_field)
+        yield self._probe({}, _only(collections, self.refused.__contains__), spelling=1)
+
+    def _probe(
+        self, scalars: Scalars, sections: Collections, *, with_set_keys: bool = False, spelling: int = 0
+    ) -> list[Proposal]:
+        """Keys that are set are marked beside unset ones too, since one text may be made of both."""
+        unset = [unset_variable(key, like, self._markers) for key, like in scalars.items() if key not in sections]
+        variables = [*self._set, *unset] if unset or with_set_keys else []
+        collections = []
+        for key, section in sections.items():
+            for each in spellings(key, current := self._keys.value(key), section)[spelling : spelling + 1]:
+                marker = self._markers.word()
+                collections.append(Collection(key, current, each, marker, marked_entry(section, marker)))
+        candidates: list[Variable | Collection] = [*variables, *collections]
+        if not (rendering := self._render([each.probe for each in candidates])):
+            return []
+        self._set = [each for each in self._set if each.key not in self.refused]
+        probe = Probe(self._goal.before, rendering, (each.marker for each in candidates))
+        return [
+            *scalar_proposals(self._goal, self._judge, variables, probe),
+            *section_proposals(self._goal, self._judge, collections, probe),
+        ]
+
+    def _switches(self, needs: set[Fact]) -> list[Proposal]:
+        """A boolean holds no marker. Each key gets a number instead, and is flipped in the renders of its set bits."""
+        wanted = [each for each in self._replacements(needs) if isinstance(each.new, bool)]
+        flips = {
+            key: Assignment(key, each.new)
+            for each in wanted
+            for named in [*self._keys.for_field(str(each.path[-1])), *self._keys_for(each.place.object, each.path)]
+            for key in (named, (*named, "enabled"))
+            if self._keys.value(key) is (not each.new) or (key == named and self._keys.value(key) is None)
+        }
+        numbered = dict(enumerate(flips.values(), 1))
+        codes = dict.fromkeys(wanted, 0)
+        for bit in range(len(numbered).bit_length()):
+            rendering = self._render([Proposal((flip,)) for number, flip in numbered.items() if number >> bit & 1])
+            gained = compare(self._goal.before, rendering).gained if rendering else {}
+            for each in wanted:
+                if Fact(each.place, each.new) in gained:
+                    codes[each] |= 1 << bit
+        return [
+            Proposal((flip,), frozenset(claims))
+            for number, flip in numbered.items()
+            if (claims := {fact for each, code in codes.items() if code == number for fact in each.facts})
+        ]
+
+    def _render(self, probes: list[Proposal]) -> Rendering:
+        """With as many of the probes as the chart accepts. Empty if that is none."""
+        renderings: list[Rendering] = [{}]
+
+        def attempt(some: list[Proposal]) -> Failure | None:
+            try:
+                renderings.append(self._renderer.probe(overlay(self._keys.values, some)))
+            except InputError as error:
+                return refusal(str(error), some, self._keys)
+            return None
+
+        _, refused = sift(probes, attempt)
+        self.refused |= {key: reason for probe, reason in refused.items() for key in probe.keys}
+        return as_admitted(renderings[-1])
+
+    def _replacements(self, needs: set[Fact]) -> list[Replacement]:
+        return [each for each in self._goal.replacements if Fact(each.place, each.new) in needs]
+
+    def _image_replacements(self, needs: set[Fact]) -> list[Replacement]:
+        return [each for each in self._replacements(needs) if _IMAGE_SETTINGS & set(self._goal.settings(each.facts))]
+
+    def _sections(self, needs: set[Fact]) -> list[Section]:
+        holders = {
+            (fact.place.object, fact.place.address[:at]) for fact in needs for at in range(len(fact.place.address))
+        }
+        return [section for section in self._goal.sections if section.place in holders]
+
+    def _collections(self, needs: set[Fact], keys_for: Callable[[str], list[Path]]) -> Collections:
+        """A key that may serve several fields is marked for the one that it is named after."""
+        found: Collections = {}
+        for field, section in {each.field: each for each in self._sections(needs)}.items():
+            for key in keys_for(field):
+                is_better = key not in found or key_words(field) <= words(key_name(key))
+                if is_better and spellings(key, self._keys.value(key), section):
+                    found[key] = section
+        return found
+
+    def _scalars(self, needs: set[Fact], keys_for: Callable[[str], list[Path]]) -> Scalars:
+        """Unset keys that are named like the fields which need a value."""
+        images = set(self._image_replacements(needs))
+        inner = {section.place for section in self._goal.sections}
+        samples = {}
+        for each in self._replacements(needs):
+            identity, address = each.place
+            is_new_entry = each.old is None and any((identity, address[:at]) in inner for at in range(len(address)))
+            if each not in images and not isinstance(each.new, bool) and not is_new_entry:
+                is_port = "ports" in self._goal.settings(each.facts)
+                samples["port" if is_port else key_name(each.path)] = 8080 if is_port else each.new
+        return {key: like for field, like in samples.items() for key in keys_for(field) if self._is_unset(key)}
+
+    def _image_keys(self, needs: set[Fact], endings: tuple[str, ...]) -> Scalars:
+        if not self._image_replacements(needs):
+            return {}
+        return {key: "" for key in self._keys.all if self._is_unset(key) and _is_image_key(key, endings)}
+
+    def _passed_through(self, replacements: list[Replacement]) -> Scalars:
+        return {
+            key: each.new
+            for each in replacements
+            for key in self._keys_for(each.place.object, each.path)
+            if not isinstance(each.new, bool) and self._is_unset(key)
+        }
+
+    def _keys_for(self, identity: ObjectId, path: Path) -> Iterator[Path]:
+        """A chart often copies a whole mapping into a custom resource, and then any field can be a key of it."""
+        resource = self._goal.before[identity]
+        if not is_custom(resource) or not all(isinstance(step, str) for step in path):
+            return
+        for holder in (key for key in self._keys.all if isinstance(self._keys.value(key), dict)):
+            for length in range(1, len(path)):
+                part, mapping = lookup(resource.body, *path[:length]), self._keys.value(holder)
+                shared = [name for name, value in mapping.items() if value and lookup(part, name) == value]
+                is_named = words(key_name(holder)) - {"spec"} == words(
+                    resource.kind if length == 1 else path[length - 1]
+                )
+                if (is_named or len(shared) * 2 > len(mapping)) and self._keys.is_open(
+                    key := (*holder, *path[length:])
+                ):
+                    yield key
+
+    def _is_unset(self, key: Path) -> bool:
+        return self._keys.value(key) in (None, "") and key not in self.refused
+
+
+def _only(candidates: dict[Path, Any], wanted: Callable[[Path], bool]) -> dict[Path, Any]:
+    return {key: value for key, value in candidates.items() if wanted(key)}
+
+
+def _is_local(key: Path) -> bool:
+    return not is_global(key)
+
+
+def _is_image_key(key: Path, endings: tuple[str, ...]) -> bool:
+    name = key_name(key).lower()
+    is_about_images = "image" in str(key).lower() or name.endswith(("registry", "repository", "hub")) or name == "tag"
+    return name.endswith(endings) and is_about_images and not name.startswith(("secret", "user"))
+
+
+def _changes_suffix(replacement: Replacement) -> bool:
+    old, new = (parse_reference(str(text).rpartition("=")[2]) for text in (replacement.old, replacement.new))
+    return bool(old and new and old.suffix != new.suffix)

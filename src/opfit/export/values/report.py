@@ -1,0 +1,60 @@
+"""A derivation for people: the values file with its comments, and the findings."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from opfit.codec.emitter import dump
+from opfit.data.paths import Path
+from opfit.export.values.derive import Derived, Remainder
+from opfit.export.values.renderer import Values
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
+
+_STATIC = "it is in the chart's crds/ directory, which Helm installs as it is"
+_ACCEPT = "if that suits you, list this code under `accept` in the profile"
+
+
+def values_text(values: Values, comments: Mapping[Path, str]) -> str:
+    return "".join(_lines(values, comments, ())) if values else "{}\n"
+
+
+def not_carried(derived: Derived, remainder: Remainder, fix: str, obstacle: str = "") -> Iterator[Finding]:
+    """One finding for each change. `obstacle` says why no patch makes up for it."""
+    for change in remainder.changes:
+        setting = change.cause.setting
+        message = f"no value of the chart carries {setting} to {remainder.rendered.label}"
+        if remainder.identity.is_static:
+            yield warning(
+                Code.VALUES_CANNOT_CARRY,
+                change.site.cursor,
+                f"{message}: {_STATIC}",
+                "apply the CRDs from `opfit render`",
+            )
+            continue
+        if reason := derived.reasons.get((remainder.identity, setting)):
+            message += f": {reason}"
+        if obstacle:
+            message += f"; {obstacle}"
+        yield warning(Code.VALUES_CANNOT_CARRY, change.site.cursor, message, fix)
+
+
+def echo_findings(derived: Derived) -> Iterator[Finding]:
+    for cursor in derived.echoes:
+        message = f"the chart also passes a derived value on to {cursor.resource.label}, where `render` changes nothing"
+        yield warning(Code.VALUES_DIFFER, cursor, message, _ACCEPT)
+    for cursor in derived.inheriting:
+        message = f"the chart gives {cursor.resource.label} its pull secrets through its ServiceAccount"
+        yield warning(Code.VALUES_DIFFER, cursor, message, _ACCEPT)
+
+
+def _lines(mapping: dict[str, Any], comments: Mapping[Path, str], path: Path) -> Iterator[str]:
+    indent = "  " * len(path)
+    for name, value in mapping.items():
+        key = (*path, name)
+        for line in comments.get(key, "").splitlines():
+            yield f"{indent}# {line}\n"
+        if isinstance(value, dict) and value:
+            yield indent + dump({name: None}).removesuffix(" null\n") + "\n"
+            yield from _lines(value, comments, key)
+        else:
+            yield from (f"{indent}{line}\n" for line in dump({name: value}).removesuffix("\n").split("\n"))

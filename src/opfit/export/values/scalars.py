@@ -1,0 +1,249 @@
+"""Keys that hold a text or a number: a registry, a repository, a port.
+
+A marked render shows how the chart puts each changed text together, such as `{registry}/{repository}:v1`. The keys'
+new values are then read off the text that is wanted there.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from opfit.data.paths import Path
+from opfit.export.values.effects import Judge
+from opfit.export.values.facts import Fact, Place
+from opfit.export.values.goal import Goal, Replacement
+from opfit.export.values.keys import ChartKeys
+from opfit.export.values.markers import MARKER, Markers, Probe
+from opfit.export.values.proposals import Assignment, Proposal, part_pattern
+from opfit.export.values.renderer import Rendering
+from opfit.export.values.words import words
+
+_IMAGE_WORDS = frozenset({"image", "registry", "repository", "repo", "hub", "tag", "namespace"})
+_NAME = re.compile(r"[\w./:@+-]+")
+_VERSION = re.compile(r"v?[0-9]+\.[0-9]+[\w.-]*")
+_TAG = re.compile(r"[:@][^/]+$")
+_TEXT = r"""[^\s"',=]+"""
+
+
+class Variable(Struct, frozen=True, eq=False):
+    """A key with a marker in it. `old` is None where the key is unset, and with `is_part` a part of its text."""
+
+    key: Path
+    old: Any
+    marker: str
+    marked: Any
+    is_part: bool = False
+
+    def set_to(self, value: Any) -> Assignment:
+        return Assignment(self.key, value, str(self.old) if self.is_part else "")
+
+    @property
+    def probe(self) -> Proposal:
+        return Proposal((self.set_to(self.marked),))
+
+
+class Formula(NamedTuple):
+    """A fact of the marked render, as the literal texts and the variables that it is made of."""
+
+    fact: Fact
+    parts: tuple[str | Variable, ...]
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [part for part in dict.fromkeys(self.parts) if isinstance(part, Variable)]
+
+
+# The text of each variable of a formula.
+Solution = dict[Variable, str]
+
+
+def set_variables(goal: Goal, keys: ChartKeys, markers: Markers) -> list[Variable]:
+    """The keys whose present value is in a text that has to change, where it changes, or holds that part of it."""
+    spans = [span for each in goal.replacements if (span := _changing_part(each))]
+    pieces = {piece for _, own in spans for piece in own}
+    wholes = {str(each.old) for each in goal.replacements if each.old is not None}
+    names = sorted({name for name, _ in spans if not name.isalpha()}, key=len, reverse=True)
+    found = []
+    for key in keys.all:
+        value = keys.value(key)
+        if type(value) not in (str, int) or value == "":
+            continue
+        text = str(value)
+        # A plain word may be the name of anything, and marking a name would rename the objects.
+        is_telling = not re.fullmatch(r"[a-zA-Z-]+", text) or not _IMAGE_WORDS.isdisjoint(words(str(key)))
+        parts = [name for name in names if name != text and name in text and part_pattern(name).search(text)]
+        if (text in wholes and not parts) or (text in pieces and is_telling):
+            found.append(_variable(key, value, markers))
+        elif text not in pieces:
+            found += [_variable(key, part, markers, is_part=True) for part in parts]
+    return found
+
+
+def unset_variable(key: Path, like: Any, markers: Markers) -> Variable:
+    marked = markers.number(like) if isinstance(like, int) else markers.word()
+    return Variable(key, None, str(marked), marked)
+
+
+def scalar_proposals(goal: Goal, judge: Judge, variables: list[Variable], probe: Probe) -> Iterator[Proposal]:
+    by_marker = {variable.marker: variable for variable in variables}
+    landed = {variable: probe.landings[variable.marker] for variable in variables}
+    formulas = {fact: _formula(fact, by_marker) for facts in landed.values() for fact in facts}
+    solver = _Solver(goal, judge, probe.rendering, landed, formulas)
+    tried: set[frozenset[tuple[Variable, str]]] = set()
+    for formula in formulas.values():
+        for _, solution in solver.solutions(formula, {}):
+            if (changed := frozenset(_changed(solution).items())) and changed not in tried:
+                tried.add(changed)
+                if proposal := solver.proposal(solution):
+                    yield proposal
+
+
+class _Solver:
+    def __init__(
+        self,
+        goal: Goal,
+        judge: Judge,
+        rendering: Rendering,
+        landed: dict[Variable, list[Fact]],
+        formulas: dict[Fact, Formula],
+    ) -> None:
+        self._goal, self._judge, self._rendering = goal, judge, rendering
+        self._landed, self._formulas = landed, formulas
+        self._replacements: dict[Place, list[Replacement]] = {}
+        for replacement in goal.replacements:
+            self._replacements.setdefault(replacement.place, []).append(replacement)
+
+    def solutions(self, formula: Formula, fixed: Solution) -> Iterator[tuple[Replacement, Solution]]:
+        is_known = all(variable.old is not None for variable in formula.variables)
+        present = "".join(part if isinstance(part, str) else str(part.old) for part in formula.parts)
+        for replacement in self._replacements.get(formula.fact.place, ()):
+            if not is_known or present == str(replacement.old):
+                yield from ((replacement, each) for each in _solve(formula, str(replacement.new), fixed))
+
+    def proposal(self, start: Solution) -> Proposal | None:
+        """Follows each changed key to everywhere else that it lands, which may need further keys."""
+        solution = dict(start)
+        claims: set[Fact] = set()
+        has_echoes = holds_tag = False
+        queue = list(_changed(solution))
+        for variable in queue:
+            for fact in self._landed[variable]:
+                formula = self._formulas[fact]
+                found = next(self.solutions(formula, solution), None) if variable in formula.parts else None
+                if found:
+                    replacement, more = found
+                    claims |= replacement.facts & self._goal.needs.keys()
+                    queue += [each for each in _changed(more) if each not in solution]
+                    solution |= more
+                    tag = _TAG.search(str(replacement.old))
+                    holds_tag |= bool(tag and "/" in solution[variable] and solution[variable].endswith(tag[0]))
+                elif self._judge.may_echo(variable.key, fact, self._rendering):
+                    has_echoes = True
+                else:
+                    return None
+        assignments = tuple(each.set_to(_typed(each, text)) for each, text in _changed(solution).items())
+        return Proposal(assignments, frozenset(claims), has_echoes, holds_tag) if claims else None
+
+
+def _solve(formula: Formula, wanted: str, fixed: Solution) -> Iterator[Solution]:
+    """First with one key changed. Then with all, where the later parts of a path keep their number of segments."""
+    free = [variable for variable in formula.variables if variable not in fixed]
+    unset = [variable for variable in free if variable.old is None]
+    attempts = [(unset, True)] if unset or not free else [([variable], False) for variable in free]
+    if len(free) > 1:
+        attempts += [(free, True), (free, False)]
+    for changing, keeps_segments in attempts:
+        pattern = ""
+        named: dict[Variable, str] = {}
+        for at, part in enumerate(formula.parts):
+            if isinstance(part, str):
+                pattern += re.escape(part)
+            elif part not in changing:
+                pattern += re.escape(fixed.get(part, str(part.old)))
+            elif part in named:
+                pattern += f"(?P={named[part]})"
+            else:
+                named[part] = f"v{at}"
+                pattern += f"(?P<v{at}>{_value_pattern(formula, at, changing, keeps_segments)})"
+        if match := re.fullmatch(pattern, wanted):
+            kept = {each: fixed.get(each, str(each.old)) for each in formula.variables}
+            yield kept | {variable: match[name] for variable, name in named.items()}
+
+
+def _value_pattern(formula: Formula, at: int, changing: list[Variable], keeps_segments: bool) -> str:
+    if len(changing) == 1:
+        return ".+"
+    variable, before = formula.parts[at], formula.parts[at - 1]
+    assert isinstance(variable, Variable)
+    if keeps_segments and before == "/" and formula.parts[at - 2] in changing:
+        segment = r"""[^\s"',=/]+"""
+        return f"{segment}(?:/{segment}){{{str(variable.old).count('/')}}}"
+    # A name ends before a digest, whose own colon would otherwise be taken for the tag's.
+    return r"""[^\s"',=@]+""" if str(formula.parts[at + 1]).startswith(":") else _TEXT
+
+
+def _formula(fact: Fact, by_marker: dict[str, Variable]) -> Formula:
+    text, position = str(fact.value), 0
+    parts: list[str | Variable] = []
+    for match in MARKER.finditer(text):
+        if variable := by_marker.get(match[0]):
+            marked = str(variable.marked)
+            start = match.start() - marked.index(variable.marker)
+            if start >= position and text.startswith(marked, start):
+                parts += [text[position:start], variable]
+                position = start + len(marked)
+    return Formula(fact, (*parts, text[position:]))
+
+
+def _changed(solution: Solution) -> Solution:
+    return {variable: text for variable, text in solution.items() if variable.old is None or text != str(variable.old)}
+
+
+def _typed(variable: Variable, text: str) -> Any:
+    is_number = isinstance(variable.marked, int) and not isinstance(variable.old, str)
+    return int(text) if is_number and text.isdigit() else text
+
+
+def _variable(key: Path, old: Any, markers: Markers, *, is_part: bool = False) -> Variable:
+    """The marked value keeps what a chart may test in it: its slashes, or the version that it stands for."""
+    if str(old).isdigit():
+        number = markers.number(int(old))
+        return Variable(key, old, str(number), type(old)(number), is_part)
+    word = markers.word()
+    return Variable(key, old, word, f"{old}+{word}" if _VERSION.fullmatch(str(old)) else f"{word}{old}", is_part)
+
+
+def _changing_part(replacement: Replacement) -> tuple[str, set[str]] | None:
+    """The number or the name that changes in a text, and each piece of it that a key may have supplied."""
+    if replacement.old is None or isinstance(replacement.old, bool):
+        return None
+    old, new = str(replacement.old), str(replacement.new)
+    end = len(old) - _common_length(old[::-1], new[::-1])
+    start = min(_common_length(old, new), end)
+    if re.sub("[0-9]+", "0", old) == re.sub("[0-9]+", "0", new):
+        number = next(each for each in re.finditer("[0-9]+", old) if each.end() >= start)
+        if part_pattern(number[0]).match(old, number.start()):
+            return number[0], {number[0]}
+    names = [each for each in _NAME.finditer(old) if each.start() <= end and each.end() >= start]
+    if not names:
+        return None
+    # A tag that stays is no candidate: it has to remain the chart's.
+    stays = (tag := _TAG.search(names[-1][0])) is not None and names[-1].start() + tag.start() >= end
+    texts = [each[0] for each in names]
+    pieces = {piece for text in texts for piece in _pieces(text)}
+    if tag and stays and names[-1].end() > end:
+        pieces -= set(_pieces(tag[0][1:]))
+    return texts[0], pieces
+
+
+def _common_length(one: str, other: str) -> int:
+    return next(
+        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(len(one), len(other))
+    )
+
+
+def _pieces(name: str) -> Iterable[str]:
+    cuts = [0, *(at for match in re.finditer("[/:@-]", name) for at in match.span()), len(name)]
+    return (name[start:end] for start in cuts for end in cuts if end - start > 1)
