@@ -8,6 +8,7 @@ from msgspec import Struct
 from opfit.fitting.components import is_csv
 from opfit.fitting.discovery import Sites
 from opfit.fitting.images.finders import PARTIAL_NAME, Found
+from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.site import ImageSite
 from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
@@ -67,14 +68,22 @@ def _only_declared(sites: Sites, found: Found, known: "Known | None") -> Iterato
     if not declared:
         return
     settable = [image for image in found.images if not is_declaration(image.site)]
-    for each in known.compiled if known else ():
-        settable.append(ImageSite(each.site, each.reference, takes_suffix=each.takes_suffix))
+    if known:
+        settable += [ImageSite(each.site, each.reference, takes_suffix=each.takes_suffix) for each in known.compiled]
+        # A recipe has a finding of its own for each of these that nothing sets.
+        settable += [ImageSite(each.site, each.reference) for each in known.listed]
     for reference, (where, subject) in declared.items():
-        is_under_prefix = any(is_under(reference.name, prefix.normal) for prefix in found.prefixes)
+        is_under_prefix = any(_is_under(reference, prefix) for prefix in found.prefixes)
         if not is_under_prefix and not any(_sets(image, reference) for image in settable):
             message = f"{subject} {reference}, and no field, env var or arg sets it, so pods will pull it from there"
             fix = f"`opfit mirror` copies it; name the option that sets it in a recipe, or {REDIRECT}"
             yield Gap(Code.IMAGE_UNREACHABLE, where, reference.name, f"{reference} is only declared", message, fix)
+
+
+def _is_under(declared: Reference, prefix: PrefixSite) -> bool:
+    if prefix.is_specific:
+        return any(image.name == declared.name for image in prefix.images)
+    return is_under(declared.name, prefix.normal)
 
 
 def _sets(image: ImageSite, declared: Reference) -> bool:

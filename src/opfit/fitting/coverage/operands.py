@@ -8,6 +8,7 @@ from msgspec import Struct
 from opfit.fitting.components import Workload, is_csv
 from opfit.fitting.coverage.accounts import Grant, creatable_workloads, grants_of
 from opfit.fitting.discovery import Sites
+from opfit.fitting.pods import account_name
 from opfit.objects.crds import CRD_GROUP, CRD_KIND, defined_kind
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
@@ -39,7 +40,16 @@ def find_pod_creators(sites: Sites) -> Iterator[PodCreator]:
     for workload in sites.workloads:
         grants = grants_of(workload, sites.known)
         if creates := creatable_workloads(grants):
-            yield PodCreator(workload, creates, grants, sites.operators.recipe_of(workload))
+            yield PodCreator(workload, creates, grants, _recipe_of(workload, sites))
+
+
+def _recipe_of(workload: Workload, sites: Sites) -> str:
+    """A Job, such as a chart's hook, often borrows its operator's account, whose rights that recipe explains."""
+    if (recipe := sites.operators.recipe_of(workload)) or workload.kind != "Job":
+        return recipe
+    account = account_name(workload), workload.namespace
+    sharers = (each for each in sites.workloads if (account_name(each), each.namespace) == account)
+    return next(filter(None, map(sites.operators.recipe_of, sharers)), "")
 
 
 def kinds_with_placement(creator: PodCreator, sites: Sites) -> list[str]:

@@ -77,7 +77,7 @@ def _recipe_findings(known: "Known | None") -> list[Finding]:
 
 
 def _of_workload(workload: Workload, creator: PodCreator | None, sites: Sites, gaps: list[Gap]) -> Verdict:
-    if recipe := sites.operators.recipe_of(workload):
+    if recipe := creator.recipe if creator else sites.operators.recipe_of(workload):
         return Verdict(workload.name, workload.resource, f"the recipe {recipe} describes it", [])
     if creator is None:
         return Verdict(workload.name, workload.resource, "its account may not create pods", [])

@@ -13,6 +13,7 @@ from opfit.objects.reference import parse_reference
 from opfit.results.changes import Site
 
 _COMPUTED_TAG = re.compile(r"([^\s@]+/[^\s:@/]+)[:@][\w.-]*(?:\$|\{\{|%[sv]).*")
+_UNSPECIFIC = frozenset(("related", "image", "default"))
 
 
 class Candidate(Struct, frozen=True, eq=False):
@@ -66,11 +67,11 @@ def _alone(entry: Entry) -> Candidate | None:
 def _names_repository(entry: Entry) -> bool:
     """Whether the operator adds a tag to this name, where a runtime would take `latest`."""
     words = entry.words
-    if not REPOSITORY_WORDS.isdisjoint(words) or words[-2:] == ("base", "image"):
+    if not REPOSITORY_WORDS.isdisjoint(words) or words[-2:] == ("base", "image") or words[-1:] == ("name",):
         return True
-    own = set(words) - {"related", "image", "name", "default"}
+    own = set(words) - _UNSPECIFIC
     for other in entry.section.entries[:200]:
-        is_tag = other.words[-1:] in (("tag",), ("version",)) and bool(own) and own <= set(other.words)
-        if is_tag or other.text.startswith((f"{entry.text}:", f"{entry.text}@")):
+        is_its_tag = other.words[-1:] in (("tag",), ("version",)) and set(other.words[:-1]) - _UNSPECIFIC == own
+        if is_its_tag or other.text.startswith((f"{entry.text}:", f"{entry.text}@")):
             return True
     return False

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from opfit.fitting.embedded import tree_of
+from opfit.fitting.embedded import Leaf, tree_of
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 
@@ -26,7 +26,9 @@ def _defaults(schema: Cursor) -> Any:
     if "default" in schema.mapping:
         found.append(tree_of(schema / "default"))
     if fields := {name: tree for name, field in (schema / "properties").fields() if (tree := _defaults(field))}:
-        found.append(fields)
+        # A field for the tag shows that a default beside it is a repository, even if it has no default itself.
+        tags = {name: Leaf("", field) for name, field in (schema / "properties").fields() if name in ("tag", "version")}
+        found.append(tags | fields)
     for keyword in ("items", "additionalProperties"):
         if keyword in schema.mapping and (tree := _defaults(schema / keyword)):
             found.append(tree)
@@ -34,7 +36,7 @@ def _defaults(schema: Cursor) -> Any:
 
 
 def _may_default_an_image(text: str) -> bool:
-    """Schemas are most of an operator's YAML and few have such a default, so the text is asked before it is parsed."""
+    """Schemas are most of an operator's YAML and few have such a default, so the text is searched before it is parsed."""
     if '"default":' in text:
         return True
     for match in _DEFAULT.finditer(text):

@@ -174,7 +174,8 @@ def _settle(registry: _Registry, holder: Candidate | None, found: Prefixes) -> N
             names.append(name.image.site)
         else:
             found.doubtful.append(name.image.site)
-    found.sites.append(PrefixSite(entry.site(), entry.text, tuple(dict.fromkeys(images)), tuple(names)))
+    unique = tuple(dict.fromkeys(images))
+    found.sites.append(PrefixSite(entry.site(), entry.text, unique, tuple(names), is_specific=bool(registry.stem)))
 
 
 def _is_certain(registry: _Registry) -> bool:

@@ -27,6 +27,8 @@ class PrefixSite(Struct, frozen=True):
     recipe: str = ""
     form: Any = "{prefix}"
     appends: bool = False
+    # Its name says that it is for some images only, as INIT_REGISTRY does.
+    is_specific: bool = False
 
     @property
     def normal(self) -> str:
