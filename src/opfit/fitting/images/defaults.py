@@ -36,7 +36,7 @@ def _defaults(schema: Cursor) -> Any:
 
 
 def _may_default_an_image(text: str) -> bool:
-    """Schemas are most of an operator's YAML and few have such a default, so the text is searched before it is parsed."""
+    """Schemas are most of an operator's YAML and few have such a default, so the text is searched first."""
     if '"default":' in text:
         return True
     for match in _DEFAULT.finditer(text):

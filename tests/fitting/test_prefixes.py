@@ -1,0 +1,151 @@
+"""Registry prefixes move, and the names under them stay."""
+
+import json
+
+import pytest
+
+from tests.support.cli import opfit
+from tests.support.objects import changed, codes, config_map, custom, data, fitted, workload, write
+
+MIRROR = ("--mirror", "m.test")
+OWN = workload({"image": "corp.example/mesh/manager:1"}, name="own")
+
+
+def listed(result):
+    """The images under prefixes, as `mirror` would copy them."""
+    return [str(mapped.source) for prefix in result.images.prefixes for mapped in prefix.images]
+
+
+def doubts(result):
+    return [text for _, text in result.images.left_alone]
+
+
+# In these specs, @ marks where the mirror's prefix must appear. Nothing else may change.
+@pytest.mark.parametrize(
+    ("spec", "images", "doubtful"),
+    [
+        ("hub: '@quay.io/a', tag: '1', proxy: {image: sidecar}", ["quay.io/a/sidecar:1"], []),
+        ("global: {hub: '@quay.io/a', tag: '1'}, pilot: {hub: '', image: pilot, tag: ''}", ["quay.io/a/pilot:1"], []),
+        ("global: {image: {registry: '@quay.io'}}, x: {image: {repository: a/x, tag: '2'}}", ["quay.io/a/x:2"], []),
+        ("registry: '@quay.io/a/', tag: '1', x: {image: x, tag: '2'}", ["quay.io/a/x:2"], []),
+        ("registryUrl: '@quay.io/a', x: {image: 'x:3'}, y: {image: redis}", ["quay.io/a/x:3", "quay.io/a/redis"], []),
+        ("hub: '@quay.io/a', image: x, tag: '1', y: {image: y1}", ["quay.io/a/x:1", "quay.io/a/y1:1"], []),
+        ("hub: '@quay.io/a', x: {image: x}, y: {hub: '@ghcr.io/b', z: {image: z}}", ["quay.io/a/x", "ghcr.io/b/z"], []),
+        ("hub: '@quay.io/a', x: {image: '@ghcr.io/b/x:1'}", [], []),
+        ("hub: '@unheard.example/a', x: {image: x}", ["unheard.example/a/x"], []),
+        # A key of any name, with a value that is known to be a registry.
+        ("origin: '@quay.io/a', x: {image: x}", ["quay.io/a/x"], []),
+        ("origin: '@corp.example/mesh', x: {image: x}", ["corp.example/mesh/x"], []),
+        ("origin: '@quay.io', x: {image: 'a/x:1'}", ["quay.io/a/x:1"], []),
+        ("repository: '@quay.io/a', tag: '1', x: {image: x}", ["quay.io/a/x:1"], []),
+        ("origin: unheard.example/a, x: {image: x}", [], ["x"]),
+        ("origin: quay.io/a, x: {image: '@docker.io/a/x:1'}", [], ["quay.io/a"]),
+        ("image: '@quay.io/a/app', x: {image: x}", [], ["x"]),
+        ("one: quay.io/a, two: ghcr.io/b, x: {image: x}", [], ["x", "quay.io/a", "ghcr.io/b"]),
+        ("one: quay.io/a, hub: '@ghcr.io/b', x: {image: x}", ["ghcr.io/b/x"], ["quay.io/a"]),
+        # No names under it.
+        ("containerRegistry: '@unheard.example'", [], []),
+        ("imagePrefix: '@unheard.example/a'", [], []),
+        ("registry: '@quay.io'", [], []),
+        ("registry: unheard.example", [], []),
+        ("defaultRegistry: docker.io", [], ["docker.io"]),
+        ("registry: txt, hub: acme", [], []),
+        ("imageRegistry: 'registry.images.svc:5000'", [], []),
+        ("push: {registry: quay.io}", [], []),
+        ("registry: quay.io, username: me", [], []),
+        # Names that may be whole, or that lack yet another part.
+        ("hub: '@quay.io/a', x: {image: 'busybox:1'}", [], ["busybox:1"]),
+        ("hub: '@quay.io/a', x: {image: 'bitnami/x:1'}", [], ["bitnami/x:1"]),
+        ("hub: '@quay.io', x: {image: x}", [], ["x"]),
+        ("hub: '@quay.io/a', other: 'x:1.2'", [], ["x:1.2"]),
+        ("a: {hub: '@quay.io/a'}, b: {image: x}", [], ["x"]),
+        ("hub: '@quay.io', namespace: b, x: {image: x}", [], ["x"]),
+        (
+            "initRegistry: '@quay.io', initRegistryNamespace: b, initName: 'x:1.2', y: {image: y1}",
+            ["quay.io/b/x:1.2"],
+            ["y1"],
+        ),
+    ],
+)
+def test_prefixes_in_a_custom_resource(spec, images, doubtful):
+    before, after = (custom(f"{{{spec.replace('@', at)}}}") for at in ("", "m.test/"))
+    result = fitted([before, OWN], None, *MIRROR)
+    assert result.resources[0].body == after
+    assert (listed(result), doubts(result)) == (images, doubtful)
+
+
+def test_a_container_in_a_resource_is_not_under_a_prefix():
+    result = fitted([custom("{hub: quay.io/a, sidecars: [{image: x}]}")], None, *MIRROR)
+    assert changed(result) == {"Thing hub": "m.test/quay.io/a", "Thing sidecars[0].image": "m.test/docker.io/library/x"}
+
+
+def test_a_namespace_of_docker_hub():
+    result = fitted([custom("{hub: acme, x: {image: x}}")], None, *MIRROR)
+    assert (changed(result), listed(result)) == ({"Thing hub": "m.test/docker.io/acme"}, ["acme/x"])
+
+
+def test_an_arg_stands_above_env_vars():
+    body = workload("{image: m.test/a, args: [--image-registry=quay.io/a], env: [{name: X_IMAGE, value: 'x:1'}]}")
+    result = fitted([body], None, *MIRROR)
+    assert list(changed(result).values()) == ["--image-registry=m.test/quay.io/a"]
+    assert listed(result) == ["quay.io/a/x:1"]
+
+
+def test_a_registry_of_one_image_leaves_that_image_free_to_take_any_name():
+    result = fitted(
+        [custom("image: {registry: quay.io, repository: a/b, tag: '1'}")], None, "--image", "quay.io/a/b=o.test/c:2"
+    )
+    assert changed(result) == {"Thing image.registry": "o.test", "Thing image.repository": "c", "Thing image.tag": "2"}
+
+
+def test_a_moved_prefix_still_holds_its_names():
+    body = custom("{origin: quay.io/a, x: {image: x}, y: {image: redis}}")
+    moved = fitted([body], None, "--mirror", "quay.io=corp.test/q").resources
+    assert listed(fitted(moved, None, "--mirror", "quay.io=corp.test/q")) == ["corp.test/q/a/x"]
+    assert listed(fitted(fitted([body], None, *MIRROR).resources)) == ["m.test/quay.io/a/x"]
+
+
+VALUES = {"global": {"hub": "quay.io/mesh", "tag": "2.1", "proxy": {"image": "sidecar"}}, "steer": {"image": "steer"}}
+MESH = config_map({"values": json.dumps(VALUES)})
+
+
+@pytest.mark.parametrize(
+    ("images", "hub", "copied_to", "found"),
+    [
+        ("mirrors: [{from: quay.io, to: m.test/q}]", "m.test/q/mesh", "m.test/q/mesh/sidecar:2.1", []),
+        ("mirrors: [{from: ghcr.io, to: m.test}]", "quay.io/mesh", "quay.io/mesh/sidecar:2.1", []),
+        ("{mirrors: [{to: m.test}], keep: [quay.io]}", "quay.io/mesh", "quay.io/mesh/sidecar:2.1", []),
+        (
+            "mirrors: [{to: m.test, flatten: true}]",
+            "quay.io/mesh",
+            "m.test/quay.io-mesh-sidecar:2.1",
+            ["image-unreachable"] * 2,
+        ),
+        (
+            "{mirrors: [{to: m.test}], overrides: [{from: quay.io/mesh/sidecar, to: o.test/s}]}",
+            "m.test/quay.io/mesh",
+            "m.test/quay.io/mesh/sidecar:2.1",
+            ["image-unreachable"],
+        ),
+    ],
+)
+def test_a_prefix_follows_the_profile_or_says_what_it_cannot(images, hub, copied_to, found):
+    result = fitted([MESH], {"images": data(images)})
+    assert json.loads(result.resources[0].body["data"]["values"])["global"]["hub"] == hub
+    assert (str(result.images.pulls[0].mapped.target), codes(result)) == (copied_to, found)
+
+
+def test_a_prefix_without_known_names_is_reported_where_that_matters():
+    body = config_map({"operator.yaml": "container-registry: docker.acme.test\n"})
+    assert codes(fitted([body], "images: {mirrors: [{to: m.test, flatten: true}]}")) == ["image-unreachable"]
+    assert codes(fitted([body], "images: {mirrors: [{from: quay.io, to: m.test}]}")) == []
+    assert len(fitted([body], None, *MIRROR).images.prefixes_without_images) == 1
+    assert not fitted([body], "images: {extra: ['docker.acme.test/a:1']}", *MIRROR).images.prefixes_without_images
+
+
+def test_mirror_lists_prefix_name_and_tag_joined(tmp_path):
+    done = opfit("mirror", write(tmp_path / "in.yaml", MESH), *MIRROR, "--dry-run")
+    assert [line.split() for line in done.stdout.splitlines()[1:]] == [
+        ["quay.io/mesh/sidecar:2.1", "m.test/quay.io/mesh/sidecar:2.1"],
+        ["quay.io/mesh/steer:2.1", "m.test/quay.io/mesh/steer:2.1"],
+    ]
