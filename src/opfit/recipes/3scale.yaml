@@ -5,6 +5,8 @@ spec:
   source: github.com/3scale/3scale-operator at de2fb005, and the release tags back to v0.6.0 for older components
   # The operator's own numbers, then those of the 3scale releases that they install. Either may be given.
   versions: [">=0.6 <=0.13", ">=2.9 <=2.16"]
+  watchedByDefault: true
+  setsResources: true
   containers:
     - match: {image: 3scale-operator, env: RELATED_IMAGE_ZYNC}
       versionFrom: {label: rht.comp_ver}

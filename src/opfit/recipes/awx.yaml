@@ -5,6 +5,8 @@ spec:
   source: github.com/ansible/awx-operator at 1bc34225, after 2.19.1
   # The version is that of AWX, which is built into the operator's image. The operator's own tag is another number.
   versions: ["24.6"]
+  watchedByDefault: true
+  setsResources: true
   containers:
     - match: {image: awx-operator, container: awx-manager}
       versionFrom: {env: DEFAULT_AWX_VERSION, imageTag: false, label: null}

@@ -5,6 +5,7 @@ spec:
   source: github.com/apache/camel-k at v2.10.1, and the release tags back to v1.2.0 for the base image and ports
   # Releases before 1.3 have neither port option.
   versions: [">=1.3 <=2.10"]
+  watchedByDefault: true
   containers:
     - match: {image: apache/camel-k, container: camel-k-operator}
       # The image that integrations are built on. No env var sets it before 1.5.

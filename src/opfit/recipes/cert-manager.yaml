@@ -4,6 +4,8 @@ metadata: {name: cert-manager}
 spec:
   source: github.com/cert-manager/cert-manager at v1.21.1
   versions: ["1.21"]
+  watchedByDefault: true
+  setsResources: true
   containers:
     - match: {image: cert-manager-controller, container: cert-manager-controller, arg: --acme-http01-solver-image=}
       images:

@@ -4,6 +4,7 @@ metadata: {name: cloudnative-pg}
 spec:
   source: github.com/cloudnative-pg/cloudnative-pg at v1.30.0
   versions: ["1.30"]
+  watchedByDefault: true
   containers:
     - match: {image: cloudnative-pg/cloudnative-pg, arg: --config-map-name=cnpg-, workload: cnpg-controller-manager}
       images:

@@ -4,6 +4,8 @@ metadata: {name: koperator}
 spec:
   source: github.com/banzaicloud/koperator at 9b59b315 (v0.26.0-dev)
   versions: ["0.26"]
+  watchedByDefault: true
+  setsResources: true
   containers:
     - match:
         image: banzaicloud/kafka-operator

@@ -2,52 +2,76 @@ apiVersion: opfit.dev/v1alpha1
 kind: Recipe
 metadata: {name: prometheus-operator}
 spec:
-  source: github.com/prometheus-operator/prometheus-operator at v0.80.0
-  versions: ["0.80"]
+  source: github.com/prometheus-operator/prometheus-operator at v0.93.0, and the release tags back to v0.80.0 for images
+  versions: [">=0.80 <=0.93"]
+  watchedByDefault: true
   containers:
     - match: {image: prometheus-operator/prometheus-operator, container: prometheus-operator, arg: --prometheus-config-reloader=}
       images:
         - arg: --prometheus-config-reloader
           default: "quay.io/prometheus-operator/prometheus-config-reloader:v{version}"
         # The operator adds each resource's spec.version to these. The tags here are for resources without one.
-        - arg: --prometheus-default-base-image
-          default: "quay.io/prometheus/prometheus:v3.1.0"
+        - &prometheus
+          arg: --prometheus-default-base-image
           repositoryOnly: true
-          versions: ["0.80"]
-        - arg: --alertmanager-default-base-image
-          default: "quay.io/prometheus/alertmanager:v0.28.0"
+          default: "quay.io/prometheus/prometheus:v3.13.1"
+          versions: ["0.93"]
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.12.0", versions: ["0.92"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.11.3", versions: ["0.91"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.10.0", versions: ["0.90"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.9.1", versions: ["0.88", "0.89"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.7.3", versions: ["0.87"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.6.0", versions: ["0.86"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.5.0", versions: ["0.85"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.4.2", versions: ["0.84"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.4.0", versions: ["0.83"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.2.1", versions: ["0.81", "0.82"]}
+        - {<<: *prometheus, default: "quay.io/prometheus/prometheus:v3.1.0", versions: ["0.80"]}
+        - &alertmanager
+          arg: --alertmanager-default-base-image
           repositoryOnly: true
-          versions: ["0.80"]
-        - arg: --thanos-default-base-image
-          default: "quay.io/thanos/thanos:v0.37.2"
+          default: "quay.io/prometheus/alertmanager:v0.33.1"
+          versions: ["0.93"]
+        - {<<: *alertmanager, default: "quay.io/prometheus/alertmanager:v0.33.0", versions: ["0.92"]}
+        - {<<: *alertmanager, default: "quay.io/prometheus/alertmanager:v0.32.1", versions: ["0.91"]}
+        - {<<: *alertmanager, default: "quay.io/prometheus/alertmanager:v0.31.1", versions: ["0.90"]}
+        - {<<: *alertmanager, default: "quay.io/prometheus/alertmanager:v0.31.0", versions: ["0.89"]}
+        - {<<: *alertmanager, default: "quay.io/prometheus/alertmanager:v0.30.0", versions: ["0.88"]}
+        - {<<: *alertmanager, default: "quay.io/prometheus/alertmanager:v0.29.0", versions: ["0.87"]}
+        - {<<: *alertmanager, default: "quay.io/prometheus/alertmanager:v0.28.1", versions: ["0.82", "0.83", "0.84", "0.85", "0.86"]}
+        - {<<: *alertmanager, default: "quay.io/prometheus/alertmanager:v0.28.0", versions: ["0.80", "0.81"]}
+        - &thanos
+          arg: --thanos-default-base-image
           repositoryOnly: true
-          versions: ["0.80"]
+          default: "quay.io/thanos/thanos:v0.42.2"
+          versions: ["0.93"]
+        - {<<: *thanos, default: "quay.io/thanos/thanos:v0.41.0", versions: ["0.90", "0.91", "0.92"]}
+        - {<<: *thanos, default: "quay.io/thanos/thanos:v0.40.1", versions: ["0.88", "0.89"]}
+        - {<<: *thanos, default: "quay.io/thanos/thanos:v0.39.2", versions: ["0.85", "0.86", "0.87"]}
+        - {<<: *thanos, default: "quay.io/thanos/thanos:v0.39.1", versions: ["0.84"]}
+        - {<<: *thanos, default: "quay.io/thanos/thanos:v0.38.0", versions: ["0.82", "0.83"]}
+        - {<<: *thanos, default: "quay.io/thanos/thanos:v0.37.2", versions: ["0.80", "0.81"]}
       ports:
         - {port: 8080, arg: "--web.listen-address=:{port}"}
   resources:
     - match: {group: monitoring.coreos.com, kind: Prometheus}
       images:
-        - &asked
-          path: spec.image
-          when: [spec.version]
-          unless: &deprecated [spec.baseImage, spec.tag, spec.sha]
-          default: "quay.io/prometheus/prometheus:v{spec.version}"
-        - &unasked
-          path: spec.image
-          unless: [spec.version, spec.baseImage, spec.tag, spec.sha]
-          default: "quay.io/prometheus/prometheus:v3.1.0"
-          versions: ["0.80"]
+        - path: spec.image
+          unless: [baseImage]
+          tags: &prometheus-tags ["sha256:{spec.sha}", "{spec.tag}", "v{spec.version}"]
           operatorSets: --prometheus-default-base-image
-        - path: spec.thanos.image
-          when: [spec.thanos.version]
-          unless: [spec.thanos.baseImage, spec.thanos.tag, spec.thanos.sha]
-          default: "quay.io/thanos/thanos:{spec.thanos.version}"
-        - path: spec.thanos.image
-          when: [spec.thanos]
-          unless: [spec.thanos.version, spec.thanos.baseImage, spec.thanos.tag, spec.thanos.sha]
-          default: "quay.io/thanos/thanos:v0.37.2"
-          versions: ["0.80"]
+        - &base
+          path: spec.baseImage
+          when: [baseImage]
+          repositoryOnly: true
+          tags: *prometheus-tags
+          operatorSets: --prometheus-default-base-image
+        - at: spec.thanos
+          path: image
+          unless: [baseImage]
+          tags: &tags ["sha256:{at.sha}", "{at.tag}", "{at.version}"]
           operatorSets: --thanos-default-base-image
+        - {<<: *base, at: spec.thanos, path: baseImage, tags: *tags, operatorSets: --thanos-default-base-image}
       components:
         - name: "prometheus-{name}"
           labels: {app.kubernetes.io/name: prometheus, app.kubernetes.io/instance: "{name}"}
@@ -63,8 +87,7 @@ spec:
             resources: resources
     - match: {group: monitoring.coreos.com, kind: PrometheusAgent}
       images:
-        - {<<: *asked, unless: []}
-        - {<<: *unasked, unless: [spec.version]}
+        - {path: spec.image, tags: ["v{spec.version}"], operatorSets: --prometheus-default-base-image}
       components:
         - &agent
           name: "prom-agent-{name}"
@@ -74,21 +97,15 @@ spec:
         - {<<: *agent, when: [mode=DaemonSet], unless: [], daemon: true}
     - match: {group: monitoring.coreos.com, kind: Alertmanager}
       images:
-        - {path: spec.image, when: [spec.version], unless: *deprecated, default: "quay.io/prometheus/alertmanager:{spec.version}"}
-        - <<: *unasked
-          default: "quay.io/prometheus/alertmanager:v0.28.0"
-          operatorSets: --alertmanager-default-base-image
+        - {path: spec.image, unless: [baseImage], tags: *tags, operatorSets: --alertmanager-default-base-image}
+        - {<<: *base, tags: *tags, operatorSets: --alertmanager-default-base-image}
       components:
         - name: "alertmanager-{name}"
           labels: {app.kubernetes.io/name: alertmanager, app.kubernetes.io/instance: "{name}"}
           fields: *pod
     - match: {group: monitoring.coreos.com, kind: ThanosRuler}
       images:
-        - {path: spec.image, when: [spec.version], default: "quay.io/thanos/thanos:{spec.version}"}
-        - <<: *unasked
-          unless: [spec.version]
-          default: "quay.io/thanos/thanos:v0.37.2"
-          operatorSets: --thanos-default-base-image
+        - {path: spec.image, tags: ["{spec.version}"], operatorSets: --thanos-default-base-image}
       components:
         - name: "thanos-ruler-{name}"
           labels: {app.kubernetes.io/name: thanos-ruler, app.kubernetes.io/instance: "{name}"}

@@ -4,6 +4,7 @@ metadata: {name: rook}
 spec:
   source: github.com/rook/rook at v1.20.6, and github.com/ceph/ceph-csi-operator at v1.0.4
   versions: ["1.20"]
+  watchedByDefault: true
   containers:
     - match: {container: rook-ceph-operator, env: ROOK_CURRENT_NAMESPACE_ONLY}
     - match: {image: ceph-csi-operator, env: CSI_SERVICE_ACCOUNT_PREFIX}

@@ -4,6 +4,7 @@ metadata: {name: strimzi}
 spec:
   source: github.com/strimzi/strimzi-kafka-operator at 1.2.0
   versions: ["1.2"]
+  watchedByDefault: true
   containers:
     - match: {image: strimzi/operator, container: strimzi-cluster-operator, env: STRIMZI_KAFKA_IMAGES}
       # The install files set all of these. Kafka's own images have no default: the operator needs their env vars.

@@ -46,5 +46,3 @@ def check_image(default: str, tags: list[str], *known: str) -> None:
         check_placeholders(text, *known)
     if default and parse_reference(PLACEHOLDER.sub("1", default)) is None:
         raise ValueError(f"{default!r} is not an image reference")
-    if tags and not default:
-        raise ValueError("tags need a default, which gives the image's name")

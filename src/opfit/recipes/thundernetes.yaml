@@ -4,6 +4,7 @@ metadata: {name: thundernetes}
 spec:
   source: github.com/PlayFab/thundernetes at d243a554, after v0.6.0
   versions: ["0.6"]
+  watchedByDefault: true
   containers:
     - match: {image: thundernetes-operator, env: THUNDERNETES_INIT_CONTAINER_IMAGE, workload: thundernetes-controller-manager}
       images:

@@ -39,11 +39,11 @@ class _FileBinding(FieldBinding, frozen=True, kw_only=True):
 
 def described_operands(sites: Sites, resource: Resource) -> Iterator[Operand]:
     for subject in subjects_of(resource, sites.context.recipes):
-        yield from _operands(subject, sites.operators.version(subject.recipe))
+        yield from _operands(subject, sites.operators.version(subject.recipe.name))
 
 
 def recipe_operands(resource: Resource, recipe: Recipe, kind: CustomResource, version: str) -> Iterator[Operand]:
-    return _operands(Subject(resource, recipe.name, kind, Cursor.of(resource)), version)
+    return _operands(Subject(resource, recipe, kind, Cursor.of(resource)), version)
 
 
 def _operands(subject: Subject, version: str) -> Iterator[Operand]:
@@ -75,8 +75,9 @@ def _operand(subject: Subject, part: Part, section: Cursor, names: dict[str, str
         bindings=bindings,
         hint=part.hint,
         inherits=part.overrides,
-        ignored_by="" if is_current else f"{subject.recipe} {version or 'in its current release'}",
+        ignored_by="" if is_current else f"{subject.recipe.name} {version or 'in its current release'}",
         is_running=is_current or is_written,
+        has_own_resources=subject.recipe.spec.sets_resources,
         pod_path=pod.path if pod and pod.mapping and not subject.key else None,
     )
 

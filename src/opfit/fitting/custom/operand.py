@@ -78,12 +78,14 @@ class Operand(Component, frozen=True, eq=False):
     # The operator version that does not run it. Then too it gets new fields only when a profile names it.
     ignored_by: str = ""
     is_running: bool = True
+    # The operator fills in resources that are unset, so `defaultResources` has nothing to add.
+    has_own_resources: bool = False
     # Where the resource holds its whole pod spec. The bindings of a container's fields are then the first container's.
     pod_path: Path | None = None
 
     def bindings_for(self, edit: Edit) -> Iterator[FieldBinding]:
         """The fields that take an edit. One for every container has several where the whole pod spec is there."""
-        if edit.binding not in self.bindings:
+        if edit.binding not in self.bindings or (self.has_own_resources and edit.setting.name == "defaultResources"):
             return
         if self.pod_path and edit.target is Target.EVERY_CONTAINER:
             pod = Cursor.of(self.resource, self.pod_path)

@@ -11,13 +11,14 @@ from opfit.fitting.embedded import Leaf, tree_in
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.recipes.library import Recipes
+from opfit.recipes.model import Recipe
 from opfit.recipes.resources import Described
 from opfit.results.changes import Site
 
 
 class Subject(Struct, frozen=True):
     resource: Resource
-    recipe: str
+    recipe: Recipe
     described: Described
     # Where the recipe's paths start. For a file, this is a stand-in resource that is only read.
     root: Cursor
@@ -46,7 +47,7 @@ class Subject(Struct, frozen=True):
 
 def subjects_of(resource: Resource, recipes: Recipes) -> Iterator[Subject]:
     if found := recipes.for_kind(resource.group, resource.kind):
-        yield Subject(resource, found[0].name, found[1], Cursor.of(resource))
+        yield Subject(resource, *found, Cursor.of(resource))
     for file, position in recipes.for_config_map(resource):
         described = file.recipe.spec.config_maps[position]
         key = described.match.key
@@ -54,4 +55,4 @@ def subjects_of(resource: Resource, recipes: Recipes) -> Iterator[Subject]:
             body, is_readable = file_as_body(resource.body, key), True
         except ValueError:
             body, is_readable = {"spec": {}}, False
-        yield Subject(resource, file.name, described, Cursor.of(Resource(body)), key, is_readable)
+        yield Subject(resource, file.recipe, described, Cursor.of(Resource(body)), key, is_readable)

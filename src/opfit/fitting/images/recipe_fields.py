@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from opfit.data.paths import Path, format_path, lookup
 from opfit.fitting.custom.conditions import absolute, expand, holds, is_true
 from opfit.fitting.custom.subjects import Subject, subjects_of
@@ -24,6 +26,7 @@ from opfit.fitting.images.site import ImageSite
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import Reference, parse_prefix, parse_reference
 from opfit.objects.resource import Resource
+from opfit.recipes.model import Recipe
 from opfit.recipes.resources import ResourceImage
 from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, with_tag
 from opfit.recipes.versions import still_holds
@@ -39,14 +42,25 @@ def read_fields(sites: Sites, resources: list[Resource], setters: Setters, known
     for position, (subject, prefixes) in enumerate(zip(subjects, own_prefixes, strict=True)):
         for path, prefix in prefixes.items():
             # The first resource's prefix also serves the other kinds. A later one serves only itself.
-            is_first = (subject.recipe, path) not in setters
-            setters[subject.recipe, path if is_first else f"{path} of {position}"] = prefix
+            is_first = (subject.recipe.name, path) not in setters
+            setters[subject.recipe.name, path if is_first else f"{path} of {position}"] = prefix
     for subject, prefixes in zip(subjects, own_prefixes, strict=True):
-        for image in subject.described.images:
-            setter = prefixes.get(image.operator_sets) or setters.get((subject.recipe, image.operator_sets))
+        for described in subject.described.images:
+            image = _with_default(described, subject.recipe, sites.operators.version(subject.recipe.name))
+            setter = prefixes.get(image.operator_sets) or setters.get((subject.recipe.name, image.operator_sets))
             for section, _ in expand(subject.root, tuple((image.at or "spec").split("."))):
                 if not image.at or isinstance(section.value, dict):
                     _Reader(sites, subject, image, section, setter, known).read()
+
+
+def _with_default(image: ResourceImage, recipe: Recipe, version: str) -> ResourceImage:
+    """An image without a default of its own has that of the operator's option."""
+    options = (option for container in recipe.spec.containers for option in container.images)
+    choices = [option for option in options if image.operator_sets in option.names]
+    if image.default or image.prefix_path or not choices:
+        return image
+    current = next((choice for choice in choices if still_holds(version, choice.versions)), choices[0])
+    return replace(image, default=current.default, versions=current.versions)
 
 
 def _prefixes(subject: Subject) -> Iterator[tuple[str, Prefix]]:
@@ -55,7 +69,7 @@ def _prefixes(subject: Subject) -> Iterator[tuple[str, Prefix]]:
         field = subject.root.at(absolute(spec, described.path))
         text = field.text if parse_prefix(field.text) else described.default
         renamed_by = next((each for each in described.unknown_with if is_true(each, spec)), "")
-        site = PrefixSite(subject.site(field.path), text, recipe=subject.recipe)
+        site = PrefixSite(subject.site(field.path), text, recipe=subject.recipe.name)
         # In a file, only a value that is written out can be replaced.
         yield described.path, Prefix(site, described.default, not subject.key or bool(site.site.span), renamed_by)
 
@@ -73,7 +87,7 @@ class _Reader:
         known: Known,
     ) -> None:
         self._subject, self._image, self._section, self._setter, self._known = subject, image, section, setter, known
-        self._version, self._mapper = sites.operators.version(subject.recipe), sites.operators.mapper
+        self._version, self._mapper = sites.operators.version(subject.recipe.name), sites.operators.mapper
         self._tag = subject.root.at(self._path(image.tag_path)) if image.tag_path else None
 
     def read(self) -> None:
@@ -90,6 +104,8 @@ class _Reader:
             elif field.value and not holds_tag:
                 if applies or image.default:
                     self._read_filled(field)
+                else:
+                    self._known.claimed.add(self._site(field))
             elif applies:
                 self._read_default(field)
 
@@ -208,11 +224,11 @@ class _Reader:
         reference = with_tag(repository, self._pulled_tag())
         is_tag_known = reference.suffix or (default and not self._has_unknown_tag())
         # A whole image in its own field would outrank every later change of the field that gives the version.
-        would_freeze = image.operator_sets and self._own_tag() and not self._tag
-        if not is_tag_known and not image.repository_only:
+        would_freeze = image.operator_sets and (image.tags or self._own_tag()) and not self._tag
+        if not is_tag_known and not (image.repository_only and field):
             fix = f"set {format_path(field.path)} to that image" if field else "list it in images.extra"
             if not self._version:
-                fix = f"--operator-version {self._subject.recipe}=VERSION, or {fix}"
+                fix = f"--operator-version {self._subject.recipe.name}=VERSION, or {fix}"
             self._known.unknown_tags.append(unknown_tag(repository, where.cursor, fix))
         elif field and self._subject.is_readable and (not would_freeze or self._is_version_chosen(reference)):
             self._write(reference, field)
@@ -238,7 +254,7 @@ class _Reader:
         needs = {self._path(path): value for path, value in image.needs.items()}
         shared: dict[str, Any] = {
             "reference": reference,
-            "recipe": subject.recipe,
+            "recipe": subject.recipe.name,
             "site": Site(subject.resource, subject.real_path(field.path)),
             "form": entry or "{image}",
             "tag_path": self._tag.path if self._tag and takes_suffix else None,
