@@ -3,11 +3,11 @@
 import pytest
 
 from opfit.codec.loader import load
-from opfit.data.paths import assign, lookup
-from opfit.objects.crds import defined_kind, is_crd, schema_of, served_versions
+from opfit.data.paths import assign
+from opfit.objects.crds import defined_kind, is_crd
 from opfit.recipes.library import Recipes
-from opfit.recipes.resources import Field
 from opfit.sources.load import load_sources
+from tests.recipes.paths import missing_paths
 from tests.support import corpus
 from tests.support.objects import TOLERATE, TOLERATION, changed, codes, data, find, fitted, pod_of, required
 from tests.support.samples import RECIPES, operator_of, resources_for
@@ -33,37 +33,7 @@ def test_every_path_is_in_the_real_crd(name):
     for kind in recipe.spec.resources:
         crd = crds[kind.match.group, kind.match.kind]
         assert kind.match.resource == crd.outline["spec"]["names"]["plural"]
-        schemas = [schema_of(crd, version) for version in served_versions(crd)]
-        rules = [each for each in recipe.spec.port_rules if each.kind == kind.match.kind]
-        paths = [*paths_of(kind), *(path.replace("[*]", ".*") for each in rules for path in rule_paths(each))]
-        assert [path for path in paths if not any(has_path(each, path.split(".")) for each in schemas)] == []
-
-
-def paths_of(kind):
-    for image in kind.images:
-        yield from filter(None, (image.path, image.tag_path))
-        yield from (each.partition("=")[0] for each in (*image.when, *image.unless))
-    for part in kind.components:
-        paths = [each.partition("=")[0] for each in (*part.when, *part.unless)]
-        for field in part.fields.values():
-            paths += (
-                [field.path, field.fallback, field.overridden_by, *field.needs] if isinstance(field, Field) else [field]
-            )
-        yield from (path if path.startswith("spec.") else f"{part.at}.{path}" for path in paths if path)
-
-
-def rule_paths(rules):
-    tests = [test for check in rules.checks for test in check.tests]
-    yield from (*rules.defaults, *(path for test in tests for path in (*test.when, *test.unless)))
-    for port in rules.ports.values():
-        yield from (port.path, *port.when, *([port.plus.path] if port.plus else []))
-
-
-def has_path(schema, steps):
-    if not steps or not isinstance(schema, dict):
-        return schema is not None
-    inner = lookup(schema, "properties", steps[0]) or schema.get("additionalProperties")
-    return has_path(schema.get("items") if steps[0] == "*" and "items" in schema else inner, steps[1:])
+        assert missing_paths(recipe, kind, crd) == []
 
 
 @pytest.mark.parametrize("name", RECIPES)

@@ -37,6 +37,8 @@ spec:
                 topologySpreadConstraints: topologySpreadConstraints
                 priorityClassName: priorityClassName
                 imagePullSecrets: spec.imagePullSecrets
+                labels: labels
+                annotations: annotations
               resources: resources
             replicas: replicas
         - name: apicast-staging
@@ -85,6 +87,8 @@ spec:
             topologySpreadConstraints: memcachedTopologySpreadConstraints
             priorityClassName: memcachedPriorityClassName
             resources: memcachedResources
+            labels: memcachedLabels
+            annotations: memcachedAnnotations
             imagePullSecrets: spec.imagePullSecrets
         - name: zync
           at: spec.zync.appSpec
@@ -107,6 +111,8 @@ spec:
             topologySpreadConstraints: databaseTopologySpreadConstraints
             priorityClassName: databasePriorityClassName
             resources: databaseResources
+            labels: databaseLabels
+            annotations: databaseAnnotations
             imagePullSecrets: spec.imagePullSecrets
 
         # Jobs have no fields of their own. They get pull secrets from the ServiceAccount amp.
@@ -129,6 +135,8 @@ spec:
             topologySpreadConstraints: redisTopologySpreadConstraints
             priorityClassName: redisPriorityClassName
             resources: redisResources
+            labels: redisLabels
+            annotations: redisAnnotations
             imagePullSecrets: spec.imagePullSecrets
         - name: system-redis
           at: spec.system
@@ -142,7 +150,13 @@ spec:
           create: true
           versions: ["<0.11", ">=2 <2.14"]
           labels: {deploymentConfig: system-sphinx}
-          fields: *section
+          fields:
+            affinity: affinity
+            tolerations: tolerations
+            topologySpreadConstraints: topologySpreadConstraints
+            priorityClassName: priorityClassName
+            resources: resources
+            imagePullSecrets: spec.imagePullSecrets
         # These two sections choose the database, so neither is created.
         - name: system-mysql
           at: spec.system.database.mysql

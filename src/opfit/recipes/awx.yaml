@@ -67,6 +67,7 @@ spec:
             priorityClassName: control_plane_priority_class
             replicas: {path: web_replicas, fallback: replicas}
             resources: web_resource_requirements
+            annotations: {path: web_annotations, spelling: yaml, fallback: annotations}
             env: {path: web_extra_env, spelling: yaml}
             <<: &pulling
               imagePullSecrets: {path: image_pull_secrets, spelling: names, overriddenBy: image_pull_secret}
@@ -83,6 +84,7 @@ spec:
             priorityClassName: control_plane_priority_class
             replicas: {path: task_replicas, fallback: replicas}
             resources: task_resource_requirements
+            annotations: {path: task_annotations, spelling: yaml, fallback: annotations}
             env: {path: task_extra_env, spelling: yaml}
             <<: *pulling
         - name: "{name}-postgres"

@@ -33,6 +33,8 @@ spec:
             priorityClassName: podTemplate.spec.priorityClassName
             imagePullSecrets: podTemplate.spec.imagePullSecrets
             resources: podTemplate.spec.resources
+            labels: podTemplate.metadata.labels
+            annotations: podTemplate.metadata.annotations
         - {name: "{name}-solver", at: spec.acme.solvers.*.http01.gatewayHTTPRoute, labels: *solver, fields: *pod}
     - match: {group: cert-manager.io, kind: ClusterIssuer}
       components: *solvers

@@ -40,6 +40,8 @@ spec:
             replicas: instances
             resources: resources
             env: env
+            labels: inheritedMetadata.labels
+            annotations: inheritedMetadata.annotations
     - match: {group: postgresql.cnpg.io, kind: Pooler}
       images:
         - path: spec.pgbouncer.image
@@ -58,4 +60,9 @@ spec:
             topologySpreadConstraints: {path: template.spec.topologySpreadConstraints, needs: *containers}
             priorityClassName: {path: template.spec.priorityClassName, needs: *containers}
             imagePullSecrets: {path: template.spec.imagePullSecrets, needs: *containers}
+            runtimeClassName: {path: template.spec.runtimeClassName, needs: *containers}
+            hostNetwork: {path: template.spec.hostNetwork, needs: *containers}
+            dnsPolicy: {path: template.spec.dnsPolicy, needs: *containers}
+            labels: template.metadata.labels
+            annotations: template.metadata.annotations
             replicas: instances

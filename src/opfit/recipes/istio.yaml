@@ -5,7 +5,10 @@ spec:
   source: github.com/istio/istio at 1.30.3
   versions: ["1.30"]
   containers:
-    - match: {image: istio/pilot, env: PILOT_CERT_PROVIDER}
+    # Proxies have that env var too.
+    - match:
+        image: istio/pilot
+        all: {container: discovery, env: PILOT_CERT_PROVIDER}
       ports:
         - {name: http-debug, port: 8080, arg: "--httpAddr=:{port}"}
         - {name: grpc-xds, port: 15010, arg: "--grpcAddr=:{port}"}

@@ -73,6 +73,8 @@ spec:
               resources: {path: resources, fallback: spec.resources}
               labels: labels
               annotations: annotations
+              securityContext: {path: securityContext, fallback: spec.securityContext}
+              containerSecurityContext: {path: containerSecurityContext, fallback: spec.containerSecurityContext}
             imagePullPolicy: imagePullPolicy
             priorityClassName: priorityClassName
         # Storage that one process holds makes it all-in-one, whatever the strategy.
@@ -100,7 +102,7 @@ spec:
           when: ["strategy=[Dd]aemon[Ss]et"]
           daemon: true
           labels: {app.kubernetes.io/component: agent, app.kubernetes.io/instance: "{name}", app: jaeger}
-          fields: {<<: *pod, imagePullSecrets: imagePullSecrets}
+          fields: {<<: *pod, imagePullSecrets: imagePullSecrets, hostNetwork: hostNetwork, dnsPolicy: dnsPolicy}
         - name: "{name}-spark-dependencies"
           at: spec.storage.dependencies
           create: true

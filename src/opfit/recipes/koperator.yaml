@@ -34,6 +34,12 @@ spec:
             imagePullSecrets: imagePullSecrets
             resources: resourceRequirements
             env: envs
+            labels: brokerLabels
+            annotations: brokerAnnotations
+            securityContext: podSecurityContext
+            containerSecurityContext: securityContext
+            volumes: volumes
+            volumeMounts: volumeMounts
             # Any affinity switches off the operator's own rule that keeps brokers apart, so that rule is carried over.
             affinity:
               path: affinity
@@ -57,6 +63,12 @@ spec:
             imagePullSecrets: brokerConfig.imagePullSecrets
             resources: brokerConfig.resourceRequirements
             env: brokerConfig.envs
+            labels: brokerConfig.brokerLabels
+            annotations: brokerConfig.brokerAnnotations
+            securityContext: brokerConfig.podSecurityContext
+            containerSecurityContext: brokerConfig.securityContext
+            volumes: brokerConfig.volumes
+            volumeMounts: brokerConfig.volumeMounts
             affinity:
               path: brokerConfig.affinity
               defaults:

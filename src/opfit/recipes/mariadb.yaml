@@ -6,32 +6,40 @@ spec:
   versions: ["26.6"]
   containers:
     # No image is compiled in. The operator requires each in an env var, which the chart fills from a ConfigMap.
-    - match: {image: mariadb-operator/mariadb-operator, env: MARIADB_OPERATOR_SA_PATH}
+    - match: {env: MARIADB_OPERATOR_SA_PATH}
       prefixes:
         - {env: RELATED_IMAGE_MARIADB_NAME, default: docker.io/library/mariadb}
-      ports:
+      ports: &ports
         - {name: metrics, port: 8080, arg: "--metrics-addr=:{port}"}
         - {name: health, port: 8081, arg: "--health-addr=:{port}"}
+    # The webhook and the certificate controller.
+    - match: {image: mariadb-operator/mariadb-operator}
+      ports: *ports
   resources:
     - match: {group: k8s.mariadb.com, kind: MariaDB}
       components:
         # The Jobs that prepare and recover a Galera cluster, or restore a replica, take their tolerations from here.
         - name: "{name}"
           labels: {app.kubernetes.io/name: mariadb, app.kubernetes.io/instance: "{name}"}
-          fields: &server
-            <<: &job
-              tolerations: tolerations
-              nodeSelector: nodeSelector
-              # The operator's own affinity type has no podAffinity.
-              nodeAffinity: affinity.nodeAffinity
-              podAntiAffinity: affinity.podAntiAffinity
-              priorityClassName: priorityClassName
-              imagePullSecrets: imagePullSecrets
-              resources: resources
-            topologySpreadConstraints: topologySpreadConstraints
-            imagePullPolicy: imagePullPolicy
-            replicas: replicas
-            env: env
+          fields:
+            volumes: volumes
+            <<: &server
+              <<: &job
+                tolerations: tolerations
+                nodeSelector: nodeSelector
+                # The operator's own affinity type has no podAffinity.
+                nodeAffinity: affinity.nodeAffinity
+                podAntiAffinity: affinity.podAntiAffinity
+                priorityClassName: priorityClassName
+                imagePullSecrets: imagePullSecrets
+                resources: resources
+                labels: podMetadata.labels
+                annotations: podMetadata.annotations
+              topologySpreadConstraints: topologySpreadConstraints
+              imagePullPolicy: imagePullPolicy
+              replicas: replicas
+              env: env
+              volumeMounts: volumeMounts
         - &exporter
           name: "{name}-metrics"
           at: spec.metrics
@@ -45,6 +53,8 @@ spec:
             imagePullSecrets: exporter.imagePullSecrets
             imagePullPolicy: exporter.imagePullPolicy
             resources: exporter.resources
+            labels: exporter.podMetadata.labels
+            annotations: exporter.podMetadata.annotations
         # Only some of the Jobs that restore a backup fall back on the fields of the servers.
         - name: "{name}-restore"
           at: spec.bootstrapFrom

@@ -6,12 +6,12 @@ spec:
   versions: ["26.7"]
   containers:
     # AMD's operator is also called gpu-operator, so the name alone is not evidence.
-    - match:
-        image: nvidia/gpu-operator
-        all: {container: gpu-operator, env: DRIVER_MANAGER_IMAGE}
+    - match: {all: {container: gpu-operator, env: DRIVER_MANAGER_IMAGE}}
       ports:
         - {name: metrics, port: 8080, arg: "--metrics-bind-address=:{port}"}
         - {name: health, port: 8081, arg: "--health-probe-bind-address=:{port}"}
+    # The chart's Jobs run the same image with the same account, and listen on nothing.
+    - match: {image: nvidia/gpu-operator}
   resources:
     - match: {group: nvidia.com, kind: ClusterPolicy}
       # Nothing is compiled in. An image is three fields, or a whole name in "image" alone, or else the operator's env var.

@@ -80,21 +80,23 @@ spec:
           labels: {app.kubernetes.io/name: "{name}-collector", app.kubernetes.io/component: opentelemetry-collector}
           hint: &hint these pods take pull secrets only from a ServiceAccount, so name one of yours in serviceAccount
           fields: &pod
-            tolerations: tolerations
-            nodeSelector: nodeSelector
-            affinity: affinity
-            topologySpreadConstraints: topologySpreadConstraints
-            priorityClassName: priorityClassName
-            imagePullPolicy: imagePullPolicy
-            replicas: replicas
-            resources: resources
-            env: env
-            annotations: podAnnotations
-            securityContext: podSecurityContext
-            containerSecurityContext: securityContext
-            volumes: volumes
-            volumeMounts: volumeMounts
+            dnsPolicy: dnsPolicy
             hostNetwork: hostNetwork
+            <<: &bridge
+              tolerations: tolerations
+              nodeSelector: nodeSelector
+              affinity: affinity
+              topologySpreadConstraints: topologySpreadConstraints
+              priorityClassName: priorityClassName
+              imagePullPolicy: imagePullPolicy
+              replicas: replicas
+              resources: resources
+              env: env
+              annotations: podAnnotations
+              securityContext: podSecurityContext
+              containerSecurityContext: securityContext
+              volumes: volumes
+              volumeMounts: volumeMounts
         - {<<: *deployed, when: [mode=daemonset], unless: [], daemon: true}
         - name: "{name}-targetallocator"
           at: spec.targetAllocator
@@ -119,7 +121,7 @@ spec:
         - name: "{name}-opamp-bridge"
           labels: {app.kubernetes.io/name: "{name}-opamp-bridge", app.kubernetes.io/component: opentelemetry-opamp-bridge}
           hint: *hint
-          fields: *pod
+          fields: *bridge
     - match: {group: opentelemetry.io, kind: Instrumentation}
       # These run inside the pods of applications. A webhook fills in every one, whichever languages are used.
       images:

@@ -76,15 +76,23 @@ spec:
         - name: "prometheus-{name}"
           labels: {app.kubernetes.io/name: prometheus, app.kubernetes.io/instance: "{name}"}
           fields: &pod
-            tolerations: tolerations
-            nodeSelector: nodeSelector
-            affinity: affinity
-            topologySpreadConstraints: topologySpreadConstraints
-            priorityClassName: priorityClassName
-            imagePullSecrets: imagePullSecrets
-            imagePullPolicy: imagePullPolicy
-            replicas: replicas
-            resources: resources
+            hostNetwork: hostNetwork
+            <<: &common
+              tolerations: tolerations
+              nodeSelector: nodeSelector
+              affinity: affinity
+              topologySpreadConstraints: topologySpreadConstraints
+              priorityClassName: priorityClassName
+              imagePullSecrets: imagePullSecrets
+              imagePullPolicy: imagePullPolicy
+              replicas: replicas
+              resources: resources
+              labels: podMetadata.labels
+              annotations: podMetadata.annotations
+              securityContext: securityContext
+              volumes: volumes
+              volumeMounts: volumeMounts
+              dnsPolicy: dnsPolicy
     - match: {group: monitoring.coreos.com, kind: PrometheusAgent}
       images:
         - {path: spec.image, tags: ["v{spec.version}"], operatorSets: --prometheus-default-base-image}
@@ -102,11 +110,11 @@ spec:
       components:
         - name: "alertmanager-{name}"
           labels: {app.kubernetes.io/name: alertmanager, app.kubernetes.io/instance: "{name}"}
-          fields: *pod
+          fields: *common
     - match: {group: monitoring.coreos.com, kind: ThanosRuler}
       images:
         - {path: spec.image, tags: ["{spec.version}"], operatorSets: --thanos-default-base-image}
       components:
         - name: "thanos-ruler-{name}"
           labels: {app.kubernetes.io/name: thanos-ruler, app.kubernetes.io/instance: "{name}"}
-          fields: *pod
+          fields: *common

@@ -29,6 +29,8 @@ spec:
             topologySpreadConstraints: {path: placement.mon.topologySpreadConstraints, fallback: placement.all.topologySpreadConstraints}
             priorityClassName: {path: priorityClassNames.mon, fallback: priorityClassNames.all}
             resources: resources.mon
+            labels: {path: labels.mon, fallback: labels.all}
+            annotations: {path: annotations.mon, fallback: annotations.all}
             imagePullPolicy: cephVersion.imagePullPolicy
         - name: rook-ceph-mgr
           labels: {app: rook-ceph-mgr}
@@ -42,6 +44,8 @@ spec:
             topologySpreadConstraints: {path: placement.mgr.topologySpreadConstraints, fallback: placement.all.topologySpreadConstraints}
             priorityClassName: {path: priorityClassNames.mgr, fallback: priorityClassNames.all}
             resources: resources.mgr
+            labels: {path: labels.mgr, fallback: labels.all}
+            annotations: {path: annotations.mgr, fallback: annotations.all}
             imagePullPolicy: cephVersion.imagePullPolicy
         - name: rook-ceph-osd
           labels: {app: rook-ceph-osd}
@@ -55,6 +59,8 @@ spec:
             topologySpreadConstraints: {path: placement.osd.topologySpreadConstraints, fallback: placement.all.topologySpreadConstraints}
             priorityClassName: {path: priorityClassNames.osd, fallback: priorityClassNames.all}
             resources: resources.osd
+            labels: {path: labels.osd, fallback: labels.all}
+            annotations: {path: annotations.osd, fallback: annotations.all}
             imagePullPolicy: cephVersion.imagePullPolicy
         - name: rook-ceph-osd-prepare
           labels: {app: rook-ceph-osd-prepare}
@@ -67,6 +73,8 @@ spec:
             podAntiAffinity: {path: placement.prepareosd.podAntiAffinity, fallback: placement.all.podAntiAffinity}
             topologySpreadConstraints: {path: placement.prepareosd.topologySpreadConstraints, fallback: placement.all.topologySpreadConstraints}
             resources: resources.prepareosd
+            labels: {path: labels.prepareosd, fallback: labels.all}
+            annotations: {path: annotations.prepareosd, fallback: annotations.all}
             imagePullPolicy: cephVersion.imagePullPolicy
         - name: rook-ceph-mon-arbiter
           at: spec.placement.arbiter
@@ -101,7 +109,12 @@ spec:
           at: spec.metadataServer
           labels: {app: rook-ceph-mds, rook_file_system: "{name}"}
           hint: *hint
-          fields: &daemon {<<: *placement, priorityClassName: priorityClassName, resources: resources}
+          fields: &daemon
+            <<: *placement
+            priorityClassName: priorityClassName
+            resources: resources
+            labels: labels
+            annotations: annotations
     - match: {group: ceph.rook.io, kind: CephObjectStore}
       components:
         - name: "rook-ceph-rgw-{name}"
@@ -141,6 +154,8 @@ spec:
               affinity: affinity
               priorityClassName: priorityClassName
               imagePullPolicy: imagePullPolicy
+              labels: labels
+              annotations: annotations
             replicas: replicas
         - name: ceph-csi-nodeplugin
           at: spec.driverSpecDefaults.nodePlugin

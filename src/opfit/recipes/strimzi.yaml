@@ -30,6 +30,8 @@ spec:
               topologySpreadConstraints: template.pod.topologySpreadConstraints
               priorityClassName: template.pod.priorityClassName
               imagePullSecrets: template.pod.imagePullSecrets
+              labels: template.pod.metadata.labels
+              annotations: template.pod.metadata.annotations
             env: template.kafkaContainer.env
         - name: "{name}-entity-operator"
           at: spec.entityOperator
@@ -64,6 +66,8 @@ spec:
             topologySpreadConstraints: template.buildPod.topologySpreadConstraints
             priorityClassName: template.buildPod.priorityClassName
             imagePullSecrets: template.buildPod.imagePullSecrets
+            labels: template.buildPod.metadata.labels
+            annotations: template.buildPod.metadata.annotations
             resources: build.resources
             env: template.buildContainer.env
     - match: {group: kafka.strimzi.io, kind: KafkaMirrorMaker2}

@@ -26,10 +26,4 @@ spec:
         - name: "{name}"
           at: spec.template.spec
           labels: {BuildName: "{name}"}
-          fields:
-            tolerations: tolerations
-            nodeSelector: nodeSelector
-            affinity: affinity
-            topologySpreadConstraints: topologySpreadConstraints
-            priorityClassName: priorityClassName
-            imagePullSecrets: imagePullSecrets
+          podSpec: spec.template.spec

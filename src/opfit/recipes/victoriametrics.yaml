@@ -6,8 +6,10 @@ spec:
   versions: ["0.74"]
   setsResources: true
   containers:
-    # The chart always sets this env var. The release manifest has only the image to go by.
-    - match: {image: victoriametrics/operator, env: VM_ENABLEDPROMETHEUSCONVERTEROWNERREFERENCES}
+    # The chart always sets this env var. The config reloader shares the repository, so the image alone is not enough.
+    - match:
+        env: VM_ENABLEDPROMETHEUSCONVERTEROWNERREFERENCES
+        all: {image: victoriametrics/operator, container: manager}
       images:
         - {env: VM_CONFIG_RELOADER_IMAGE, default: "victoriametrics/operator:config-reloader-v{version}"}
         # This older name wins where it is set.

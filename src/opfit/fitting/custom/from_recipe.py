@@ -11,8 +11,7 @@ from opfit.fitting.custom.subjects import Subject, subjects_of
 from opfit.fitting.discovery import Sites
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
-from opfit.recipes.model import Recipe
-from opfit.recipes.resources import CustomResource, Field, Part
+from opfit.recipes.resources import Field, Part
 from opfit.recipes.syntax import PLACEHOLDER
 from opfit.recipes.versions import still_holds
 
@@ -40,10 +39,6 @@ class _FileBinding(FieldBinding, frozen=True, kw_only=True):
 def described_operands(sites: Sites, resource: Resource) -> Iterator[Operand]:
     for subject in subjects_of(resource, sites.context.recipes):
         yield from _operands(subject, sites.operators.version(subject.recipe.name))
-
-
-def recipe_operands(resource: Resource, recipe: Recipe, kind: CustomResource, version: str) -> Iterator[Operand]:
-    return _operands(Subject(resource, recipe, kind, Cursor.of(resource)), version)
 
 
 def _operands(subject: Subject, version: str) -> Iterator[Operand]:

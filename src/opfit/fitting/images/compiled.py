@@ -1,6 +1,6 @@
 """Images that recipes know of: sites that they declare, and the defaults compiled into an operator."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct, field
@@ -121,8 +121,18 @@ class Prefix(Struct, frozen=True):
     images: list[Reference] = field(default_factory=list)
 
 
-# By the recipe's name and the name that `operatorSets` gives.
-Setters = dict[tuple[str, str], ImageOption | Prefix]
+class Setters(Struct):
+    """The options and prefixes that are available, so that resources need not repeat their images."""
+
+    # By the recipe's name and the name that `operatorSets` gives. Of several installations, the first one counts.
+    by_name: dict[tuple[str, str], ImageOption | Prefix] = field(default_factory=dict)
+    prefixes: list[Prefix] = field(default_factory=list)
+
+    def add(self, recipe: str, names: Iterable[str], setter: ImageOption | Prefix) -> None:
+        for name in names:
+            self.by_name.setdefault((recipe, name), setter)
+        if isinstance(setter, Prefix):
+            self.prefixes.append(setter)
 
 
 def known_images(sites: Sites) -> Known:
@@ -131,13 +141,13 @@ def known_images(sites: Sites) -> Known:
 
     known, setters = Known(), Setters()
     for container in sites.operators.containers:
-        setters |= read_options(sites, container, known)
+        read_options(sites, container, setters, known)
     if described := list(filter(sites.context.recipes.describes, sites.resources)):
         from opfit.fitting.images.recipe_fields import read_fields
 
         read_fields(sites, described, setters, known)
-    for prefix in {id(each): each for each in setters.values()}.values():
-        if isinstance(prefix, Prefix) and prefix.is_fitted:
+    for prefix in setters.prefixes:
+        if prefix.is_fitted:
             known.prefixes.append(replace(prefix.site, images=tuple(dict.fromkeys(prefix.images))))
     return known
 

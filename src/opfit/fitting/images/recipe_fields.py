@@ -39,15 +39,15 @@ def read_fields(sites: Sites, resources: list[Resource], setters: Setters, known
     """Adds to `known`, and to the images of the prefixes among `setters`."""
     subjects = [subject for resource in resources for subject in subjects_of(resource, sites.context.recipes)]
     own_prefixes = [dict(_prefixes(subject)) for subject in subjects]
-    for position, (subject, prefixes) in enumerate(zip(subjects, own_prefixes, strict=True)):
+    for subject, prefixes in zip(subjects, own_prefixes, strict=True):
         for path, prefix in prefixes.items():
-            # The first resource's prefix also serves the other kinds. A later one serves only itself.
-            is_first = (subject.recipe.name, path) not in setters
-            setters[subject.recipe.name, path if is_first else f"{path} of {position}"] = prefix
+            setters.add(subject.recipe.name, [path], prefix)
     for subject, prefixes in zip(subjects, own_prefixes, strict=True):
         for described in subject.described.images:
             image = _with_default(described, subject.recipe, sites.operators.version(subject.recipe.name))
-            setter = prefixes.get(image.operator_sets) or setters.get((subject.recipe.name, image.operator_sets))
+            setter = prefixes.get(image.operator_sets) or setters.by_name.get(
+                (subject.recipe.name, image.operator_sets)
+            )
             for section, _ in expand(subject.root, tuple((image.at or "spec").split("."))):
                 if not image.at or isinstance(section.value, dict):
                     _Reader(sites, subject, image, section, setter, known).read()

@@ -28,17 +28,18 @@ from opfit.recipes.versions import still_holds
 from opfit.results.changes import Site
 
 
-def read_options(sites: Sites, container: KnownContainer, known: Known) -> Setters:
-    """Adds to `known`, and gives the options that are available, so that resources need not repeat them."""
+def read_options(sites: Sites, container: KnownContainer, setters: Setters, known: Known) -> None:
+    """Adds to `setters` and to `known`."""
     reader = _Reader(sites, container, known)
     choices: dict[tuple[str, ...], list[ContainerImage]] = {}
     for image in container.described.images:
         choices.setdefault(image.names, []).append(image)
-    found: dict[tuple[str, ...], ImageOption | Prefix | None] = {
-        names: reader.image(images) for names, images in choices.items()
-    }
-    found |= {prefix.names: reader.prefix(prefix) for prefix in container.described.prefixes}
-    return {(container.file.name, name): setter for names, setter in found.items() if setter for name in names}
+    for names, images in choices.items():
+        if option := reader.image(images):
+            setters.add(container.file.name, names, option)
+    for described in container.described.prefixes:
+        if prefix := reader.prefix(described):
+            setters.add(container.file.name, described.names, prefix)
 
 
 class _Reader:
