@@ -189,6 +189,7 @@ def test_the_kubeconfigs_proxy_takes_a_password_and_ignores_no_proxy(cluster, ku
 @pytest.mark.parametrize("scheme", ["", "http://", "socks5://"])
 def test_https_proxy_serves_a_remote_server_and_not_a_loopback_one(cluster, kubeconfig, monkeypatch, scheme):
     with Proxy(api_port(cluster)) as proxy:
+        monkeypatch.setenv("NO_PROXY", "other.test")
         monkeypatch.setenv("HTTPS_PROXY", scheme + proxy.address)
         assert connect(kubeconfig()).list(NODE).items == []
         assert proxy.asked == []

@@ -34,15 +34,17 @@ CONTROL = images.image(images.layer("untagged"))
 
 @pytest.mark.parametrize("route", ["direct", "directory"])
 def test_images_that_are_pulled_by_digest_survive_a_clean_up(source, private, tmp_path, route):
+    index = images.multi_platform("i")
     # The second loses its tag to the third.
-    names = (f"{source.put('only-digest', APP)}@{APP.digest}", f"{source.put('two:1', APP)}@{APP.digest}")
+    names = (f"{source.put('only-digest', index)}@{index.digest}", f"{source.put('two:1', APP)}@{APP.digest}")
     arguments = (operator(tmp_path, *names, source.put("two:1", HELPER)), "--mirror", f"{source.host}={private.host}")
     mirror_by(route, arguments, tmp_path / "d")
     control = private.put("two", CONTROL)
     private.collect_garbage()
     assert private.digest(f"{control}@{CONTROL.digest}") is None
-    assert_mirrored(private, arguments, APP, APP, HELPER)
-    assert private.tags("only-digest") == [APP.digest.replace("sha256:", "digest-")]
+    assert_mirrored(private, arguments, index, APP, HELPER)
+    expected = {each.digest.replace("sha256:", "digest-") for each in (index, *index.parts)}
+    assert set(private.tags("only-digest")) == expected
 
 
 def test_a_locked_image_survives_a_clean_up_after_its_tag_has_moved(source, private, tmp_path):

@@ -53,7 +53,7 @@ class Layout:
         return file_fault(self.blob(blob.digest), blob)
 
     def refuse_damage(self, images: Iterable[Descriptor]) -> None:
-        """Read every byte of these images, and name each file that is not what its name says."""
+        """Read every byte of these images, and name each file that does not match its digest."""
         faults: dict[str, str] = {}
         users: dict[str, list[str]] = {}
         blobs: dict[str, Descriptor] = {}

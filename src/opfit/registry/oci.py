@@ -88,6 +88,14 @@ def parse_manifest(data: bytes) -> Manifest:
     return manifest
 
 
+def listed_manifests(data: bytes) -> list[Descriptor]:
+    """The entries of an index. Anything else has none, and that includes formats that opfit cannot read."""
+    try:
+        return [entry for entry in parse_manifest(data).manifests or () if entry.is_manifest]
+    except Failure:
+        return []
+
+
 def describe(digest: str, data: bytes) -> Descriptor:
     """The descriptor of a manifest. Only OCI's own formats may leave out their media type."""
     manifest = parse_manifest(data)

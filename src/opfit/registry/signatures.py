@@ -8,7 +8,7 @@ import msgspec
 
 from opfit.registry.download import Downloads
 from opfit.registry.failures import Cause, Failure
-from opfit.registry.oci import Attachment, digest_of, digest_tag, parse_manifest
+from opfit.registry.oci import Attachment, digest_of, digest_tag, listed_manifests, parse_manifest
 from opfit.registry.origins import Directory, Origin, Registries
 from opfit.registry.transfers import Outcome, Status, Transfer
 
@@ -18,7 +18,7 @@ def find_attachments(origin: Origin, repository: str, image: bytes) -> list[Atta
 
     `image` is the manifest of the copy, since a subset of platforms does not exist at the source.
     """
-    subjects = [digest_of(image), *(each.digest for each in parse_manifest(image).manifests or ())]
+    subjects = [digest_of(image), *(each.digest for each in listed_manifests(image))]
     found: list[Attachment] = []
     visited: set[str] = set()
     while subjects:

@@ -8,7 +8,7 @@ from opfit.fitting.images.mapping import Route
 from opfit.registry.crane import Crane
 from opfit.registry.download import Downloads
 from opfit.registry.failures import Cause, Failure
-from opfit.registry.oci import Platform, describe, digest_of, digest_tag, walk
+from opfit.registry.oci import Platform, describe, digest_of, digest_tag, listed_manifests, walk
 from opfit.registry.origins import Directory, Origin, Registries
 from opfit.registry.platforms import subset_index
 from opfit.registry.transfers import Outcome, Status, Transfer, pulled_name
@@ -82,7 +82,13 @@ def deliver(transfer: Transfer, origin: Origin, platforms: Sequence[Platform], *
 def tag_by_digest(outcome: Outcome, crane: Crane) -> None:
     """Registries clear untagged images away, although a cluster may still pull them by digest."""
     repository = outcome.transfer.target.name
-    crane.copy(f"{repository}@{outcome.digest}", f"{repository}:{digest_tag(outcome.digest)}")
+    if _digest_at(crane, f"{repository}:{digest_tag(outcome.digest)}") == outcome.digest:
+        return
+    # Version 2 of the distribution registry also clears away the untagged platforms of a tagged index.
+    platforms = listed_manifests(crane.manifest(f"{repository}@{outcome.digest}"))
+    # The image's own tag comes last, so that it shows that the others are there.
+    for digest in (*(each.digest for each in platforms), outcome.digest):
+        crane.copy(f"{repository}@{digest}", f"{repository}:{digest_tag(digest)}")
 
 
 def verify(
