@@ -1,3 +1,6 @@
+from opfit.cluster.discovery import Kind
+from opfit.controller.cache import Key, as_cached
+from opfit.controller.reconciling.plan import Subject
 from opfit.data.paths import assign
 from tests.support.objects import data, pod_of, profile_document
 from tests.support.processes import eventually
@@ -14,6 +17,21 @@ class Space:
 
     def apply(self, *bodies):
         self.cluster.apply(*(assign(each, ("metadata", "namespace"), self.name) for each in bodies))
+
+    def path(self, plural, name):
+        group = "/api/v1" if plural in ("pods", "services", "configmaps", "secrets") else "/apis/apps/v1"
+        return f"{group}/namespaces/{self.name}/{plural}/{name}"
+
+    def get(self, plural, name):
+        return self.cluster.get(self.path(plural, name))
+
+    def owned(self, body):
+        """The object as an operator would make it, with an owner that the garbage collector can find."""
+        uid = self.cluster.get(f"/api/v1/namespaces/{self.name}")["metadata"]["uid"]
+        return owned(body, "Namespace", self.name, uid)
+
+    def findings(self):
+        return [(each["object"], each["code"]) for each in self.status()["findings"]]
 
     def set_profile(self, spec):
         """Returns once the controller has acted on it."""
@@ -52,3 +70,19 @@ def becomes(read, expected):
         eventually(lambda: read() == expected, timeout=40)
     finally:
         assert read() == expected
+
+
+def cached(body):
+    """The key and the cache's entry for an object, as if it had come from the API server."""
+    metadata = {"resourceVersion": "1", "uid": body["metadata"]["name"]} | body["metadata"]
+    kind = Kind(body["apiVersion"], body["kind"], f"{body['kind'].lower()}s", True)
+    return Key(kind, metadata["namespace"], metadata["name"]), as_cached(body | {"metadata": metadata})
+
+
+def subject(body, **fields):
+    return Subject(*cached(body), live=body, original=body, **fields)
+
+
+def owned(body, kind="ConfigMap", name="owner", uid="1", api_version="v1"):
+    owner = {"apiVersion": api_version, "kind": kind, "name": name, "uid": uid}
+    return assign(body, ("metadata", "ownerReferences"), [owner])

@@ -127,7 +127,7 @@ def test_a_kafka_cluster_with_bad_ports_is_refused_and_an_old_one_can_go(cluster
     [
         (b"{", None, 400),
         (
-            b'{"request": {"uid": "1", "operation": "CREATE", "object": {"metadata": {}, "spec": {"containers": 1}}}}',
+            b'{"request": {"uid": "1", "operation": "CREATE", "object": {"metadata": {"labels": 1}, "spec": {}}}}',
             None,
             400,
         ),

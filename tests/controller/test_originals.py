@@ -1,24 +1,85 @@
+import json
 from random import Random
 
 import msgspec
+import pytest
 
-from opfit.controller.reconciling.desired import desired_states
-from opfit.controller.reconciling.originals import FORMAT, Record, changed_fields, restored
+from opfit.controller.annotation import UnreadableRecordError, parse_record
+from opfit.controller.originals import changed_fields, new_record, restored
+from opfit.controller.reconciling.plan import plan_batch
+from opfit.data.paths import assign
 from opfit.fitting.context import Context
+from tests.controller.support import subject
 from tests.support import generate
-from tests.support.objects import profile, resources
+from tests.support.objects import config_map, pod_of, profile, workload
+
+
+def stored(fields):
+    return parse_record(msgspec.json.encode(new_record(fields)).decode())
 
 
 def test_a_record_leads_back_to_the_original():
     fields = 0
     for seed in range(200 * generate.SCALE):
         random = Random(seed)
-        originals = resources(generate.operator(random))
-        for original, desire in zip(
-            originals, desired_states(originals, profile(generate.profile_spec(random)), Context()), strict=True
-        ):
-            record = Record(FORMAT, changed_fields(original.body, desire.body, desire.settings))
-            stored = msgspec.json.decode(msgspec.json.encode(record), type=Record)
-            assert restored(desire.body, stored, lambda *_: False) == original.body
-            fields += len(stored.fields)
+        subjects = [subject(assign(each, ("metadata", "namespace"), "ns")) for each in generate.operator(random)]
+        spec = generate.profile_spec(random) | {"moveNamespaces": None}
+        for plan in plan_batch(subjects, profile(spec), Context(is_whole=False)):
+            assert restored(plan.desired, stored(plan.fields), lambda *_: False) == plan.subject.original
+            fields += len(plan.fields)
     assert fields > 1500
+
+
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [("port: 80\n{0}a=b/c:1,é", "port: 8080\n{0}a=m.test/b/c:1,é"), ("{0}x", "{0}x, y z"), ("11{0}11", "1{0}1")],
+)
+def test_a_long_text_has_a_small_record(was, now):
+    was, now = (config_map({"file": text.format("key: value\n" * 15_000)}) for text in (was, now))
+    record = stored(changed_fields(was, now))
+    assert (len(msgspec.json.encode(record)) < 300, record.format) == (True, 2)
+    assert restored(now, record, lambda *_: False) == was
+    upgraded = config_map({"file": "another text"})
+    assert restored(upgraded, record, lambda *_: False) == upgraded
+
+
+def test_the_servers_defaults_do_not_keep_a_field_from_being_restored():
+    original = workload()
+    spec = {"caBundle": {"configMap": "ca"}, "defaultResources": {"limits": {"cpu": "0.5"}}}
+    [plan] = plan_batch([subject(original)], profile(spec), Context())
+    live = json.loads(json.dumps(plan.desired))
+    pod_of(live)["volumes"][0]["configMap"]["defaultMode"] = 420
+    pod_of(live)["containers"][0]["resources"]["limits"]["cpu"] = "500m"
+    assert restored(live, stored(plan.fields), lambda *_: False) == original
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"path": ["data", "a"], "made": 10**12},
+        {"path": ["data", "a"], "made": -1},
+        {"path": []},
+        {"path": ["a"] * 5000},
+        {"path": [{"name": "a"}]},
+        {"path": ["data", {"key": "a"}]},
+        {"path": ["metadata", "ownerReferences"], "was": []},
+        {"path": ["metadata"]},
+        {"path": ["kind"], "was": "Secret"},
+        {"path": ["data", "a"], "digest": "1", "splices": [[9, 0, ""]]},
+        {"path": "data"},
+    ],
+)
+@pytest.mark.parametrize("section", ["fields", "earlier"])
+def test_a_field_that_fitting_never_records_is_refused(field, section):
+    with pytest.raises(UnreadableRecordError, match="damaged"):
+        parse_record(json.dumps({"format": 1, "fields": []} | {section: [field]}))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("{", "damaged"), ("null", "damaged"), ("[" * 100_000, "damaged"), ('{"format": 3}', "newer")],
+    ids=["cut", "null", "deep", "newer"],
+)
+def test_a_text_that_is_no_record_is_refused(text, cause):
+    with pytest.raises(UnreadableRecordError, match=cause):
+        parse_record(text)

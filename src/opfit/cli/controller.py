@@ -32,18 +32,32 @@ def command() -> None:
     metavar="PLURAL.GROUP",
     help="Also fit this kind, which no recipe knows.",
 )
+@click.option(
+    "--watch-recipe",
+    "watched",
+    multiple=True,
+    metavar="NAME",
+    help="Also fit the custom resources of this shipped recipe, and ask for rights on them.",
+)
 @profile_options
 @strict_option
-def manifests(namespace: str, custom: tuple[str, ...], fitting: Fitting, strict: bool) -> None:
+def manifests(
+    namespace: str, custom: tuple[str, ...], watched: tuple[str, ...], fitting: Fitting, strict: bool
+) -> None:
     """Print the controller's install, fitted to the profile. Name your image with --image localhost/opfit=TO."""
     from opfit.controller.manifests import controller_objects
 
     if not all(re.fullmatch(r"[a-z0-9-]+(?:\.[a-z0-9-]+){2,}", name) for name in custom):
         raise click.BadParameter("expected a CRD's name, such as widgets.example.com", param_hint="--custom-resource")
+    names = sorted(file.name for file in fitting.recipes.files)
+    for name in watched:
+        if name not in names:
+            message = f"there is no recipe {name}; there are: {', '.join(names)}"
+            raise click.BadParameter(message, param_hint="--watch-recipe")
     kinds = [(group, plural) for plural, _, group in (name.partition(".") for name in custom)]
     image = f"localhost/{NAME}:{importlib.metadata.version('opfit')}"
     fitted = fitting.fit(
-        list(map(Resource, controller_objects(namespace or DEFAULT_NAMESPACE, image, fitting.recipes, kinds)))
+        list(map(Resource, controller_objects(namespace or DEFAULT_NAMESPACE, image, fitting.recipes, watched, kinds)))
     )
     report(fitted.findings, strict=strict)
     emit(write_resources(fitted.resources))
@@ -69,10 +83,10 @@ def run(
     cluster: ClusterChoice,
 ) -> None:
     """Run the controller, in a pod or with --kubeconfig outside one."""
-    from opfit.controller.run import Settings, run_controller
+    from opfit.controller.run import RunOptions, run_controller
 
     if not 5 <= certificate_lifetime <= 365 * 86400:
         raise click.BadParameter("expected from 5s to 8760h", param_hint="--certificate-lifetime")
     lifetime, recipes = datetime.timedelta(seconds=certificate_lifetime), load_recipes(recipe_files)
-    settings = Settings(namespace or DEFAULT_NAMESPACE, bind_address, webhook_port, metrics_port, lifetime, recipes)
-    run_controller(cluster.connect(connections=128, retry_timeout=8), settings)
+    options = RunOptions(namespace or DEFAULT_NAMESPACE, bind_address, webhook_port, metrics_port, lifetime, recipes)
+    run_controller(cluster.connect(connections=128, retry_timeout=8), options)

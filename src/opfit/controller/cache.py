@@ -1,4 +1,4 @@
-"""The objects that may be fitted, kept as compact JSON, since there can be many thousands."""
+"""The objects that may be fitted. They are kept as compact JSON, since there can be many thousands."""
 
 import threading
 from collections.abc import Callable
@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from opfit.cluster.discovery import Kind
+from opfit.cluster.discovery import CONFIG_MAP, SERVICE, Kind
+from opfit.cluster.olm import CSV
+from opfit.controller.annotation import UnreadableRecordError, annotation_of, parse_record
 from opfit.controller.informer import Handler, Name
-from opfit.controller.reconciling.managed_fields import last_install
+from opfit.controller.managed_fields import last_install, was_written_by_controller
+from opfit.fitting.components import WORKLOAD_KINDS
 from opfit.objects.ownership import VOLATILE_METADATA
 from opfit.objects.resource import Body
 
@@ -19,18 +22,32 @@ class Key(NamedTuple):
     namespace: str
     name: str
 
+    @property
+    def is_custom(self) -> bool:
+        return "." in self.kind.group
+
+    @property
+    def is_workload(self) -> bool:
+        return (self.kind.group, self.kind.name) in WORKLOAD_KINDS or self.kind == CSV
+
     def __str__(self) -> str:
         return f"{self.kind.name}/{self.name}"
 
 
 @dataclass(frozen=True, slots=True)
 class Cached:
-    """One that `is_owned` is an operator's, which would put it back."""
+    """An object, with the facts that decide whether it is worth decoding."""
 
     text: bytes
     version: str
+    # An operator manages it, and would undo any change.
     is_owned: bool
+    is_deleted: bool
     installed_at: str
+    # It has a record of its own in its annotation.
+    has_record: bool
+    # That record holds part of a port move.
+    has_moved_ports: bool
 
     @property
     def body(self) -> Body:
@@ -39,26 +56,48 @@ class Cached:
 
 
 def as_cached(body: Body) -> Cached:
-    metadata = body["metadata"]
-    is_owned = bool(metadata.get("ownerReferences") or metadata.get("deletionTimestamp"))
+    is_owned, annotation = _is_owned(body), annotation_of(body)
+    # Operators copy their resources' annotations to what they own. Admission records in an owned DaemonSet.
+    is_copy = is_owned and body["kind"] != "DaemonSet" and not was_written_by_controller(body)
+    has_record = annotation is not None and not is_copy
     return Cached(
-        msgspec.json.encode(_trimmed(body), order="sorted"), metadata["resourceVersion"], is_owned, last_install(body)
+        text=msgspec.json.encode(_trimmed(body), order="sorted"),
+        version=body["metadata"]["resourceVersion"],
+        is_owned=is_owned,
+        is_deleted="deletionTimestamp" in body["metadata"],
+        installed_at="" if is_owned else last_install(body),
+        has_record=has_record,
+        has_moved_ports=has_record and _has_moved_ports(annotation),
     )
+
+
+def _is_owned(body: Body) -> bool:
+    """A ClusterServiceVersion owns its bundle's Services and ConfigMaps only so that they are deleted with it."""
+    owners = body["metadata"].get("ownerReferences") or ()
+    if body["kind"] in (SERVICE.name, CONFIG_MAP.name):
+        return any(owner.get("kind") != CSV.name for owner in owners)
+    return bool(owners)
+
+
+def _has_moved_ports(annotation: str | None) -> bool:
+    try:
+        record = parse_record(annotation)
+    except UnreadableRecordError:
+        return False
+    return record is not None and any(field.moves for field in record.fields)
 
 
 def _trimmed(body: Body) -> Body:
-    """Without what changes by itself. A Subscription's status names its ClusterServiceVersion, and that stays."""
-    status = (
-        {"status": {"installedCSV": body["status"].get("installedCSV")}}
-        if body["kind"] == "Subscription" and body.get("status")
-        else {}
-    )
-    metadata = {key: value for key, value in body["metadata"].items() if key not in VOLATILE_METADATA}
-    return {key: value for key, value in body.items() if key != "status"} | {"metadata": metadata} | status
+    """The object without what changes by itself. A Subscription keeps the name of its ClusterServiceVersion."""
+    trimmed = {key: value for key, value in body.items() if key != "status"}
+    trimmed["metadata"] = {key: value for key, value in body["metadata"].items() if key not in VOLATILE_METADATA}
+    if body["kind"] == "Subscription" and body.get("status"):
+        trimmed["status"] = {"installedCSV": body["status"].get("installedCSV")}
+    return trimmed
 
 
 class Cache:
-    """`listeners` hear of each object that came, went or changed in more than its status."""
+    """`listeners` are told of each object that is added, removed, or changed in more than its status."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -76,20 +115,14 @@ class Cache:
             return
         new = None if body is None else as_cached(body)
         with self._lock:
-            own = self._by_namespace.setdefault(key.namespace, {})
-            old = own.get(key)
-            # The answer to a write may be here before the watch's older events are.
-            if (
-                old
-                and new
-                and old.version.isdecimal()
-                and new.version.isdecimal()
-                and int(new.version) < int(old.version)
-            ):
+            objects = self._by_namespace.setdefault(key.namespace, {})
+            old = objects.get(key)
+            # The answer to a write may arrive before the watch's older events do.
+            if old and new and _is_older(new.version, old.version):
                 return
             if new and (old or not is_own_write):
-                own[key] = new
-            elif own.pop(key, None) and not own:
+                objects[key] = new
+            elif objects.pop(key, None) and not objects:
                 del self._by_namespace[key.namespace]
         if (old and old.text) != (new and new.text) and not is_own_write:
             for listener in self.listeners:
@@ -109,3 +142,7 @@ class Cache:
     def drop_kind(self, kind: Kind) -> None:
         for key in (key for namespace in self.namespaces() for key in self.within(namespace) if key.kind == kind):
             self.put(key, None)
+
+
+def _is_older(version: str, other: str) -> bool:
+    return version.isdecimal() and other.isdecimal() and int(version) < int(other)

@@ -8,7 +8,7 @@ from opfit.objects.resource import Body
 from opfit.profile.model import Spec
 from opfit.profile.schema import json_schema
 
-_KEPT = ("type", "description", "enum", "pattern", "minimum", "maximum", "minItems", "maxLength", "required")
+_KEPT = ("type", "description", "pattern", "minimum", "maximum", "minItems", "maxLength", "required")
 _COLUMNS = (
     ("Ready", "string", '.status.conditions[?(@.type=="Ready")].status'),
     ("Namespaces", "integer", ".status.namespaces"),
@@ -55,12 +55,17 @@ def _structural(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str
     result = {key: schema[key] for key in _KEPT if schema.get(key) not in (None, [])}
     # The server keeps bounds as floats, in which those of 64 bits do not fit.
     result = {key: value for key, value in result.items() if not (isinstance(value, int) and abs(value) > 2**53)}
-    result |= {"type": "string"} if "enum" in schema else {}
-    result |= {"items": _structural(schema["items"], definitions)} if "items" in schema else {}
+    if "enum" in schema:
+        # An enum would refuse null, even in a nullable field.
+        result |= {"type": "string", "pattern": f"^({'|'.join(schema['enum'])})$"}
+    if "items" in schema:
+        result["items"] = _structural(schema["items"], definitions)
     if "properties" in schema:
-        return result | {
-            "properties": {name: _structural(each, definitions) for name, each in schema["properties"].items()}
-        }
-    if schema.get("additionalProperties"):
-        return result | {"additionalProperties": _structural(schema["additionalProperties"], definitions)}
-    return result | _OPEN if result.get("type") == "object" else result
+        result["properties"] = {name: _structural(each, definitions) for name, each in schema["properties"].items()}
+    others = schema.get("additionalProperties")
+    if others:
+        result["additionalProperties"] = _structural(others, definitions)
+    elif others is None and result.get("type") == "object":
+        # The server would drop the fields that the model allows and does not name, such as a volume's source.
+        result |= _OPEN
+    return result

@@ -1,4 +1,4 @@
-"""Following one kind: a list, then a watch from where it ended, and a list again when that is too long ago."""
+"""Following one kind: a list, then a watch from its version, and a new list when that version has expired."""
 
 import threading
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _LONGEST_PAUSE = 10
 
 
 class Watch:
-    """`synced` is set once the first list is through."""
+    """`synced` is set once the first list is complete."""
 
     def __init__(self, client: Client, kind: Kind, handler: Handler, namespace: str = "", **selection: Any) -> None:
         self._client, self.kind, self._handler = client, kind, handler
@@ -69,7 +69,10 @@ class Watch:
         return version
 
     def _deliver(self, name: Name, body: Body | None, *, is_gone: bool = False) -> None:
-        (self._names.discard if is_gone else self._names.add)(name)
+        if is_gone:
+            self._names.discard(name)
+        else:
+            self._names.add(name)
         with surviving(f"handle {self.kind.plural}"):
             self._handler(name, None if is_gone else body)
 

@@ -1,4 +1,4 @@
-"""Which custom kinds are fitted: those that the controller is allowed to patch, as their CRDs come and go."""
+"""Which custom kinds are fitted: those that the controller may watch and patch, as their CRDs come and go."""
 
 import threading
 from typing import Any
@@ -10,6 +10,7 @@ from opfit.cluster.readiness import has_condition
 from opfit.controller.cache import Cache
 from opfit.controller.informer import Name, Watch
 from opfit.controller.names import DEPLOYMENT_CONFIG, PROFILE
+from opfit.controller.permissions import FIT_VERBS
 from opfit.controller.telemetry import in_background, log, surviving
 from opfit.data.paths import lookup
 from opfit.objects.resource import Body, Resource
@@ -47,9 +48,10 @@ class CustomKinds:
             pause = 2
             with surviving("kinds"):
                 self._update()
-                # One kind that cannot be listed, for want of its conversion webhook, must not hold up the rest.
-                for watch in () if self.synced.is_set() else self._watches.values():
-                    watch.synced.wait(_FIRST_LIST_SECONDS)
+                if not self.synced.is_set():
+                    # A kind that cannot be listed, because its conversion webhook is down, must not block the rest.
+                    for watch in self._watches.values():
+                        watch.synced.wait(_FIRST_LIST_SECONDS)
                 self.synced.set()
                 pause = _REVIEW_SECONDS
             self._changed.wait(pause)
@@ -57,7 +59,7 @@ class CustomKinds:
     def _update(self) -> None:
         review = self._client.create(_REVIEW, {"spec": {"namespace": self._namespace}})
         rules = [rule for rule in lookup(review, "status", "resourceRules") or () if not rule.get("resourceNames")]
-        wanted = {name: version for name, version in dict(self._present).items() if _may_patch(rules, name)}
+        wanted = {name: version for name, version in dict(self._present).items() if _may_fit(rules, name)}
         for name in self._read.keys() - wanted.keys():
             self._read.pop(name)
             self._follow(name, None)
@@ -66,10 +68,12 @@ class CustomKinds:
                 self._follow(name, self._kind_of(name))
                 self._read[name] = version
         self._client.discovery.forget()
-        is_served = self._client.discovery.kinds_if_reachable(DEPLOYMENT_CONFIG.api_version).get(DEPLOYMENT_CONFIG.name)
-        self._follow(
-            DEPLOYMENT_CONFIG.name, is_served or getattr(self._watches.get(DEPLOYMENT_CONFIG.name), "kind", None)
-        )
+        # DeploymentConfigs have no CRD. A watch of them outlasts an outage of their API server.
+        kind = self._client.discovery.kinds_if_reachable(DEPLOYMENT_CONFIG.api_version).get(DEPLOYMENT_CONFIG.name)
+        if not _may_fit(rules, f"{DEPLOYMENT_CONFIG.plural}.{DEPLOYMENT_CONFIG.group}"):
+            self._follow(DEPLOYMENT_CONFIG.name, None)
+        elif kind:
+            self._follow(DEPLOYMENT_CONFIG.name, kind)
 
     def _kind_of(self, name: str) -> Kind | None:
         crd = self._client.get(CRD, name)
@@ -89,7 +93,7 @@ class CustomKinds:
         kind = Kind(f"{spec['group']}/{version['name']}", spec["names"]["kind"], spec["names"]["plural"], True)
         if kind.group == CSV.group or (kind.group, kind.name) in self._recipes.kinds:
             return kind if kind.group != CSV.group or kind in (CSV, SUBSCRIPTION) else None
-        slim = _without_prose(version)
+        slim = _without_descriptions(version)
         if not any(word in str(slim).lower() for word in ("tolerations", "affinity", "nodeselector", "image")):
             return None
         self.schemas[name] = Resource(crd | {"metadata": {"name": name}, "spec": spec | {"versions": [slim]}})
@@ -106,17 +110,21 @@ class CustomKinds:
             self._watches[name] = Watch(self._client, kind, self._cache.handler(kind), labels=labels)
 
 
-def _may_patch(rules: list[Body], crd_name: str) -> bool:
+def _may_fit(rules: list[Body], crd_name: str) -> bool:
     plural, _, group = crd_name.partition(".")
-    wanted = {"verbs": "patch", "apiGroups": group, "resources": plural}
-    return any(all({value, "*"} & set(rule.get(field) or ()) for field, value in wanted.items()) for rule in rules)
+    own = [rule for rule in rules if _allows(rule, "apiGroups", group) and _allows(rule, "resources", plural)]
+    return all(any(_allows(rule, "verbs", verb) for rule in own) for verb in FIT_VERBS)
 
 
-def _without_prose(schema: Any) -> Any:
+def _allows(rule: Body, field: str, value: str) -> bool:
+    return not {value, "*"}.isdisjoint(rule.get(field) or ())
+
+
+def _without_descriptions(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     return {
-        key: _without_prose(item)
+        key: _without_descriptions(item)
         for key, item in schema.items()
         if not (key == "description" and isinstance(item, str))
     }

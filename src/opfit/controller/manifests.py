@@ -1,7 +1,7 @@
 """All that the controller needs in a cluster."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from opfit.codec.emitter import dump
@@ -16,12 +16,16 @@ _LABELS = {"app.kubernetes.io/name": NAME}
 _RECIPES_MOUNT = "/etc/opfit"
 
 
-def controller_objects(namespace: str, image: str, recipes: Recipes, custom: Iterable[tuple[str, str]]) -> list[Body]:
-    kinds = [(kind.match, file.recipe) for file in recipes.files for kind in file.recipe.spec.resources]
+def controller_objects(
+    namespace: str, image: str, recipes: Recipes, watched: Collection[str], custom: Iterable[tuple[str, str]]
+) -> list[Body]:
+    """`watched` names recipes beyond the default ones, and `custom` gives the group and plural of further kinds."""
+    chosen = [file.recipe for file in recipes.files]
+    kinds = [(kind.match, recipe) for recipe in chosen for kind in recipe.spec.resources]
     ruled = [
         match
         for match, recipe in kinds
-        if any((r.group, r.kind) == (match.group, match.kind) for r in recipe.spec.port_rules)
+        if any((rule.group, rule.kind) == (match.group, match.kind) for rule in recipe.spec.port_rules)
     ]
     own = "---\n".join(dump(file.document.value) for file in recipes.own)
     selector = {"matchLabels": _LABELS}
@@ -131,7 +135,11 @@ def _webhooks(namespace: str, validated: list[tuple[str, str]]) -> list[Body]:
         # Called again, it also sees the sidecars that other webhooks add.
         webhook(
             "mutate",
-            [rule("", "pods", "CREATE")],
+            [
+                rule("", "pods", "CREATE"),
+                rule("", "pods/ephemeralcontainers", "UPDATE"),
+                rule("apps", "daemonsets", "CREATE", "UPDATE"),
+            ],
             namespaceSelector={"matchExpressions": [elsewhere]},
             reinvocationPolicy="IfNeeded",
         ),

@@ -17,11 +17,12 @@ WEBHOOK_KINDS = tuple(
     )
     for sort in ("Mutating", "Validating")
 )
+DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets", True)
 # Jobs cannot be edited, and ReplicaSets follow their owners, so those are reached through their pods.
 WORKLOADS = (
     Kind("apps/v1", "Deployment", "deployments", True),
     Kind("apps/v1", "StatefulSet", "statefulsets", True),
-    Kind("apps/v1", "DaemonSet", "daemonsets", True),
+    DAEMON_SET,
     Kind("batch/v1", "CronJob", "cronjobs", True),
 )
 DEPLOYMENT_CONFIG = Kind("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", True)

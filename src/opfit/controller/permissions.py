@@ -8,7 +8,7 @@ from opfit.objects.builders import account, binding, role
 from opfit.objects.resource import Body
 
 _WATCH = ("list", "watch")
-_FIT = ("get", *_WATCH, "patch")
+FIT_VERBS = ("get", *_WATCH, "patch")
 
 
 def _rule(group: str, resources: Iterable[str], verbs: Iterable[str], *names: str) -> Body:
@@ -30,9 +30,9 @@ def access_objects(namespace: str, custom: Iterable[tuple[str, str]]) -> list[Bo
         _rule("", ["namespaces", "pods", "serviceaccounts"], _WATCH),
         _rule("", ["secrets"], ["get", "create", "update", "delete"]),
         _rule("apiextensions.k8s.io", ["customresourcedefinitions"], ["get", *_WATCH]),
-        _rule(WEBHOOK_KINDS[0].group, (kind.plural for kind in WEBHOOK_KINDS), _FIT, NAME),
+        _rule(WEBHOOK_KINDS[0].group, (kind.plural for kind in WEBHOOK_KINDS), FIT_VERBS, NAME),
         _rule(CSV.group, [f"{CSV.plural}/status"], ["patch"]),
-        *(_rule(group, plurals, _FIT) for group, plurals in fitted.items()),
+        *(_rule(group, plurals, FIT_VERBS) for group, plurals in fitted.items()),
     ]
     at_home = [
         _rule("", ["secrets"], _WATCH),
@@ -40,12 +40,13 @@ def access_objects(namespace: str, custom: Iterable[tuple[str, str]]) -> list[Bo
         _rule("coordination.k8s.io", ["leases"], ["get", "create", "update"]),
     ]
     # The events of a cluster-scoped object live in `default`.
-    grants = (("", everywhere), (namespace, at_home), ("default", [_rule("", ["events"], ["create"])]))
+    events = [_rule("", ["events"], ["create"])]
     objects = [account(NAME, namespace)]
-    for scope, rules in grants:
-        title = f"{NAME}-events" if rules is grants[2][1] else NAME
-        objects += [
-            role(title, scope, rules),
-            binding(title, scope, ("Role" if scope else "ClusterRole", title), (namespace, NAME)),
-        ]
+    for name, scope, rules in (
+        (NAME, "", everywhere),
+        (NAME, namespace, at_home),
+        (f"{NAME}-events", "default", events),
+    ):
+        granted = ("Role" if scope else "ClusterRole", name)
+        objects += [role(name, scope, rules), binding(name, scope, granted, (namespace, NAME))]
     return objects

@@ -11,6 +11,7 @@ from opfit.controller.admission.pods import PodFitter
 from opfit.controller.admission.server import Application
 from opfit.controller.cache import Cache, Key
 from opfit.controller.certificates import Certificates
+from opfit.controller.health import Heartbeat
 from opfit.controller.informer import Handler, Name, Watch
 from opfit.controller.kinds import CustomKinds
 from opfit.controller.leader import Election
@@ -26,7 +27,7 @@ from opfit.system.errors import OperationError
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunOptions:
     namespace: str
     bind_address: str
     webhook_port: int
@@ -35,17 +36,17 @@ class Settings:
     recipes: Recipes
 
 
-def run_controller(client: Client, settings: Settings) -> None:
-    """Until SIGTERM."""
+def run_controller(client: Client, options: RunOptions) -> None:
+    """Runs until SIGTERM."""
     if client.discovery.kind(PROFILE.api_version, PROFILE.name) is None:
         raise OperationError(
             "the cluster has no Profile CRD\nfix: opfit controller manifests | kubectl apply --server-side -f -"
         )
-    sockets = [listen(settings.bind_address, port) for port in (settings.webhook_port, settings.metrics_port)]
+    sockets = [listen(options.bind_address, port) for port in (options.webhook_port, options.metrics_port)]
     start_logging()
-    namespace, recipes = settings.namespace, settings.recipes
+    namespace, recipes = options.namespace, options.recipes
     scope, cache, stopping = Scope(namespace), Cache(), threading.Event()
-    certificates = Certificates(client, namespace, settings.certificate_lifetime)
+    certificates = Certificates(client, namespace, options.certificate_lifetime)
     kinds = CustomKinds(client, cache, recipes, namespace)
     pods = PodFitter(scope, cache, recipes, kinds.schemas)
 
@@ -62,10 +63,10 @@ def run_controller(client: Client, settings: Settings) -> None:
         Watch(client, SERVICE_ACCOUNT, see_account).synced,
         Watch(client, CONFIG_MAP, _config_maps(cache), metadata_only=True).synced,
     ]
-    election = Election(client, namespace)
+    election, heartbeat = Election(client, namespace), Heartbeat()
     METRICS.gauges["leader"] = lambda: election.is_leader
-    surroundings = Manager(client, scope, cache, recipes, kinds.schemas, election)
-    Leader(surroundings, pods, [*for_admission, *for_reconciling])
+    manager = Manager(client, scope, cache, recipes, kinds.schemas, pods, election, heartbeat)
+    Leader(manager, [*for_admission, *for_reconciling])
 
     def is_ready() -> bool:
         return not stopping.is_set() and all(each.is_set() for each in (*for_admission, certificates.loaded))
@@ -78,7 +79,8 @@ def run_controller(client: Client, settings: Settings) -> None:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.sni_callback = certificates.for_connection
     log("started", namespace=namespace, server=client.server)
-    serve(Application(pods, recipes, is_ready), [(sockets[0], tls), (sockets[1], None)], stop)
+    probes = {"/healthz": heartbeat.is_healthy, "/readyz": is_ready}
+    serve(Application(pods, recipes, probes), [(sockets[0], tls), (sockets[1], None)], stop)
     log("stopped")
 
 

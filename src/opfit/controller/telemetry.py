@@ -3,6 +3,7 @@
 import datetime
 import json
 import logging
+import re
 import sys
 import threading
 from collections import Counter
@@ -22,7 +23,7 @@ _HELP = {
     "certificate_expiry_seconds": "When the serving certificate expires.",
     "leader": "Whether this replica reconciles.",
     "missed_pods": "Pods that run without the settings of their Profiles.",
-    "backoffs": "Objects and pod owners that are left alone after a fight.",
+    "backoffs": "Objects and pod owners that are left alone because another writer keeps undoing the changes.",
 }
 
 
@@ -30,11 +31,22 @@ def now_text(timespec: str = "seconds") -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec=timespec).replace("+00:00", "Z")
 
 
+def without_credentials(text: str) -> str:
+    """Messages quote what the API server and other webhooks say, and those may quote a proxy's URL."""
+    return re.sub(r"\S+", lambda word: _masked(word[0]), text)
+
+
+def _masked(word: str) -> str:
+    scheme, separator, rest = word.partition("://")
+    return f"{scheme}{separator}...@{rest.rpartition('@')[2]}" if "@" in rest else word
+
+
 class _JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {"time": now_text("milliseconds"), "level": record.levelname.lower(), "message": record.getMessage()}
         trace = {"trace": self.formatException(record.exc_info)} if record.exc_info else {}
-        return json.dumps(line | getattr(record, "fields", {}) | trace, default=str)
+        fields = line | getattr(record, "fields", {}) | trace
+        return json.dumps({key: without_credentials(str(value)) for key, value in fields.items()})
 
 
 def start_logging() -> None:
@@ -69,7 +81,8 @@ class Metrics:
                 f"# TYPE opfit_{name} {'counter' if name.endswith('_total') else 'gauge'}",
             ]
             lines += [f"opfit_{name}{{{labels}}} {count}" for (own, labels), count in counts if own == name]
-            lines += [f"opfit_{name} {float(self.gauges[name]()):.0f}"] if name in self.gauges else []
+            if gauge := self.gauges.get(name):
+                lines.append(f"opfit_{name} {float(gauge()):.0f}")
         return "\n".join(lines) + "\n"
 
 
@@ -78,7 +91,7 @@ METRICS = Metrics()
 
 @contextmanager
 def surviving(task: str) -> Iterator[None]:
-    """For the body of a loop that has to go on whatever happens."""
+    """Logs and counts any error, so that the loop around it goes on."""
     try:
         yield
     except Exception as error:

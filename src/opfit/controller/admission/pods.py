@@ -1,22 +1,28 @@
-"""Fitting a pod as it is created: its images, pull secrets and placement."""
+"""Fitting pods at admission: new pods, ephemeral containers, and the pod templates of operators' DaemonSets."""
 
 import base64
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 
+from opfit.cluster.discovery import SERVICE_ACCOUNT
+from opfit.controller.admission.pod_fields import Pod, spec_decoder
+from opfit.controller.annotation import UnreadableRecordError, annotation_of, parse_record, with_record
 from opfit.controller.cache import Cache, Key
+from opfit.controller.former_mirrors import following
+from opfit.controller.originals import changed_fields, new_record, restored
 from opfit.controller.scope import Layers, Scope
+from opfit.controller.telemetry import surviving
 from opfit.data.patch import json_patch
-from opfit.data.paths import assign
+from opfit.data.paths import assign, lookup
 from opfit.fitting.context import Context
 from opfit.fitting.custom.operand import Operand
 from opfit.fitting.discovery import discover
-from opfit.fitting.pod_alone import fit_pod
+from opfit.fitting.pod_alone import DERIVED_FIELDS, ephemeral_edits, fit_pod, is_pinned, workload_names
 from opfit.objects.crds import is_custom
+from opfit.objects.original_images import CONTAINER_PREFIX, VOLUME_PREFIX
 from opfit.objects.resource import Body, Resource
 from opfit.objects.selectors import has_labels
 from opfit.profile.profile import Profile, Settings
@@ -26,166 +32,193 @@ from opfit.settings.setting import Edit
 from opfit.settings.table import SETTINGS
 
 ADMITTED = "opfit.dev/profiles"
+
 _REMEMBERED_PODS = 2048
 _LARGEST_REMEMBERED = 32 * 2**10
+_TEMPLATE = ("spec", "template")
 
 
-class _PodFields(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
-    """Only what fitting reads, so that the pods of one template come out the same."""
+class _Match(NamedTuple):
+    """What a pod's owner and labels say about the settings that it gets."""
 
-
-class _Container(_PodFields):
-    name: Any = None
-    image: Any = None
-    image_pull_policy: Any = None
-    command: Any = None
-    args: Any = None
-    env: Any = None
-    lifecycle: Any = None
-    liveness_probe: Any = None
-    readiness_probe: Any = None
-    startup_probe: Any = None
-
-
-class _Volume(_PodFields):
-    image: Any = None
-
-
-class _Spec(_PodFields):
-    containers: list[_Container] | None = None
-    init_containers: list[_Container] | None = None
-    volumes: list[_Volume] | None = None
-    node_name: str = ""
-    image_pull_secrets: Any = None
-    tolerations: Any = None
-    node_selector: Any = None
-    affinity: Any = None
-    topology_spread_constraints: Any = None
-    priority_class_name: Any = None
-    priority: Any = None
-    preemption_policy: Any = None
-
-
-class _Owner(_PodFields):
-    kind: str = ""
-    name: str = ""
-    uid: str = ""
-
-
-class _Metadata(_PodFields):
-    name: str = ""
-    generate_name: str = ""
-    labels: dict[str, str] | None = None
-    annotations: dict[str, str] | None = None
-    owner_references: list[_Owner] | None = None
-
-
-class Pod(_PodFields):
-    metadata: _Metadata
-    spec: _Spec
-
-    @property
-    def owner(self) -> _Owner:
-        """A pod that has none stands for itself."""
-        name = self.metadata.name or self.metadata.generate_name.rstrip("-")
-        return next(iter(self.metadata.owner_references or ()), None) or _Owner("Pod", name, name)
-
-    @property
-    def component_names(self) -> list[str]:
-        """The name of the workload that made it, told from the owner's without asking the server."""
-        owner, labels = self.owner, self.metadata.labels or {}
-        if owner.kind == "ReplicaSet":
-            return [owner.name.removesuffix(f"-{labels.get('pod-template-hash')}")]
-        if owner.kind == "ReplicationController":
-            return [labels.get("deploymentconfig", owner.name)]
-        return [owner.name, re.sub(r"-[0-9]{8,}$", "", owner.name)] if owner.kind == "Job" else [owner.name]
+    entries: tuple[int, ...]
+    is_daemon: bool
+    # The operands that the pod may belong to, because no labels tell.
+    candidates: tuple[Operand, ...]
 
 
 class PodFitter:
+    """Each patch is a JSON Patch in base64, and is empty where nothing changes."""
+
     def __init__(self, scope: Scope, cache: Cache, recipes: Recipes, schemas: Mapping[str, Resource]) -> None:
         self._scope, self._cache, self._recipes, self._schemas = scope, cache, recipes, schemas
         self._operands: dict[str, tuple[Operand, ...]] = {}
-        self._remembered = lru_cache(_REMEMBERED_PODS)(self._patch_for)
+        self._remembered_patch = lru_cache(_REMEMBERED_PODS)(_new_pod_patch)
         cache.listeners.append(self._forget_operands)
 
-    def patch(self, pod: Pod, namespace: str) -> bytes:
-        """A JSON Patch in base64, or nothing."""
-        layers = self._scope.layers(namespace)
-        if (
-            not layers.names
-            or namespace == "kube-system"
-            or f"{namespace}/{pod.owner.uid}" in self._scope.paused_owners
-        ):
+    def pod_patch(self, pod: Pod, namespace: str) -> bytes:
+        layers, metadata = self._scope.layers(namespace), pod.metadata
+        is_static = "kubernetes.io/config.mirror" in (metadata.annotations or ())
+        is_paused = f"{namespace}/{pod.owner.uid}" in self._scope.paused_owners
+        if not layers.names or namespace == "kube-system" or is_static or is_paused:
             return b""
-        annotations = pod.metadata.annotations
-        if annotations and "kubernetes.io/config.mirror" in annotations:
-            return b""
-        text, entries = msgspec.json.encode(pod.spec), tuple[int, ...]()
-        is_bound = bool(pod.spec.node_name) or pod.owner.kind == "DaemonSet"
-        operands = self._operands_in(namespace)
-        own = [
-            operand for operand in operands if operand.labels and has_labels(operand.labels, pod.metadata.labels or {})
-        ]
-        if layers.profile.entries:
-            names = [*pod.component_names, *(operand.name for operand in own)]
-            entries = layers.profile.matching_entries(names, namespace)
-        work = self._remembered if len(text) < _LARGEST_REMEMBERED else self._patch_for
-        is_bound |= any(operand.daemon for operand in own)
-        return work(text, layers, entries, () if own else operands, is_bound, bool(annotations))
+        visible = {"annotations": metadata.annotations} if metadata.annotations else {}
+        if metadata.labels and _sets_labels(layers.profile):
+            visible["labels"] = metadata.labels
+        text = msgspec.json.encode({"metadata": visible, "spec": spec_decoder(layers.profile).decode(pod.spec)})
+        match = self._match(pod.owner.kind, pod.owner.name, metadata.labels or {}, namespace, layers)
+        patch = self._remembered_patch if len(text) < _LARGEST_REMEMBERED else _new_pod_patch
+        return patch(text, layers, match)
 
-    def _patch_for(
-        self,
-        spec: bytes,
-        layers: Layers,
-        entries: tuple[int, ...],
-        operands: tuple[Operand, ...],
-        is_bound: bool,
-        has_annotations: bool,
-    ) -> bytes:
-        before: Body = {"metadata": {"annotations": {}} if has_annotations else {}, "spec": msgspec.json.decode(spec)}
-        profile = layers.profile
-        entries = _entries_already_met(before, profile, operands, entries)
-        after, findings = fit_pod(before, profile, _for_pods(profile, entries, is_bound))
-        if after is before or has_errors(findings):
+    def ephemeral_patch(self, pod: Pod, old: Body | None, namespace: str) -> bytes:
+        """Only the containers that this request adds can change."""
+        layers, owner = self._scope.layers(namespace), pod.owner
+        if not layers.names or namespace == "kube-system":
             return b""
-        if after["spec"].get("priorityClassName") != before["spec"].get("priorityClassName"):
-            # The server worked these out from the former class, and does so again only if they are absent.
-            after = assign(
-                after, ("spec",), {k: v for k, v in after["spec"].items() if k not in ("priority", "preemptionPolicy")}
-            )
-        after = assign(after, ("metadata", "annotations", ADMITTED), ",".join(layers.names))
-        return base64.b64encode(msgspec.json.encode(json_patch(before, after)))
+        present = {lookup(each, "name") for each in lookup(old, "spec", "ephemeralContainers") or ()}
+        spec = msgspec.json.decode(pod.spec, type=Body)
+        added = [None if lookup(each, "name") in present else each for each in spec.get("ephemeralContainers") or ()]
+        match = self._match(owner.kind, owner.name, pod.metadata.labels or {}, namespace, layers)
+        edits = ephemeral_edits(_pod_settings(layers.profile, match.entries, True).edits)
+        before = {"metadata": {}, "spec": {"ephemeralContainers": added}}
+        # A condition is about the whole pod, which has the new containers among its own for that purpose.
+        whole = spec | {
+            "containers": [*(spec.get("containers") or ()), *filter(None, added)],
+            "ephemeralContainers": [],
+        }
+        edits = tuple(msgspec.structs.replace(edit, condition=None) for edit in edits if edit.applies_to(whole))
+        return _encoded(before, _fitted(before, layers, Settings(edits)))
+
+    def daemon_set_patch(self, daemon_set: Body, namespace: str) -> bytes:
+        """The reconciler fits a DaemonSet that has no owner, and admission leaves that one alone."""
+        layers, metadata = self._scope.layers(namespace), daemon_set.get("metadata")
+        if not lookup(metadata, "ownerReferences") or lookup(metadata, "deletionTimestamp") or layers.problem:
+            return b""
+        try:
+            record = parse_record(annotation_of(daemon_set))
+        except UnreadableRecordError:
+            return b""
+        unmarked = with_record(daemon_set, None)
+        original = restored(unmarked, record, lambda *_: True) if record else unmarked
+        fitted = self.fitted_daemon_set(original, namespace, layers)
+        if fitted == original == unmarked:
+            return b""
+        fields = changed_fields(original, fitted)
+        return _encoded(daemon_set, with_record(fitted, new_record(fields) if fields else None))
+
+    def fitted_daemon_set(self, original: Body, namespace: str, layers: Layers) -> Body:
+        """The template decides which nodes get a pod, so fitting the pods alone would come too late."""
+        template = lookup(original, *_TEMPLATE)
+        if not layers.names or namespace == "kube-system" or not isinstance(lookup(template, "spec"), dict):
+            return original
+        name, labels = lookup(original, "metadata", "name") or "", lookup(template, "metadata", "labels") or {}
+        match = self._match("DaemonSet", name, labels, namespace, layers)
+        settings = layers.profile.settings_of(match.entries, daemon=True).at_admission(is_pinned=False)
+        if settings.of("imagePullSecrets") and not template["spec"].get("imagePullSecrets"):
+            # Pods get their ServiceAccount's pull secrets only while they have none of their own.
+            account = Key(SERVICE_ACCOUNT, namespace, template["spec"].get("serviceAccountName") or "default")
+            if cached := self._cache.get(account):
+                template = assign(template, ("spec", "imagePullSecrets"), cached.body["imagePullSecrets"])
+        fitted = _with_original_images(template, _fitted(template, layers, settings))
+        result: Body = assign(original, _TEMPLATE, fitted)
+        return result
+
+    def _match(
+        self, owner_kind: str, owner_name: str, labels: dict[str, str], namespace: str, layers: Layers
+    ) -> _Match:
+        operands = self._operands_in(namespace)
+        own = [operand for operand in operands if operand.labels and has_labels(operand.labels, labels)]
+        entries: tuple[int, ...] = ()
+        if layers.profile.entries:
+            names = [*workload_names(owner_kind, owner_name, labels), *(operand.name for operand in own)]
+            entries = layers.profile.matching_entries(names, namespace)
+        is_daemon = owner_kind == "DaemonSet" or any(operand.daemon for operand in own)
+        return _Match(entries, is_daemon, () if own else operands)
 
     def _forget_operands(self, key: Key) -> None:
-        if "." in key.kind.group:
+        if key.is_custom:
             self._operands.pop(key.namespace, None)
 
     def _operands_in(self, namespace: str) -> tuple[Operand, ...]:
         if (operands := self._operands.get(namespace)) is None:
-            cached = (each for key, each in self._cache.within(namespace).items() if "." in key.kind.group)
-            resources = filter(is_custom, (Resource(each.body) for each in cached))
+            cached = (each for key, each in self._cache.within(namespace).items() if key.is_custom)
             context = Context(list(self._schemas.values()), self._recipes, is_whole=False)
-            components = discover(resources, context).components
-            operands = self._operands[namespace] = tuple(each for each in components if isinstance(each, Operand))
+            found: list[Operand] = []
+            for resource in filter(is_custom, (Resource(each.body) for each in cached)):
+                # One malformed resource must not keep the pods of its namespace from being fitted.
+                with surviving("operands"):
+                    found += [each for each in discover([resource], context).components if isinstance(each, Operand)]
+            operands = self._operands[namespace] = tuple(found)
         return operands
 
 
+def _new_pod_patch(text: bytes, layers: Layers, match: _Match) -> bytes:
+    before: Body = msgspec.json.decode(text)
+    entries = _entries_already_met(before, layers.profile, match)
+    settings = _pod_settings(layers.profile, entries, match.is_daemon or is_pinned(before["spec"]))
+    after = _fitted(before, layers, settings)
+    if after is before:
+        return b""
+    for name, derived in DERIVED_FIELDS.items():
+        if after["spec"].get(name) != before["spec"].get(name):
+            after = after | {"spec": {key: value for key, value in after["spec"].items() if key not in derived}}
+    after = assign(_with_original_images(before, after), ("metadata", "annotations", ADMITTED), ",".join(layers.names))
+    return _encoded(before, after)
+
+
+def _fitted(pod: Body, layers: Layers, settings: Settings) -> Body:
+    """Returns `pod` itself if nothing changes, or if it cannot be fitted."""
+    profile = layers.profile
+    if layers.former_mirrors:
+        profile = following(layers.former_mirrors, profile, [Resource({"apiVersion": "v1", "kind": "Pod"} | pod)])
+    fitted, findings = fit_pod(pod, profile, settings)
+    return pod if has_errors(findings) else fitted
+
+
+def _with_original_images(before: Body, after: Body) -> Body:
+    moved = {key: f"{old.strip()}={new}" for key, old, new in _image_pairs(before["spec"], after["spec"]) if old != new}
+    if not moved:
+        return after
+    path = ("metadata", "annotations")
+    annotated: Body = assign(after, path, (lookup(after, *path) or {}) | moved)
+    return annotated
+
+
+def _image_pairs(before: Body, after: Body) -> Iterator[tuple[str, str, str]]:
+    """The annotation's key for each container and image volume, with its image before and after fitting."""
+    for field, prefix, path in (
+        ("containers", CONTAINER_PREFIX, ("image",)),
+        ("initContainers", CONTAINER_PREFIX, ("image",)),
+        ("volumes", VOLUME_PREFIX, ("image", "reference")),
+    ):
+        for old, new in zip(before.get(field) or (), after.get(field) or (), strict=False):
+            if lookup(old, "name"):
+                yield f"{prefix}{old['name']}", lookup(old, *path), lookup(new, *path)
+
+
+def _encoded(before: Body, after: Body) -> bytes:
+    patch = json_patch(before, after)
+    return base64.b64encode(msgspec.json.encode(patch)) if patch else b""
+
+
 @lru_cache(maxsize=1024)
-def _for_pods(profile: Profile, entries: tuple[int, ...], is_bound: bool) -> Settings:
-    return profile.settings_of(entries).at_admission(is_pinned=is_bound)
+def _pod_settings(profile: Profile, entries: tuple[int, ...], is_pinned: bool) -> Settings:
+    return profile.settings_of(entries).at_admission(is_pinned=is_pinned)
 
 
-def _entries_already_met(
-    pod: Body, profile: Profile, operands: tuple[Operand, ...], entries: tuple[int, ...]
-) -> tuple[int, ...]:
-    """A part whose labels we do not know may have its own placement, to which the top level's must not be added."""
-    for operand in operands:
+@lru_cache(maxsize=256)
+def _sets_labels(profile: Profile) -> bool:
+    return profile.sets("labels")
+
+
+def _entries_already_met(pod: Body, profile: Profile, match: _Match) -> tuple[int, ...]:
+    """A pod that has the placement of an operand's own entries is taken for that operand's, and gets those entries."""
+    for operand in match.candidates:
         theirs = () if operand.labels else profile.matching_entries(operand.names, operand.namespace)
-        if not set(theirs) <= set(entries):
-            spec, rows = operand.pod_spec(), (row for row in SETTINGS.values() if row.narrows)
-            placement = tuple(
-                Edit(row, row.target, row.name, spec[row.name], row.merge) for row in rows if row.name in spec
-            )
+        if not set(theirs) <= set(match.entries):
+            spec = operand.pod_spec()
+            rows = (row for row in SETTINGS.values() if row.narrows and row.name in spec)
+            placement = tuple(Edit(row, row.target, row.name, spec[row.name], row.merge) for row in rows)
             if fit_pod(pod, Profile(), Settings(placement))[0] is pod:
                 return theirs
-    return entries
+    return match.entries

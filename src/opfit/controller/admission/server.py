@@ -1,13 +1,15 @@
 """The HTTP side: two webhooks, health and metrics, as a plain ASGI application."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import msgspec
 
-from opfit.controller.admission.pods import Pod, PodFitter
+from opfit.controller.admission.pod_fields import PODS
+from opfit.controller.admission.pods import PodFitter
 from opfit.controller.admission.validation import validate
+from opfit.controller.names import FIELD_MANAGER
 from opfit.controller.telemetry import METRICS, surviving
 from opfit.recipes.library import Recipes
 
@@ -22,8 +24,18 @@ _REVIEW = b'{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","respon
 _NULL = msgspec.Raw(b"null")
 
 
+class _Kind(msgspec.Struct, frozen=True, gc=False):
+    kind: str = "Pod"
+
+
+class _Options(msgspec.Struct, rename="camel", gc=False):
+    field_manager: str = ""
+
+
 class _Request(msgspec.Struct, rename="camel", gc=False):
     uid: str
+    kind: _Kind = _Kind()
+    options: _Options | None = None
     operation: str = ""
     namespace: str = ""
     sub_resource: str = ""
@@ -35,13 +47,15 @@ class _Review(msgspec.Struct, gc=False):
     request: _Request
 
 
-_REVIEWS, _PODS = msgspec.json.Decoder(_Review), msgspec.json.Decoder(Pod)
+_REVIEWS = msgspec.json.Decoder(_Review)
 _OBJECTS = msgspec.json.Decoder(dict[str, Any] | None)
 
 
 class Application:
-    def __init__(self, pods: PodFitter, recipes: Recipes, is_ready: Callable[[], bool]) -> None:
-        self._pods, self._recipes, self._is_ready = pods, recipes, is_ready
+    """`probes` gives the check behind each of the paths `/healthz` and `/readyz`."""
+
+    def __init__(self, pods: PodFitter, recipes: Recipes, probes: Mapping[str, Callable[[], bool]]) -> None:
+        self._pods, self._recipes, self._probes = pods, recipes, probes
         self._webhooks = {"/mutate": self._mutate, "/validate": self._validate}
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
@@ -62,9 +76,9 @@ class Application:
     def _page(self, path: str) -> tuple[int, bytes]:
         if path == "/metrics":
             return 200, METRICS.text().encode()
-        if path == "/healthz" or (path == "/readyz" and self._is_ready()):
-            return 200, b"ok\n"
-        return (503, b"not ready\n") if path == "/readyz" else (404, b"not found\n")
+        if path not in self._probes:
+            return 404, b"not found\n"
+        return (200, b"ok\n") if self._probes[path]() else (503, b"not ok\n")
 
     def _review(self, webhook: Callable[[_Request], tuple[bytes, str]], body: bytes) -> tuple[int, bytes, str]:
         with surviving("admission"):
@@ -76,13 +90,23 @@ class Application:
         return 500, b"the review failed\n", "failed"
 
     def _mutate(self, request: _Request) -> tuple[bytes, str]:
-        is_new = request.operation == "CREATE" and not request.sub_resource
-        patch = self._pods.patch(_PODS.decode(request.object), request.namespace) if is_new else b""
-        patched = b',"patchType":"JSONPatch","patch":"%b"' % patch if patch else b""
-        return b'{"uid":%b,"allowed":true%b}' % (
-            msgspec.json.encode(request.uid),
-            patched,
-        ), "fitted" if patch else "unchanged"
+        uid = msgspec.json.encode(request.uid)
+        if patch := self._patch(request):
+            return b'{"uid":%b,"allowed":true,"patchType":"JSONPatch","patch":"%b"}' % (uid, patch), "fitted"
+        return b'{"uid":%b,"allowed":true}' % uid, "unchanged"
+
+    def _patch(self, request: _Request) -> bytes:
+        match request.kind.kind, request.sub_resource, request.operation:
+            case "Pod", "", "CREATE":
+                return self._pods.pod_patch(PODS.decode(request.object), request.namespace)
+            case "Pod", "ephemeralcontainers", "UPDATE":
+                old = _OBJECTS.decode(request.old_object)
+                return self._pods.ephemeral_patch(PODS.decode(request.object), old, request.namespace)
+            case "DaemonSet", "", "CREATE" | "UPDATE":
+                # The leader's own writes are fitted already, perhaps to a Profile that this replica has yet to see.
+                if not request.options or request.options.field_manager != FIELD_MANAGER:
+                    return self._pods.daemon_set_patch(_OBJECTS.decode(request.object) or {}, request.namespace)
+        return b""
 
     def _validate(self, request: _Request) -> tuple[bytes, str]:
         body = _OBJECTS.decode(request.object)
@@ -110,11 +134,8 @@ async def _read(scope: Message, receive: Receive) -> bytes | None:
 async def respond(send: Send, status: int, body: bytes) -> None:
     kind = b"application/json" if body.startswith(b"{") else b"text/plain; version=0.0.4"
     headers = [(b"content-type", kind), (b"content-length", b"%d" % len(body))]
-    await send(
-        {
-            "type": "http.response.start",
-            "status": status,
-            "headers": headers + [(b"connection", b"close")] * (status == 413),
-        }
-    )
+    if status == 413:
+        # The rest of the request has not been read.
+        headers.append((b"connection", b"close"))
+    await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

@@ -1,68 +1,73 @@
-"""Noticing that someone keeps undoing our work, and leaving them alone for a while."""
+"""Backing off from another writer that keeps undoing the controller's changes."""
 
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 _FIRST_PAUSE = 600
 _LONGEST_PAUSE = 6 * 3600
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Backoff:
-    """`pods_of` is set where it is admission that pauses, for the pods of that owner."""
+    """An object that is left alone, and the writer that caused this."""
 
     namespace: str
     object: str
     by: str
+    # If it is admission that pauses, the owner whose pods it leaves alone, as `NAMESPACE/UID`.
     pods_of: str = ""
 
 
-class Fights:
-    """`rounds` within `seconds` make a fight. Each pause is twice as long as the one before."""
+class Backoffs:
+    """A subject is paused once it has been undone `limit` times within `seconds`. Each pause doubles the last."""
 
-    def __init__(self, rounds: int, seconds: float) -> None:
-        self._rounds, self._seconds = rounds, seconds
+    def __init__(self, limit: int, seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
+        self._limit, self._seconds, self._clock = limit, seconds, clock
         self._lock = threading.Lock()
-        self._times: dict[Hashable, list[float]] = {}
+        self._undone_at: dict[Hashable, list[float]] = {}
         self._paused: dict[Hashable, tuple[Backoff, float]] = {}
-        self._pauses: dict[Hashable, float] = {}
+        self._last_pause: dict[Hashable, float] = {}
 
-    def is_fight(self, subject: Hashable) -> bool:
-        """Counts one more round."""
+    def count(self, subject: Hashable, backoff: Backoff) -> bool:
+        """Counts one undone change, and returns whether that starts a pause."""
         with self._lock:
-            now = time.monotonic()
-            times = self._times[subject] = [
-                *(each for each in self._times.get(subject, ()) if now - each < self._seconds),
-                now,
-            ]
-            return len(times) >= self._rounds
-
-    def pause(self, subject: Hashable, backoff: Backoff) -> None:
-        with self._lock:
-            self._pauses[subject] = min(self._pauses.get(subject, _FIRST_PAUSE / 2) * 2, _LONGEST_PAUSE)
-            self._paused[subject] = backoff, time.monotonic() + self._pauses[subject]
-            self._times.pop(subject, None)
+            if subject in self._paused:
+                return False
+            now = self._clock()
+            recent = [at for at in self._undone_at.pop(subject, ()) if now - at < self._seconds]
+            if len(recent) + 1 < self._limit:
+                self._undone_at[subject] = [*recent, now]
+                return False
+            pause = min(self._last_pause[subject] * 2, _LONGEST_PAUSE) if subject in self._last_pause else _FIRST_PAUSE
+            self._last_pause[subject] = pause
+            self._paused[subject] = backoff, now + pause
+            return True
 
     def is_paused(self, subject: Hashable) -> bool:
         return subject in self._paused
 
-    def backoffs(self) -> list[Backoff]:
+    def current(self) -> list[Backoff]:
         with self._lock:
             return [backoff for backoff, _ in self._paused.values()]
 
-    def expired(self) -> list[Hashable]:
-        """Ends the pauses that are over, and gives their subjects."""
+    def end_expired(self) -> list[Hashable]:
+        """Ends the pauses that are over, and returns their subjects."""
         with self._lock:
-            now = time.monotonic()
+            now = self._clock()
             over = [subject for subject, (_, until) in self._paused.items() if until < now]
-            self._paused = {subject: each for subject, each in self._paused.items() if subject not in over}
-            self._times = {subject: times for subject, times in self._times.items() if now - times[-1] < self._seconds}
+            for subject in over:
+                del self._paused[subject]
+            self._undone_at = {key: times for key, times in self._undone_at.items() if now - times[-1] < self._seconds}
             return over
 
-    def forget(self, subject: Hashable | None = None) -> None:
-        """Without a subject, all."""
+    def forget(self, subject: Hashable) -> None:
         with self._lock:
-            for known in (self._times, self._paused, self._pauses):
-                known.clear() if subject is None else known.pop(subject, None)
+            for known in (self._undone_at, self._paused, self._last_pause):
+                known.pop(subject, None)
+
+    def clear(self) -> None:
+        with self._lock:
+            for known in (self._undone_at, self._paused, self._last_pause):
+                known.clear()

@@ -1,116 +1,108 @@
-"""Which objects are fitted together. A port's move crosses objects; all else is fitted in small batches."""
+"""Which objects of a namespace need fitting after a change, and which of them are fitted together.
+
+A port move crosses objects, so while there is one, the namespace is fitted whole. Otherwise batches are small.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 
 from opfit.cluster.discovery import CONFIG_MAP, SERVICE, SERVICE_ACCOUNT
-from opfit.cluster.olm import CSV, SUBSCRIPTION
-from opfit.controller.cache import Cached, Key, as_cached
-from opfit.controller.reconciling.manager import Manager
-from opfit.controller.reconciling.records import Records
+from opfit.cluster.olm import CSV
+from opfit.controller.cache import Cached, Key
+from opfit.controller.names import DAEMON_SET
 from opfit.controller.scope import Layers
-from opfit.fitting.components import workloads_of
-from opfit.fitting.operators import is_known_operator
+from opfit.fitting.components import Workload, workloads_of
+from opfit.fitting.containers import command_line, containers
 from opfit.objects.resource import Resource
+from opfit.settings.setting import Target
+from opfit.settings.table import SETTINGS
+
+Objects = Mapping[Key, Cached]
 
 _BATCH_SIZE = 100
+_OBJECT_NAME = re.compile(r"[-a-z0-9.]+")
+# Every namespace has this ConfigMap, and Kubernetes keeps it as it is.
+_ROOT_CA = "kube-root-ca.crt"
 
 
-class Batches:
-    def __init__(self, surroundings: Manager, records: Records) -> None:
-        self._around, self._records = surroundings, records
-        self._operators: set[Key] = set()
-        self._config_maps: dict[str, dict[Key, Cached]] = {}
+class Batcher:
+    """It remembers which ConfigMaps each workload reads, because some ConfigMaps change every few seconds."""
 
-    def operators(self) -> dict[Key, Cached]:
-        """The workloads that recipes know, from which custom resources learn their operator's version."""
-        return {key: cached for key in self._operators if (cached := self._around.cache.get(key))}
+    def __init__(self) -> None:
+        self._read_by: dict[Key, tuple[str, frozenset[str]]] = {}
 
-    def note(self, key: Key) -> bool:
-        """Whether the object is, or was, such an operator."""
-        cached, was = self._around.cache.get(key), key in self._operators
-        is_workload = cached is not None and b'"containers":' in cached.text and not cached.is_owned
-        is_known = (
-            cached
-            and is_workload
-            and any(is_known_operator(each, self._around.recipes) for each in workloads_of(Resource(cached.body)))
-        )
-        (self._operators.add if is_known else self._operators.discard)(key)
-        return was or bool(is_known)
+    def forget(self, key: Key) -> None:
+        self._read_by.pop(key, None)
 
-    def of(self, namespace: str, keys: set[Key] | None, layers: Layers) -> Iterator[dict[Key, Cached]]:
-        everything = self._around.cache.within(namespace)
-        together = layers.profile.sets("ports")
-        if keys is not None:
-            # Some ConfigMaps change every few seconds, and concern no workload.
-            used = self._used_config_maps(everything, {key for key in keys if key.kind == CONFIG_MAP})
-            keys = {key for key in keys if key in used or self._matters(key, everything.get(key))}
-            if not keys:
-                return
-        if keys is None or together or any(key.kind in (SERVICE_ACCOUNT, CSV) for key in keys):
-            keys = set(everything)
-        own = {
-            key: each
-            for key, each in everything.items()
-            if key in keys and not each.is_owned and key.kind != SERVICE_ACCOUNT
-        }
-        recorded = {key for key, cached in own.items() if self._records.may_have(key, cached)}
-        used = (
-            self._used_config_maps(everything, keys)
-            if layers.names and (together or layers.profile.images.moves_images)
-            else set()
-        )
-        chosen = {
-            key: cached
-            for key, cached in own.items()
-            if key.kind != CONFIG_MAP and (key in recorded or (layers.names and (together or key.kind != SERVICE)))
-        }
-        chosen |= self._fetched(namespace, {key: everything[key] for key in used | recorded if key.kind == CONFIG_MAP})
+    def batches(self, objects: Objects, changed: Set[Key] | None, layers: Layers) -> Iterator[dict[Key, Cached]]:
+        """`objects` are all those of one namespace. Without `changed`, any of them may have changed."""
+        objects = {key: cached for key, cached in objects.items() if not cached.is_deleted}
+        moves_ports = layers.profile.sets("ports") or any(cached.has_moved_ports for cached in objects.values())
+        chosen = self._concerned(objects, objects.keys() if changed is None else changed, layers, moves_ports)
+        if changed is not None:
+            is_gone = any(key not in objects for key in changed)
+            # Pull secrets are inherited from a ServiceAccount, and a Subscription's settings from its CSV.
+            concerns_others = any(key.kind in (SERVICE_ACCOUNT, CSV) for key in changed)
+            if concerns_others or (moves_ports and (chosen or is_gone)):
+                chosen = self._concerned(objects, objects.keys(), layers, moves_ports)
         # A Subscription is merged with its ClusterServiceVersion as upstream wrote it, so the two are kept apart.
-        subscriptions = {key: chosen.pop(key) for key in list(chosen) if key.kind == SUBSCRIPTION}
-        custom = {
-            key: chosen.pop(key)
-            for key in list(chosen)
-            if b'"containers":' not in chosen[key].text and "." in key.kind.group
-        }
-        for group in (chosen, subscriptions | custom):
-            ordered, size = (
-                sorted(group.items(), key=lambda item: item[0].name),
-                len(group) if together else _BATCH_SIZE,
-            )
-            yield from (dict(ordered[start : start + size]) for start in range(0, len(ordered), size or 1))
+        custom = {key for key in chosen if key.is_custom and not key.is_workload}
+        for group in (chosen - custom, custom):
+            keys = sorted(group, key=lambda key: (key.name, key.kind.name))
+            size = max(len(keys), 1) if moves_ports else _BATCH_SIZE
+            for start in range(0, len(keys), size):
+                yield {key: objects[key] for key in keys[start : start + size]}
 
-    def _matters(self, key: Key, cached: Cached | None) -> bool:
-        if cached is None or key.kind == SERVICE_ACCOUNT:
-            return True
-        return not cached.is_owned and (key.kind != CONFIG_MAP or self._records.may_have(key, cached))
+    def _concerned(self, objects: Objects, keys: Set[Key], layers: Layers, moves_ports: bool) -> set[Key]:
+        """The objects that have to be looked at for these keys."""
+        keys = {key for key in keys if key in objects and key.kind != SERVICE_ACCOUNT}
+        # A ClusterServiceVersion's record is kept elsewhere.
+        chosen = {key for key in keys if objects[key].has_record or key.kind == CSV}
+        if not layers.names:
+            return chosen
+        sets_metadata = any(
+            layers.profile.sets(name) for name, row in SETTINGS.items() if row.target is Target.METADATA
+        )
+        for key in keys:
+            is_owned = objects[key].is_owned
+            if key.kind == SERVICE:
+                # A Service that an operator owns is never changed, but it can prevent a move.
+                if moves_ports or (sets_metadata and not is_owned):
+                    chosen.add(key)
+            elif key.kind != CONFIG_MAP and (not is_owned or key.kind == DAEMON_SET):
+                chosen.add(key)
+        used = self._config_maps_in_use(objects, keys)
+        return chosen | {key for key in used if moves_ports or not objects[key].is_owned}
 
-    def _used_config_maps(self, everything: dict[Key, Cached], keys: set[Key]) -> set[Key]:
-        """Those whose name stands in a workload, of the changed ones or for a changed workload."""
-        maps = {
-            key.name.encode(): key for key, each in everything.items() if key.kind == CONFIG_MAP and not each.is_owned
-        }
-        maps.pop(b"kube-root-ca.crt", None)
-        asks_all = any(key in keys for key in maps.values())
-        users = [
-            (key, each) for key, each in everything.items() if maps and (asks_all or key in keys) and not each.is_owned
-        ]
-        return {
-            maps[name]
-            for key, each in users
-            if b'"containers":' in each.text
-            for name in set(re.findall(rb"[-a-z0-9.]+", each.text.partition(b'"containers":')[2])) & maps.keys()
-            if key in keys or maps[name] in keys
-        }
+    def _config_maps_in_use(self, objects: Objects, keys: Set[Key]) -> set[Key]:
+        """The ConfigMaps that a workload among `keys` reads, and those among `keys` that any workload reads."""
+        config_maps = {key.name: key for key in objects if key.kind == CONFIG_MAP and key.name != _ROOT_CA}
+        if not config_maps:
+            return set()
+        readers = objects.keys() if any(key.kind == CONFIG_MAP for key in keys) else keys
+        used = set()
+        for reader in readers:
+            if reader.is_workload and not objects[reader].is_owned:
+                read = (config_maps[name] for name in self._names_in(reader, objects[reader]) if name in config_maps)
+                used |= {key for key in read if reader in keys or key in keys}
+        return used
 
-    def _fetched(self, namespace: str, wanted: dict[Key, Cached]) -> dict[Key, Cached]:
-        """Only ConfigMaps' metadata is cached, since most are of no concern and some are large."""
-        known = self._config_maps.setdefault(namespace, {})
-        for key, metadata in wanted.items():
-            if key not in known or known[key].version != metadata.version:
-                body = self._around.client.get(CONFIG_MAP, key.name, namespace)
-                known.pop(key, None)
-                known |= {key: as_cached(body)} if body and not body.get("immutable") else {}
-        for key in [key for key in known if self._around.cache.get(key) is None]:
-            del known[key]
-        return {key: known[key] for key in wanted if key in known}
+    def _names_in(self, key: Key, cached: Cached) -> frozenset[str]:
+        if key not in self._read_by or self._read_by[key][0] != cached.version:
+            names = (name for each in workloads_of(Resource(cached.body)) for name in config_map_names(each))
+            self._read_by[key] = cached.version, frozenset(names)
+        return self._read_by[key][1]
+
+
+def config_map_names(workload: Workload) -> Iterator[str]:
+    """The names of the ConfigMaps that a workload may read."""
+    for volume in (workload.pod / "volumes").items():
+        for source in (volume, *(volume / "projected" / "sources").items()):
+            yield (source / "configMap" / "name").text
+    for container in containers(workload.pod):
+        variables = list((container / "env").items())
+        yield from ((source / "configMapRef" / "name").text for source in (container / "envFrom").items())
+        yield from ((variable / "valueFrom" / "configMapKeyRef" / "name").text for variable in variables)
+        # Operators often read a ConfigMap through the API, and are told its name.
+        for value in (*command_line(container), *(variable / "value" for variable in variables)):
+            yield from _OBJECT_NAME.findall(value.text)

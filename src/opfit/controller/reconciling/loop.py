@@ -1,34 +1,37 @@
-"""The leader's one loop. Events only say where to look; what is done follows from the state found there."""
+"""The leader's one loop. Events only say where to look, and what is done follows from the state found there."""
 
 import threading
 import time
+from typing import NamedTuple
 
 from opfit.cluster.olm import CSV
-from opfit.controller.admission.pods import PodFitter
 from opfit.controller.cache import Key
 from opfit.controller.reconciling.manager import Manager
 from opfit.controller.reconciling.pod_watch import PodWatch
+from opfit.controller.reconciling.publishing import publish
 from opfit.controller.reconciling.pull_secrets import PullSecrets
 from opfit.controller.reconciling.reconciler import Reconciler
-from opfit.controller.reconciling.status import Observed, publish
+from opfit.controller.reconciling.status import Observed
+from opfit.controller.reconciling.writer import Result
 from opfit.controller.scope import Layers
 from opfit.controller.telemetry import METRICS, in_background, surviving
 
 _TICK_SECONDS = 1
 _GATHER_SECONDS = 0.05
+_FIRST_RETRY = {Result.STALE: 0.1, Result.FAILED: 1}
 _LONGEST_RETRY = 300
 
 
 class Leader:
-    """Waits for every cache in `synced`, since an empty one would look as if the Profiles were gone."""
+    """It waits for every cache in `synced`, since an empty one would look as if the Profiles were gone."""
 
-    def __init__(self, surroundings: Manager, fitter: PodFitter, synced: list[threading.Event]) -> None:
-        self._around, self._fitter, self._synced = surroundings, fitter, synced
+    def __init__(self, manager: Manager, synced: list[threading.Event]) -> None:
+        self._manager, self._synced = manager, synced
         self._lock, self._wake = threading.Lock(), threading.Event()
         self._changed: set[Key] = set()
         self._is_leading = False
-        surroundings.cache.listeners.append(self._see)
-        surroundings.scope.on_change = lambda _: self._wake.set()
+        manager.cache.listeners.append(self._see)
+        manager.scope.on_change = self._wake.set
         in_background("leader", self._run)
 
     def _see(self, key: Key) -> None:
@@ -38,18 +41,17 @@ class Leader:
             self._wake.set()
 
     def _run(self) -> None:
-        for each in self._synced:
-            each.wait()
         while True:
-            if self._around.election.is_leader:
+            self._manager.heartbeat.beat()
+            if self._manager.election.is_leader and all(each.is_set() for each in self._synced):
                 with surviving("leader"):
                     self._lead()
             time.sleep(0.2)
 
     def _lead(self) -> None:
-        election, number = self._around.election, self._around.election.term
+        election, number = self._manager.election, self._manager.election.term
         self._is_leading = True
-        term = _Term(self._around, self._fitter, self._wake)
+        term = _Term(self._manager, self._wake)
         try:
             while election.is_leader and election.term == number:
                 self._wake.clear()
@@ -63,21 +65,29 @@ class Leader:
             term.end()
 
 
+class _Retry(NamedTuple):
+    due: float
+    pause: float
+
+
 class _Term:
-    def __init__(self, surroundings: Manager, fitter: PodFitter, wake: threading.Event) -> None:
-        self._around = surroundings
-        self._reconciler = Reconciler(surroundings)
-        self._secrets = PullSecrets(surroundings, wake.set)
-        self._pods = PodWatch(surroundings, fitter)
+    """All that the leader knows is rebuilt for each term, since another replica may have led meanwhile."""
+
+    def __init__(self, manager: Manager, wake: threading.Event) -> None:
+        self._manager = manager
+        self._reconciler = Reconciler(manager)
+        self._secrets = PullSecrets(manager, wake.set)
+        self._pods = PodWatch(manager)
+        self._backoffs = (self._reconciler.writer.backoffs, self._pods.backoffs)
         self._applied: dict[str, Layers] = {}
-        self._retries: dict[Key, tuple[float, float]] = {}
+        self._retries: dict[Key, _Retry] = {}
         self._published = 0.0
         self._must_sweep = True
-        for namespace in surroundings.cache.namespaces():
-            for key in surroundings.cache.within(namespace):
-                self._reconciler.batches.note(key)
+        for namespace in manager.cache.namespaces():
+            for key in manager.cache.within(namespace):
+                self._reconciler.track_operator(key)
         METRICS.gauges["missed_pods"] = lambda: len(self._pods.missed)
-        METRICS.gauges["backoffs"] = lambda: len(self._reconciler.fights.backoffs()) + len(self._pods.fights.backoffs())
+        METRICS.gauges["backoffs"] = lambda: sum(len(each.current()) for each in self._backoffs)
 
     def end(self) -> None:
         self._secrets.stop()
@@ -85,13 +95,16 @@ class _Term:
         del METRICS.gauges["missed_pods"], METRICS.gauges["backoffs"]
 
     def step(self, changed: set[Key]) -> None:
+        self._manager.heartbeat.beat()
         with surviving("pull secrets"):
             self._secrets.sync()
-        profiles = self._around.scope.profiles
+        profiles = self._manager.scope.profiles
         for namespace, keys in self._work(changed).items():
-            layers, before = self._around.scope.layers(namespace), self._applied.pop(namespace, None)
+            self._manager.heartbeat.beat()
+            # A namespace that fails is missing from `_applied`, and so is tried again whole.
+            layers, before = self._manager.scope.layers(namespace), self._applied.pop(namespace, None)
             with surviving("reconcile"):
-                self._schedule(keys, self._reconciler.reconcile(namespace, keys), namespace)
+                self._schedule(namespace, keys, self._reconciler.reconcile(namespace, keys))
                 if before is not layers and (layers.names or (before and before.names)):
                     self._pods.look_again(namespace)
                 self._applied[namespace] = layers
@@ -100,29 +113,29 @@ class _Term:
                 self._reconciler.records.sweep()
                 self._must_sweep = False
         # A status must not speak of a generation that has not been acted on.
-        if time.monotonic() - self._published > _TICK_SECONDS / 2 and profiles is self._around.scope.profiles:
+        if time.monotonic() - self._published > _TICK_SECONDS / 2 and profiles is self._manager.scope.profiles:
             self._published = time.monotonic()
-            with surviving("status"):
-                backoffs = [*self._reconciler.fights.backoffs(), *self._pods.fights.backoffs()]
-                publish(
-                    self._around,
-                    Observed(
-                        self._reconciler.outcomes,
-                        [*self._secrets.problems.values()],
-                        backoffs,
-                        self._pods.missed.copy(),
-                    ),
-                )
+            backoffs = [backoff for each in self._backoffs for backoff in each.current()]
+            problems = list(self._secrets.problems.values())
+            publish(
+                self._manager,
+                profiles,
+                Observed(self._reconciler.outcomes, problems, backoffs, self._pods.missed.copy()),
+            )
 
     def _work(self, changed: set[Key]) -> dict[str, set[Key] | None]:
-        """By namespace, the objects to look at, or None for all."""
-        scope, cache, now = self._around.scope, self._around.cache, time.monotonic()
-        self._pods.fights.expired()
-        self._must_sweep |= any(key.kind == CSV and cache.get(key) is None for key in changed)
-        if [key for key in changed if self._reconciler.batches.note(key)]:
-            changed |= {key for key in self._reconciler.outcomes if "." in key.kind.group}
-        changed |= {key for key in self._reconciler.fights.expired() if isinstance(key, Key)}
-        changed |= {key for key, (due, _) in self._retries.items() if due <= now}
+        """The objects to look at in each namespace, or None for all of them."""
+        scope, cache, reconciler = self._manager.scope, self._manager.cache, self._reconciler
+        for key in changed:
+            if cache.get(key) is None:
+                reconciler.forget(key)
+                self._must_sweep |= key.kind == CSV
+        operators = [key for key in changed if reconciler.track_operator(key)]
+        if operators:
+            changed |= {key for key in reconciler.outcomes if key.is_custom}
+        self._pods.backoffs.end_expired()
+        changed |= {key for key in reconciler.writer.backoffs.end_expired() if isinstance(key, Key)}
+        changed |= {key for key, retry in self._retries.items() if retry.due <= time.monotonic()}
         by_namespace: dict[str, set[Key]] = {}
         for key in changed:
             by_namespace.setdefault(key.namespace, set()).add(key)
@@ -130,17 +143,15 @@ class _Term:
         self._applied = {name: layers for name, layers in self._applied.items() if name in present}
         stale = [name for name in present if self._applied.get(name) is not scope.layers(name)]
         if any(name in self._applied and self._applied[name].names for name in stale):
-            # New settings deserve a new try.
-            self._reconciler.fights.forget()
-            self._pods.fights.forget()
+            # The other writer may accept the new settings.
+            for each in self._backoffs:
+                each.clear()
         return {**by_namespace, **dict.fromkeys(stale)}
 
-    def _schedule(self, keys: set[Key] | None, again: dict[Key, bool], namespace: str) -> None:
-        former = {
-            key: self._retries.pop(key)
-            for key in list(self._retries)
-            if key.namespace == namespace and (keys is None or key in keys)
-        }
-        for key, has_failed in again.items():
-            pause = min(former[key][1] * 2 if key in former else 1 if has_failed else 0.1, _LONGEST_RETRY)
-            self._retries[key] = time.monotonic() + pause, pause
+    def _schedule(self, namespace: str, tried: set[Key] | None, results: dict[Key, Result]) -> None:
+        """Each retry of an object waits twice as long as the one before."""
+        keys = [key for key in self._retries if key.namespace == namespace and (tried is None or key in tried)]
+        former = {key: self._retries.pop(key) for key in keys}
+        for key, result in results.items():
+            pause = min(former[key].pause * 2, _LONGEST_RETRY) if key in former else _FIRST_RETRY[result]
+            self._retries[key] = _Retry(time.monotonic() + pause, pause)

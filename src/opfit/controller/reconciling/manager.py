@@ -1,15 +1,16 @@
-"""What the leader's parts share."""
+"""The client, caches and election that the leader's parts share, as in controller-runtime's Manager."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from opfit.cluster.client import Client
+from opfit.controller.admission.pods import PodFitter
 from opfit.controller.cache import Cache
+from opfit.controller.health import Heartbeat
 from opfit.controller.leader import Election
 from opfit.controller.scope import Scope
 from opfit.objects.resource import Resource
 from opfit.recipes.library import Recipes
-from opfit.results.codes import Code
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,8 @@ class Manager:
     scope: Scope
     cache: Cache
     recipes: Recipes
+    # The CRDs of the watched kinds that have no recipe.
     schemas: Mapping[str, Resource]
+    fitter: PodFitter
     election: Election
-
-
-@dataclass(frozen=True, order=True)
-class Problem:
-    """Something that a Profile asks for, and that did not happen. With `is_failure` the Profile is not Ready."""
-
-    namespace: str
-    object: str
-    code: Code
-    message: str
-    is_failure: bool = False
+    heartbeat: Heartbeat

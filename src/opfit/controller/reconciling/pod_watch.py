@@ -1,16 +1,18 @@
-"""Pods after admission: which ones it missed, and whose owner keeps replacing the ones that it fitted."""
+"""Pods after admission: which ones it missed, and which owners keep replacing the ones that it fitted."""
 
 import logging
+import threading
 import time
 
 import msgspec
 
 from opfit.cluster.discovery import POD
-from opfit.controller.admission.pods import ADMITTED, Pod, PodFitter
+from opfit.controller.admission.pod_fields import PODS
+from opfit.controller.admission.pods import ADMITTED
 from opfit.controller.informer import Name, Watch
-from opfit.controller.reconciling.backoff import Backoff, Fights
+from opfit.controller.reconciling.backoff import Backoff, Backoffs
 from opfit.controller.reconciling.manager import Manager
-from opfit.controller.telemetry import log
+from opfit.controller.telemetry import log, surviving
 from opfit.data.paths import lookup
 from opfit.objects.resource import Body
 
@@ -21,58 +23,57 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 class PodWatch:
-    def __init__(self, surroundings: Manager, fitter: PodFitter) -> None:
-        self._around, self._fitter = surroundings, fitter
+    def __init__(self, manager: Manager) -> None:
+        self._manager = manager
         self.missed: set[Name] = set()
-        self.fights = Fights(rounds=5, seconds=120)
-        self._young: dict[Name, tuple[float, Backoff]] = {}
-        self._watch = Watch(surroundings.client, POD, self._see)
+        self.backoffs = Backoffs(limit=5, seconds=120)
+        # When each fitted pod was first seen, and the backoff that its early deletion counts towards.
+        self._fitted: dict[Name, tuple[float, Backoff]] = {}
+        # The pods of the first list are not new, so they do not count.
+        self._listed = threading.Event()
+        self._watch = Watch(manager.client, POD, self._see)
+        self._listed = self._watch.synced
 
     def stop(self) -> None:
         self._watch.stop()
 
     def look_again(self, namespace: str) -> None:
-        """After the settings there have changed."""
-        is_covered = self._around.scope.layers(namespace).names
+        """Call this after the settings of a namespace have changed."""
         self.missed -= {name for name in tuple(self.missed) if name[0] == namespace}
-        for page in self._around.client.pages(POD, namespace, fields=_UNFINISHED, size=200) if is_covered else ():
+        if not self._manager.scope.layers(namespace).names:
+            return
+        for page in self._manager.client.pages(POD, namespace, fields=_UNFINISHED, size=200):
+            self._manager.heartbeat.beat()
             for body in page.items:
-                self._judge((namespace, body["metadata"]["name"]), body)
+                with surviving("pods"):
+                    self._judge((namespace, body["metadata"]["name"]), body)
 
     def _see(self, name: Name, body: Body | None) -> None:
-        is_going = body is None or "deletionTimestamp" in body["metadata"]
-        if body is not None and not is_going and lookup(body, "status", "phase") not in ("Succeeded", "Failed"):
+        is_deleted = body is None or "deletionTimestamp" in body["metadata"]
+        if body is not None and not is_deleted and lookup(body, "status", "phase") not in ("Succeeded", "Failed"):
             self._judge(name, body)
             return
         self.missed.discard(name)
-        born, backoff = self._young.pop(name, (0, None))
-        is_early = is_going and time.monotonic() - born < _YOUNG_SECONDS
-        if (
-            backoff
-            and is_early
-            and not self.fights.is_paused(backoff.pods_of)
-            and self.fights.is_fight(backoff.pods_of)
-        ):
+        if name not in self._fitted:
+            return
+        seen_at, backoff = self._fitted.pop(name)
+        is_early = is_deleted and time.monotonic() - seen_at < _YOUNG_SECONDS
+        if is_early and self.backoffs.count(backoff.pods_of, backoff):
             log("backing off from its pods", logging.WARNING, object=backoff.object, namespace=name[0], by=backoff.by)
-            self.fights.pause(backoff.pods_of, backoff)
 
     def _judge(self, name: Name, body: Body) -> None:
-        if not self._around.scope.layers(name[0]).names:
+        namespace = name[0]
+        if not self._manager.scope.layers(namespace).names:
             return
-        # Where it runs by now is no reason to spare it.
-        pod = msgspec.convert(body | {"spec": body["spec"] | {"nodeName": ""}}, Pod)
-        (self.missed.add if self._fitter.patch(pod, name[0]) else self.missed.discard)(name)
-        owner = pod.owner
-        if (
-            ADMITTED in (pod.metadata.annotations or {})
-            and owner.kind not in _TOLERANT_OWNERS
-            and self._watch_is_live()
-        ):
+        # A pod is judged as admission saw it, before it was bound or debugged.
+        spec = {key: value for key, value in body["spec"].items() if key not in ("nodeName", "ephemeralContainers")}
+        pod = PODS.decode(msgspec.json.encode({"metadata": body["metadata"], "spec": spec}))
+        if self._manager.fitter.pod_patch(pod, namespace):
+            self.missed.add(name)
+        else:
+            self.missed.discard(name)
+        owner, was_fitted = pod.owner, ADMITTED in (pod.metadata.annotations or {})
+        if was_fitted and owner.kind not in _TOLERANT_OWNERS and self._listed.is_set():
             by = str(lookup(body, "metadata", "managedFields", 0, "manager") or "its operator")
-            self._young.setdefault(
-                name, (time.monotonic(), Backoff(name[0], f"{owner.kind}/{owner.name}", by, f"{name[0]}/{owner.uid}"))
-            )
-
-    def _watch_is_live(self) -> bool:
-        """Pods of the first list are not young."""
-        return hasattr(self, "_watch") and self._watch.synced.is_set()
+            backoff = Backoff(namespace, f"{owner.kind}/{owner.name}", by, f"{namespace}/{owner.uid}")
+            self._fitted.setdefault(name, (time.monotonic(), backoff))

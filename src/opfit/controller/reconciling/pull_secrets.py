@@ -6,31 +6,43 @@ The controller may not list Secrets elsewhere, so it notes its copies in a Confi
 import json
 import time
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 
 from opfit.cluster.discovery import CONFIG_MAP, SECRET
 from opfit.cluster.errors import ApiError
 from opfit.controller.informer import Name, Watch
 from opfit.controller.names import FIELD_MANAGER
-from opfit.controller.reconciling.manager import Manager, Problem
+from opfit.controller.reconciling.manager import Manager
+from opfit.controller.reconciling.plan import Problem
 from opfit.controller.reconciling.records import save_config_map
-from opfit.controller.telemetry import log
+from opfit.controller.telemetry import log, surviving
 from opfit.data.paths import lookup
 from opfit.objects.builders import new_object
 from opfit.objects.resource import Body
+from opfit.profile.profile import Profile
 from opfit.results.codes import Code
 
 COPIED_FROM = "opfit.dev/copied-from"
 _LEDGER = "opfit-copied-secrets"
-# Nothing else is handed out, whatever a Profile names.
+# No other type of Secret is copied, whatever a Profile names.
 _TYPES = ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg")
 _SHORTEST_ROUND = 10
 _SECONDS_PER_COPY = 0.2
 
 
+def pull_secret_names(profile: Profile, namespace: str) -> Iterator[str]:
+    """An entry for `NAMESPACE/NAME` hands its credentials to no other namespace."""
+    holders = [profile.spec]
+    for entry in profile.entries:
+        if any("/" not in name or fnmatchcase(namespace, name.partition("/")[0]) for name in entry.names):
+            holders.append(entry.values)
+    return (secret["name"] for holder in holders for secret in holder.get("imagePullSecrets") or ())
+
+
 class PullSecrets:
-    def __init__(self, surroundings: Manager, on_change: Callable[[], None]) -> None:
-        self._around, self._client, self._on_change = surroundings, surroundings.client, on_change
-        self._home = surroundings.scope.own_namespace
+    def __init__(self, manager: Manager, on_change: Callable[[], None]) -> None:
+        self._manager, self._client, self._on_change = manager, manager.client, on_change
+        self._home = manager.scope.own_namespace
         self._sources: dict[str, Body] = {}
         ledger = lookup(self._client.get(CONFIG_MAP, _LEDGER, self._home), "data", "copies")
         self._copies: set[Name] = {(namespace, name) for namespace, name in json.loads(ledger or "[]")}
@@ -48,21 +60,26 @@ class PullSecrets:
         wanted = {name: self._sources.get(name[1]) for name in self._named()}
         if time.monotonic() > self._round_ends:
             self._seen, self._round_ends = {}, time.monotonic() + max(_SHORTEST_ROUND, len(wanted) * _SECONDS_PER_COPY)
-        self._note(self._copies | {name for name, source in wanted.items() if source})
+        self._save_ledger(self._copies | {name for name, source in wanted.items() if source})
         self.problems = {name: problem for name, problem in self.problems.items() if name in wanted}
         for name, source in wanted.items():
-            if (name not in self._seen or self._seen[name] != source) and self._around.election.is_leader:
-                self._seen[name] = source
+            if (name not in self._seen or self._seen[name] != source) and self._manager.election.is_leader:
+                self._manager.heartbeat.beat()
                 self.problems.pop(name, None)
                 try:
                     self._copy(name, source)
                 except ApiError as refusal:
                     self._report(name, Code.WRITE_REFUSED, refusal.about(f"Secret/{name[1]}"), is_failure=True)
-        unsure = {namespace for namespace, layers in self._around.scope.covered().items() if layers.problem}
-        unwanted = {name for name in self._copies - wanted.keys() if name[0] not in unsure}
+                self._seen[name] = source
+        invalid = {namespace for namespace, layers in self._manager.scope.covered().items() if layers.problem}
+        unwanted = {name for name in self._copies - wanted.keys() if name[0] not in invalid}
+        removed = set()
         for name in unwanted:
-            self._remove(name)
-        self._note(self._copies - unwanted)
+            self._manager.heartbeat.beat()
+            with surviving("pull secrets"):
+                self._remove(name)
+                removed.add(name)
+        self._save_ledger(self._copies - removed)
 
     def _see(self, name: Name, body: Body | None) -> None:
         if body and body.get("type") in _TYPES:
@@ -72,9 +89,8 @@ class PullSecrets:
         self._on_change()
 
     def _named(self) -> Iterator[Name]:
-        for namespace, layers in self._around.scope.covered().items():
-            for holder in (layers.profile.spec, *(entry.values for entry in layers.profile.entries)):
-                yield from ((namespace, each["name"]) for each in holder.get("imagePullSecrets") or ())
+        for namespace, layers in self._manager.scope.covered().items():
+            yield from ((namespace, name) for name in pull_secret_names(layers.profile, namespace))
 
     def _copy(self, name: Name, source: Body | None) -> None:
         """A copy outlives its source, since pods still need it."""
@@ -110,7 +126,7 @@ class PullSecrets:
     def _is_ours(self, secret: Body) -> bool:
         return bool(lookup(secret, "metadata", "labels", COPIED_FROM) == self._home)
 
-    def _note(self, copies: set[Name]) -> None:
+    def _save_ledger(self, copies: set[Name]) -> None:
         if copies != self._copies:
             save_config_map(self._client, self._home, _LEDGER, {"copies": json.dumps(sorted(copies))}, {})
             self._seen = {name: source for name, source in self._seen.items() if name in copies or not source}

@@ -1,199 +1,221 @@
 """Bringing the objects of one namespace to the fit of their originals."""
 
-import hashlib
-import logging
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
-import msgspec
-
 from opfit.cluster.discovery import CONFIG_MAP, SERVICE_ACCOUNT
-from opfit.cluster.errors import ApiError
-from opfit.cluster.olm import CSV, SUBSCRIPTION, csv_of, release_if_stuck
-from opfit.controller.cache import Cached, Key
-from opfit.controller.names import FIELD_MANAGER
-from opfit.controller.reconciling import managed_fields
-from opfit.controller.reconciling.backoff import Backoff, Fights
-from opfit.controller.reconciling.batches import Batches
-from opfit.controller.reconciling.desired import DesiredState, desired_states
-from opfit.controller.reconciling.manager import Manager, Problem
-from opfit.controller.reconciling.originals import FORMAT, Field, Record, changed_fields, restored
-from opfit.controller.reconciling.records import Records
+from opfit.cluster.olm import CSV, SUBSCRIPTION
+from opfit.controller.annotation import UnreadableRecordError
+from opfit.controller.cache import Cached, Key, as_cached
+from opfit.controller.former_mirrors import following
+from opfit.controller.managed_fields import is_upgrade
+from opfit.controller.names import DAEMON_SET
+from opfit.controller.originals import changed_fields, restored
+from opfit.controller.reconciling.batches import Batcher
+from opfit.controller.reconciling.manager import Manager
+from opfit.controller.reconciling.plan import Plan, Problem, Subject
+from opfit.controller.reconciling.port_moves import CheckedPlans, plan_whole_moves
+from opfit.controller.reconciling.records import Records, embedded
+from opfit.controller.reconciling.writer import Result, Writer, managed_fields_of
 from opfit.controller.scope import Layers
-from opfit.controller.telemetry import METRICS, log
-from opfit.data.patch import json_patch
+from opfit.controller.telemetry import surviving
+from opfit.data.paths import lookup
+from opfit.fitting.components import workloads_of
 from opfit.fitting.context import Context
-from opfit.objects.resource import Body, Resource
+from opfit.fitting.operators import is_known_operator
+from opfit.objects.resource import Resource
 from opfit.results.codes import Code
-from opfit.system.errors import OperationError
+from opfit.results.findings import listing, warning
 
 _WRITERS = 8
+# The fields of a DaemonSet's template that decide which nodes get a pod.
+_NODE_FIELDS = ("tolerations", "nodeSelector", "affinity")
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """`ports` are those of the profile's moves that were found beside it."""
+    """What the Profiles' status needs to know about one object."""
 
     is_fitted: bool = False
     problems: tuple[Problem, ...] = ()
     components: tuple[str, ...] = ()
-    ports: frozenset[str] = frozenset()
-
-
-@dataclass
-class _Subject:
-    key: Key
-    cached: Cached
-    live: Body
-    record: Record | None
-    original: Body = field(default_factory=dict)
+    met_ports: frozenset[str] = frozenset()
 
 
 class Reconciler:
-    """For one term as leader."""
+    """It lasts for one term as leader."""
 
-    def __init__(self, surroundings: Manager) -> None:
-        self._around, self._client = surroundings, surroundings.client
-        self.records = Records(self._client, surroundings.scope.own_namespace)
-        self.batches = Batches(surroundings, self.records)
-        self.fights = Fights(rounds=6, seconds=600)
+    def __init__(self, manager: Manager) -> None:
+        self._manager = manager
+        self.records = Records(manager.client, manager.scope.own_namespace)
+        self.writer = Writer(manager, self.records)
         self.outcomes: dict[Key, Outcome] = {}
-        self._written: dict[Key, bytes] = {}
-        self._unreleased: set[Key] = set()
+        self._batcher = Batcher()
+        # The workloads that recipes know, from which custom resources learn their operator's version.
+        self._operators: set[Key] = set()
+        self._config_maps: dict[Key, Cached] = {}
 
-    def reconcile(self, namespace: str, keys: set[Key] | None) -> dict[Key, bool]:
-        """Without `keys`, every object. Gives those to look at again, each with whether that is for a failure."""
-        layers, cache = self._around.scope.layers(namespace), self._around.cache
-        for key in [key for key in (self.outcomes if keys is None else keys) if key.namespace == namespace]:
-            cached = cache.get(key)
-            if cached is None or cached.is_owned or not layers.names:
-                self.outcomes.pop(key, None)
-                self._written.pop(key, None)
-                self.fights.forget(key)
-        results: dict[Key, Future[bool | None]] = {}
-        under_way: list[Future[bool | None]] = []
+    def track_operator(self, key: Key) -> bool:
+        """Returns whether the object is, or was until now, an operator that a recipe knows."""
+        cached, was_known = self._manager.cache.get(key), key in self._operators
+        self._operators.discard(key)
+        if cached and key.is_workload and not cached.is_owned:
+            with surviving("operators"):
+                if any(is_known_operator(each, self._manager.recipes) for each in workloads_of(Resource(cached.body))):
+                    self._operators.add(key)
+        return was_known or key in self._operators
+
+    def forget(self, key: Key) -> None:
+        """Call this for an object that has been deleted."""
+        self.outcomes.pop(key, None)
+        self._config_maps.pop(key, None)
+        self._batcher.forget(key)
+        self.writer.forget(key)
+
+    def reconcile(self, namespace: str, changed: set[Key] | None) -> dict[Key, Result]:
+        """Without `changed`, it looks at every object. It returns those that have to be tried again."""
+        manager, layers = self._manager, self._manager.scope.layers(namespace)
+        if layers.problem:
+            return {}
+        objects = manager.cache.within(namespace)
+        for key in objects if changed is None else changed:
+            self.outcomes.pop(key, None)
+            if not layers.names:
+                self.writer.backoffs.forget(key)
+        retries: dict[Key, Result] = {}
+        writes: dict[Key, Future[Result]] = {}
+        under_way: list[Future[Result]] = []
         with ThreadPoolExecutor(_WRITERS) as pool:
-            for batch in () if layers.problem else self.batches.of(namespace, keys, layers):
-                if self._around.scope.layers(namespace) is not layers or not self._around.election.is_leader:
+            for batch in self._batcher.batches(objects, changed, layers):
+                if manager.scope.layers(namespace) is not layers or not manager.election.is_leader:
                     break
+                manager.heartbeat.beat()
                 # One batch is fitted while the one before it is written.
-                pairs = self._desires(namespace, batch, layers)
+                checked = self._plan(namespace, batch, layers)
+                retries |= checked.retries
                 wait(under_way[:-_WRITERS])
-                # What a pod reads at its start goes before the pods.
-                for is_first in (True, False):
-                    stage = {
-                        pair[0].key: pool.submit(self._converge, *pair)
-                        for pair in pairs
-                        if (pair[0].key.kind == CONFIG_MAP) is is_first
-                    }
-                    under_way, results = list(stage.values()), results | stage
-                    wait(under_way if is_first else ())
-        return {key: has_failed for key, result in results.items() if (has_failed := result.result()) is not None}
+                under_way, failed_moves = [], set[str]()
+                for stage in _stages(checked.plans):
+                    wait(under_way)
+                    started = {plan.subject.key: pool.submit(self._write, plan, failed_moves) for plan in stage}
+                    under_way = list(started.values())
+                    writes |= started
+        return retries | {key: write.result() for key, write in writes.items() if write.result() is not Result.DONE}
 
-    def _desires(self, namespace: str, batch: dict[Key, Cached], layers: Layers) -> list[tuple[_Subject, DesiredState]]:
-        subjects = list(filter(None, (self._subject(key, cached) for key, cached in batch.items())))
-        context = Context(self._related(namespace, batch) if layers.names else [], self._around.recipes, is_whole=False)
-        wanted = (
-            desired_states([Resource(each.original) for each in subjects], layers.profile, context) if subjects else []
+    def _plan(self, namespace: str, batch: Mapping[Key, Cached], layers: Layers) -> CheckedPlans:
+        subjects: list[Subject] = []
+        owned: list[Plan] = []
+        for key, cached in batch.items():
+            if (whole := self._config_map(key, cached) if key.kind == CONFIG_MAP else cached) is None:
+                continue
+            subject = self._subject(key, whole)
+            if whole.is_owned and (key.is_workload or key.is_custom):
+                owned.append(self._plan_owned(subject, layers))
+            else:
+                subjects.append(subject)
+        context = Context(
+            self._related(namespace, batch) if layers.names else [], self._manager.recipes, is_whole=False
         )
-        return list(zip(subjects, wanted, strict=True))
+        profile = following(layers.former_mirrors, layers.profile, (Resource(each.original) for each in subjects))
+        checked = plan_whole_moves(subjects, profile, context, self.writer.dry_run)
+        checked.plans += owned
+        return checked
 
-    def _related(self, namespace: str, batch: Iterable[Key]) -> list[Resource]:
-        kinds = {key.kind for key in batch}
-        wanted = {SERVICE_ACCOUNT, *([CSV] if SUBSCRIPTION in kinds else [])}
-        found = {key: cached for key, cached in self._around.cache.within(namespace).items() if key.kind in wanted}
-        has_custom = any("." in kind.group for kind in kinds)
-        found |= self.batches.operators() if has_custom else {}
-        subjects = filter(None, (self._subject(key, cached) for key, cached in found.items() if key not in batch))
-        return [*(Resource(each.original) for each in subjects), *(self._around.schemas.values() if has_custom else ())]
+    def _plan_owned(self, subject: Subject, layers: Layers) -> Plan:
+        """What was fitted before it got its owner is restored. A DaemonSet is kept as admission would make it."""
+        plan = Plan(subject, problems=[*subject.problems])
+        desired = subject.original
+        if subject.key.kind == DAEMON_SET:
+            desired = self._manager.fitter.fitted_daemon_set(subject.original, subject.key.namespace, layers)
+        if subject.record is None:
+            plan.problems += _unfitted_daemon_set(subject, Resource(desired), layers)
+        elif not desired == subject.original == embedded(subject.key, subject.live, None):
+            plan.desired, plan.fields = desired, changed_fields(subject.original, desired)
+        return plan
 
-    def _subject(self, key: Key, cached: Cached) -> _Subject | None:
+    def _subject(self, key: Key, cached: Cached) -> Subject:
         live = cached.body
+        subject = Subject(key, cached, live, embedded(key, live, None))
+        if cached.is_owned:
+            subject.fixed_because = "has an owner that would undo a change"
+        elif key.kind == CONFIG_MAP and live.get("immutable"):
+            subject.fixed_because = "is immutable"
+            return subject
         try:
-            subject = _Subject(key, cached, live, self.records.read(key, live))
-        except OperationError as error:
-            self.outcomes[key] = Outcome(
-                problems=(Problem(key.namespace, str(key), Code.ORIGINAL_UNREADABLE, str(error), True),)
-            )
-            return None
-        whole, record = cache(lambda: self._whole(key)), subject.record
-        subject.original = self.records.embedded(key, live, None)
+            record = self.records.read(key, live) if cached.has_record or key.kind == CSV else None
+        except UnreadableRecordError as error:
+            subject.fixed_because = "has an unreadable record"
+            subject.problems = (Problem.failure(key, Code.ORIGINAL_UNREADABLE, str(error)),)
+            return subject
         if record:
+            metadata = cache(lambda: managed_fields_of(self._manager, key))
+            subject.record = record
+            # Whatever an owner writes is an upgrade.
             subject.original = restored(
-                subject.original, record, lambda *asked: managed_fields.is_upgrade(whole(), record.installs, *asked)
+                subject.original,
+                record,
+                lambda *asked: cached.is_owned or is_upgrade(metadata(), record.installs, *asked),
             )
         return subject
 
-    def _whole(self, key: Key) -> Body:
-        """With its managedFields, which are too large to cache."""
-        return self._client.get(key.kind, key.name, key.namespace, metadata_only=True) or {"metadata": {}}
+    def _config_map(self, key: Key, metadata: Cached) -> Cached | None:
+        """Only the metadata of ConfigMaps is watched, since most are of no concern and some are large."""
+        if key not in self._config_maps or self._config_maps[key].version != metadata.version:
+            self._manager.heartbeat.beat()
+            if (body := self._manager.client.get(CONFIG_MAP, key.name, key.namespace)) is None:
+                return None
+            self._config_maps[key] = as_cached(body)
+        return self._config_maps[key]
 
-    def _converge(self, subject: _Subject, desired_state: DesiredState) -> bool | None:
-        """None when it is done. Otherwise it is to be looked at again, and True says that it failed."""
-        key, again = subject.key, None
-        problems = [
-            Problem(key.namespace, str(key), each.code, each.text, each.severity == "error")
-            for each in desired_state.findings
-        ]
-        is_fitted = desired_state.body is not None and desired_state.body != subject.original
-        try:
-            if desired_state.body is not None and not self.fights.is_paused(key):
-                self._write(subject, desired_state.body, desired_state)
-            if key in self._unreleased:
-                self._release(key)
-        except ApiError as refusal:
-            again = refusal.code not in (404, 409)
-            METRICS.count("writes_total", f'result="{"failed" if again else "conflict"}"')
-            if again:
-                is_fitted = False
-                problems.append(Problem(key.namespace, str(key), Code.WRITE_REFUSED, refusal.about(key), True))
-                log(refusal.about(key), logging.WARNING, namespace=key.namespace)
-        if self._around.scope.layers(key.namespace).names:
-            self.outcomes[key] = Outcome(
-                is_fitted, tuple(problems), tuple(desired_state.components), frozenset(desired_state.ports)
-            )
-        return again
+    def _related(self, namespace: str, batch: Mapping[Key, Cached]) -> list[Resource]:
+        """The objects that fitting this batch reads, and does not change."""
+        kinds = {SERVICE_ACCOUNT, CSV} if any(key.kind == SUBSCRIPTION for key in batch) else {SERVICE_ACCOUNT}
+        keys = [key for key in self._manager.cache.within(namespace) if key.kind in kinds]
+        schemas: list[Resource] = []
+        if any(key.is_custom for key in batch):
+            keys += self._operators.difference(keys)
+            schemas += self._manager.schemas.values()
+        found = ((key, self._manager.cache.get(key)) for key in keys if key not in batch)
+        return [*(Resource(self._subject(key, cached).original) for key, cached in found if cached), *schemas]
 
-    def _write(self, subject: _Subject, desired: Body, desired_state: DesiredState) -> None:
-        key, uid, former = subject.key, subject.live["metadata"]["uid"], subject.record
-        fields = (
-            changed_fields(subject.original, desired, desired_state.settings) if desired != subject.original else []
-        )
-        is_undone = desired != self.records.embedded(key, subject.live, None)
-        record = Record(FORMAT, fields, subject.cached.installed_at) if fields else None
-        if not is_undone and record == former:
-            return
-        digest = hashlib.blake2b(msgspec.json.encode([uid, fields]), digest_size=12).digest()
-        if not self._around.election.is_leader:
-            return
-        self.records.store(key, uid, Record(FORMAT, fields, earlier=former.fields) if former else record)
-        if patch := json_patch(subject.live, self.records.embedded(key, desired, record)):
-            before = self._whole(key) if self._written.get(key) == digest else None
-            same = {"op": "replace", "path": "/metadata/resourceVersion", "value": subject.cached.version}
-            written = self._client.patch(
-                key.kind, key.name, key.namespace, [same, *patch], style="json", manager=FIELD_MANAGER
-            )
-            if is_undone and written["metadata"]["resourceVersion"] != subject.cached.version:
-                self._count_round(key, digest, fields, before)
-            self._unreleased.update([key] if key.kind in (CSV, SUBSCRIPTION) and is_undone else [])
-            if key.kind != CONFIG_MAP:
-                self._around.cache.put(key, written, is_own_write=True)
-            METRICS.count("writes_total", 'result="patched"')
-            log("fitted" if record else "restored", object=str(key), namespace=key.namespace)
-        self.records.store(key, uid, record)
+    def _write(self, plan: Plan, failed_moves: set[str]) -> Result:
+        """`failed_moves` collects the moves of which a write has failed, so that their later writes are not made."""
+        key = plan.subject.key
+        if plan.moves & failed_moves and plan.changes_ports:
+            plan.desired = None
+        result, refusal = self.writer.write(plan)
+        if result is not Result.DONE and plan.changes_ports:
+            failed_moves |= plan.moves
+        if result is Result.FAILED:
+            plan.problems.append(Problem.failure(key, Code.WRITE_REFUSED, refusal))
+        if self._manager.scope.layers(key.namespace).names:
+            is_fitted = plan.desired is not None and bool(plan.fields) and result is not Result.FAILED
+            self.outcomes[key] = Outcome(is_fitted, tuple(plan.problems), tuple(plan.components), plan.met_ports)
+        return result
 
-    def _count_round(self, key: Key, digest: bytes, fields: list[Field], undone: Body | None) -> None:
-        """`undone` is the object as its other writer left it, if we have just made the same change as last time."""
-        self._written[key] = digest
-        if undone and self.fights.is_fight(key):
-            by = managed_fields.last_writer(undone, fields)
-            log("backing off", logging.WARNING, object=str(key), namespace=key.namespace, by=by)
-            self.fights.pause(key, Backoff(key.namespace, str(key), by))
 
-    def _release(self, key: Key) -> None:
-        live = self._client.get(key.kind, key.name, key.namespace)
-        if release_if_stuck(self._client, live if key.kind == CSV else csv_of(self._client, live)):
-            log("released a ClusterServiceVersion that OLM was holding", object=str(key), namespace=key.namespace)
-        self._unreleased.discard(key)
+def _stages(plans: list[Plan]) -> list[list[Plan]]:
+    """Pods read ConfigMaps when they start, and a rollout is the hardest part of a move to take back."""
+    stages: list[list[Plan]] = [[], [], []]
+    for plan in plans:
+        key = plan.subject.key
+        if key.kind == CONFIG_MAP:
+            stages[0].append(plan)
+        elif not key.is_workload and plan.changes_ports:
+            stages[1].append(plan)
+        else:
+            stages[2].append(plan)
+    return stages
+
+
+def _unfitted_daemon_set(subject: Subject, fitted: Resource, layers: Layers) -> Iterator[Problem]:
+    """Patching it would restart a node agent behind its operator's back, so that is left to the user."""
+    key = subject.key
+    before, after = (lookup(body, "spec", "template", "spec") for body in (subject.original, fitted.body))
+    if missing := [name for name in _NODE_FIELDS if lookup(before, name) != lookup(after, name)]:
+        message = f"{key} has an owner and was created without the Profile's {listing(missing)}"
+        fix = f"any update fits it, such as: kubectl rollout restart --namespace {key.namespace} daemonset/{key.name}"
+        for finding in layers.profile.without_accepted([warning(Code.DAEMONSET_UNFITTED, fitted, message, fix)]):
+            yield Problem.failure(key, finding.code, finding.text)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfit.controller.names import FIELD_MANAGER
-from opfit.controller.reconciling.originals import Field, Step, keeps_ours
+from opfit.controller.originals import Field, Step, keeps_ours
 from opfit.data.paths import ABSENT
 from opfit.objects.ownership import is_installer
 from opfit.objects.resource import Body
@@ -18,6 +18,10 @@ def _entries(live: Body) -> list[Body]:
 
 def _is_installer(entry: Body) -> bool:
     return entry.get("operation") == "Apply" or is_installer(entry)
+
+
+def was_written_by_controller(live: Body) -> bool:
+    return any(each.get("manager") == FIELD_MANAGER for each in live["metadata"].get("managedFields") or ())
 
 
 def last_install(live: Body) -> str:
@@ -38,11 +42,12 @@ def owners(live: Body, steps: list[Step]) -> Iterator[Body]:
 
 
 def is_upgrade(live: Body, installed: str, field: Field, now: Any) -> bool:
-    """It is if an installer wrote it, or a program that wrote the field afresh. kubectl's other verbs are edits."""
+    """A value is an upgrade if an installer wrote it, or if a program wrote it afresh. Any other is an edit."""
     if now is ABSENT:
         return last_install(live) != installed
-    by_program = (not str(each.get("manager")).startswith("kubectl") for each in owners(live, field.path))
-    return any(map(_is_installer, owners(live, field.path))) or (any(by_program) and not keeps_ours(field, now))
+    writers = list(owners(live, field.path))
+    by_program = any(not str(each.get("manager")).startswith("kubectl") for each in writers)
+    return any(map(_is_installer, writers)) or (by_program and not keeps_ours(field, now))
 
 
 def last_writer(live: Body, fields: list[Field]) -> str:

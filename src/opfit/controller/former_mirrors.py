@@ -1,0 +1,61 @@
+"""Following a change of mirror.
+
+An operator copies the fitted images that it is given into objects of its own. After the mirror has changed, those
+images must go to the new mirror under their upstream names, and not under the old mirror's name.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from opfit.fitting.images.finders import find_images
+from opfit.fitting.images.mapping import Route, mapper_for
+from opfit.objects.reference import Reference, is_under, parse_prefix, parse_reference
+from opfit.objects.resource import Resource
+from opfit.profile.model import Mirror
+from opfit.profile.profile import Profile
+
+
+def following(former: Sequence[Mirror], profile: Profile, resources: Iterable[Resource]) -> Profile:
+    """The profile, with an override for each image of these objects that a former mirror had moved."""
+    if not former or not profile.images.mirrors:
+        return profile
+    references = dict.fromkeys(site.reference for site in find_images(resources).images)
+    targets = {reference.normal: _new_place(reference, former, profile) for reference in references}
+    overrides = [
+        {"from": source, "to": target.normal, "optional": True} for source, target in targets.items() if target
+    ]
+    return profile.then({"images": {"overrides": overrides}}) if overrides else profile
+
+
+def _new_place(image: Reference, former: Sequence[Mirror], profile: Profile) -> Reference | None:
+    """None leaves the image to the profile. An image that no current mirror takes stays at the former one."""
+    mapper, current = mapper_for(profile), profile.images.mirrors
+    holders = [mirror for mirror in (*current, *reversed(former)) if is_under(image.name, _target(mirror))]
+    mirror = max(holders, key=lambda each: len(_target(each)), default=None)
+    if mirror is None or mirror in current or mapper.map(image).route in (Route.KEEP, Route.OVERRIDE):
+        return None
+    rest = image.name.removeprefix(_target(mirror))
+    if mirror.flatten:
+        # A flattened name cannot be taken apart, so it can only follow a mirror that flattens the same images.
+        if rest.count("/") != 1:
+            return None
+        successor = next((each for each in current if replace(each, to=mirror.to) == mirror), mirror)
+        return parse_reference(_target(successor) + rest + image.suffix)
+    if (upstream := _upstream(mirror, rest + image.suffix)) is None:
+        return None
+    mapped = mapper.map(upstream)
+    return mapped.target if mapped.route in (Route.MIRROR, Route.OVERRIDE) else image
+
+
+def _upstream(mirror: Mirror, rest: str) -> Reference | None:
+    if mirror.from_:
+        return parse_reference(f"{parse_prefix(mirror.from_)}{rest}")
+    # A mirror of everything writes a registry's port after a hyphen.
+    reference = parse_reference(re.sub(r"^([^/]+)-([0-9]+)/", r"\1:\2/", rest.removeprefix("/")))
+    return reference if reference and reference.names_registry else None
+
+
+def _target(mirror: Mirror) -> str:
+    return parse_prefix(mirror.to) or mirror.to

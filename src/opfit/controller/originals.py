@@ -1,0 +1,235 @@
+"""A record of each field that fitting changed, and the way back from it to the original object.
+
+A field that someone has changed since is either an upgrade, and so the new original, or an edit, which is put back.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Mapping, Set
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from opfit.data.paths import ABSENT, Path, assign, child, lookup
+from opfit.objects.quantities import quantity
+from opfit.objects.resource import Body
+from opfit.results.changes import replace_spans
+
+# A field's name, or the item of a list that has this name, wherever it has moved to.
+Step = str | dict[str, str]
+# The start and end of a part of a fitted text, and what the original had there.
+Splice = tuple[int, int, str]
+
+_LONG_TEXT = 512
+_SEPARATORS = re.compile(r'([\s",;=<>]+)')
+
+
+class Field(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One changed field. `was` and `fitted` are unset where the field is absent."""
+
+    path: list[Step]
+    was: Any = UNSET
+    fitted: Any = UNSET
+    # How many of the sections above it did not exist.
+    made: int = 0
+    # The profile sets the whole field, so an edit of it is put back.
+    setting: bool = False
+    # The port moves that changed it.
+    moves: tuple[str, ...] = ()
+    # A long text has these two in place of `was` and `fitted`, since all annotations share 256 KiB.
+    digest: str = ""
+    splices: tuple[Splice, ...] = ()
+
+
+class Record(msgspec.Struct, frozen=True):
+    """All the changed fields of one object."""
+
+    format: int
+    fields: list[Field]
+    # When an installer last wrote the object.
+    installs: str = ""
+    # The record before this one. It is needed if the patch that belongs to this one never arrived.
+    earlier: list[Field] | msgspec.UnsetType = UNSET
+
+
+def new_record(fields: list[Field], installs: str = "", earlier: list[Field] | None = None) -> Record:
+    """Only splices need format 2. Every other record stays readable for an older controller."""
+    has_splices = any(field.digest for field in (*fields, *(earlier or ())))
+    return Record(2 if has_splices else 1, fields, installs, UNSET if earlier is None else earlier)
+
+
+def changed_fields(
+    original: Body, fitted: Body, settings: Set[Path] = frozenset(), moves: Mapping[Path, str] | None = None
+) -> list[Field]:
+    """`settings` are recorded whether they changed or not. `moves` gives the port move that changed each path."""
+    above_settings = {path[:end] for path in settings for end in range(len(path))}
+
+    def field(was: Any, now: Any, path: Path, steps: list[Step], made: int) -> Field:
+        own = {move for at, move in (moves or {}).items() if at[: len(path)] == path or path[: len(at)] == at}
+        names = tuple(sorted(own))
+        if isinstance(was, str) and isinstance(now, str) and len(now) > _LONG_TEXT:
+            return Field(steps, moves=names, digest=_digest(now), splices=tuple(_splices(was, now)))
+        return Field(steps, _unset(was), _unset(now), made, path in settings, names)
+
+    def walk(was: Any, now: Any, path: Path, steps: list[Step], made: int) -> Iterator[Field]:
+        is_new = was is ABSENT or was is None
+        made_below = made + 1 if is_new else made
+        if path in settings:
+            yield field(was, now, path, steps, made)
+        elif was == now and path not in above_settings:
+            return
+        elif isinstance(now, dict) and (isinstance(was, dict) or (is_new and now and isinstance(steps[-1], str))):
+            before = {} if is_new else was
+            for key in dict.fromkeys((*before, *now, *(each[-1] for each in settings if each[:-1] == path))):
+                old, new = before.get(key, ABSENT), now.get(key, ABSENT)
+                yield from walk(old, new, (*path, key), [*steps, str(key)], made_below)
+        elif (names := _names(now)) and (is_new or names[: len(was)] == _names(was)):
+            for index, name in enumerate(names):
+                old = ABSENT if is_new or index >= len(was) else was[index]
+                yield from walk(old, now[index], (*path, index), [*steps, {"name": name}], made_below)
+        elif was != now:
+            yield field(was, now, path, steps, made)
+
+    return list(walk(original, fitted, (), [], 0))
+
+
+def restored(live: Body, record: Record, is_upgrade: Callable[[Field, Any], bool]) -> Body:
+    """`is_upgrade` is asked about each setting that someone else has changed, with its current value."""
+    body = live
+    for field in record.earlier or ():
+        if _is_as_fitted(field, value_of(body, field)):
+            body = _with_value(body, field, _original_value(field, value_of(body, field)))
+    for field in record.fields:
+        now, was = value_of(body, field), _absent(field.was)
+        if _is_as_fitted(field, now):
+            body = _with_value(body, field, _original_value(field, now))
+        elif field.setting and now != was and not is_upgrade(field, now):
+            body = _with_value(body, field, was)
+        else:
+            body = _with_value(body, field, _without_ours(now, was, _absent(field.fitted)))
+    return body
+
+
+def value_of(body: Body, field: Field) -> Any:
+    """The value that an object has in a recorded field, or ABSENT."""
+    path = _locate(body, field.path)
+    value = None if path is None else lookup(body, *path)
+    return ABSENT if value is None else value
+
+
+def keeps_ours(field: Field, now: Any) -> bool:
+    """Whether a value was made from the fitted one, which upstream never sees."""
+    return bool(_without_ours(now, _absent(field.was), _absent(field.fitted)) != now)
+
+
+def _is_as_fitted(field: Field, now: Any) -> bool:
+    if field.digest:
+        return isinstance(now, str) and _digest(now) == field.digest
+    if field.path[-2:-1] in (["requests"], ["limits"]) and quantity(now) is not None:
+        # The API server stores 0.5 as 500m.
+        return quantity(now) == quantity(field.fitted)
+    if isinstance(field.path[-1], dict):
+        return _is_stored_form(now, _absent(field.fitted))
+    return bool(now == _absent(field.fitted))
+
+
+def _is_stored_form(stored: Any, sent: Any) -> bool:
+    """The API server adds defaults to a list item, such as a volume's `defaultMode`, and drops its empty fields."""
+    if isinstance(stored, dict) and isinstance(sent, dict):
+        return all(_is_stored_form(stored[key], value) if key in stored else not value for key, value in sent.items())
+    if isinstance(stored, list) and isinstance(sent, list):
+        return len(stored) == len(sent) and all(map(_is_stored_form, stored, sent))
+    return bool(stored == sent) or (quantity(stored) is not None and quantity(stored) == quantity(sent))
+
+
+def _original_value(field: Field, fitted: Any) -> Any:
+    if field.digest:
+        return replace_spans(fitted, (((start, end), text) for start, end, text in field.splices))
+    return _absent(field.was)
+
+
+def _with_value(body: Body, field: Field, value: Any) -> Body:
+    """The sections that were made for the field are removed once they are empty."""
+    if (path := _locate(body, field.path)) is None:
+        return body
+    if value != value_of(body, field):
+        body = assign(body, path, value)
+    for level in range(1, field.made + 1):
+        if lookup(body, *path[:-level]) in ({}, []):
+            body = assign(body, path[:-level], ABSENT)
+    return body
+
+
+def _without_ours(now: Any, was: Any, fitted: Any) -> Any:
+    """A value that someone has changed, without the parts that still come from fitting."""
+    if now == fitted:
+        return was
+    if isinstance(now, dict) and isinstance(fitted, dict):
+        if was is ABSENT and "name" in fitted:
+            # An added list item is not valid in parts, so one that someone has changed is theirs.
+            return now
+        before = was if isinstance(was, dict) else {}
+        kept = {key: _without_ours(item, before.get(key, ABSENT), fitted.get(key, ABSENT)) for key, item in now.items()}
+        return {key: item for key, item in kept.items() if item is not ABSENT}
+    if isinstance(now, list) and isinstance(fitted, list):
+        originals = was if isinstance(was, list) else []
+        items = []
+        for item in now:
+            if item in originals or item not in fitted:
+                items.append(item)
+            elif fitted.index(item) < len(originals):
+                items.append(originals[fitted.index(item)])
+        return items
+    return now
+
+
+def _splices(was: str, now: str) -> Iterator[Splice]:
+    """Fitting replaces parts of words, so the two texts are compared word by word wherever that is possible."""
+    old_words, new_words = _SEPARATORS.split(was), _SEPARATORS.split(now)
+    if len(old_words) != len(new_words):
+        old_words, new_words = [was], [now]
+    offset = 0
+    for old, new in zip(old_words, new_words, strict=True):
+        if old != new:
+            head = _common_length(old, new)
+            tail = _common_length(old[head:][::-1], new[head:][::-1])
+            yield offset + head, offset + len(new) - tail, old[head : len(old) - tail]
+        offset += len(new)
+
+
+def _common_length(first: str, second: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
+def _locate(body: Body, steps: list[Step]) -> Path | None:
+    path: Path = ()
+    value: Any = body
+    for step in steps:
+        if isinstance(step, str):
+            path += (step,)
+        elif step["name"] in (names := _names(value)):
+            path += (names.index(step["name"]),)
+        else:
+            return None
+        value = child(value, path[-1])
+    return path
+
+
+def _names(items: Any) -> list[str]:
+    """The names of a list's items. It is empty unless every item has a name of its own."""
+    names = [lookup(item, "name") for item in items] if isinstance(items, list) else []
+    return names if all(isinstance(name, str) for name in names) and len(set(names)) == len(names) else []
+
+
+def _unset(value: Any) -> Any:
+    return UNSET if value is ABSENT else value
+
+
+def _absent(value: Any) -> Any:
+    return ABSENT if value is UNSET else value

@@ -1,0 +1,50 @@
+from opfit.controller.health import Heartbeat
+from opfit.controller.reconciling.backoff import Backoff, Backoffs
+
+BACKOFF = Backoff("ns", "Deployment/app", "argocd")
+
+
+class Clock:
+    now = 0
+
+    def __call__(self):
+        return self.now
+
+
+def test_only_undoings_within_the_window_start_a_pause():
+    clock = Clock()
+    backoffs, started = Backoffs(limit=3, seconds=60, clock=clock), []
+    for clock.now in (0, 40, 80, 90, 91):
+        started.append(backoffs.count("app", BACKOFF))
+    assert started == [False, False, False, True, False]
+    assert (backoffs.is_paused("app"), backoffs.is_paused("other"), backoffs.current()) == (True, False, [BACKOFF])
+
+
+def test_each_pause_doubles_up_to_six_hours_and_forgetting_starts_over():
+    clock = Clock()
+    backoffs = Backoffs(limit=1, seconds=60, clock=clock)
+
+    def pause_lasts(minutes):
+        assert backoffs.count("app", BACKOFF)
+        clock.now += minutes * 60
+        early = backoffs.end_expired()
+        clock.now += 1
+        return (early, backoffs.end_expired()) == ([], ["app"])
+
+    assert all(map(pause_lasts, [10, 20, 40, 80, 160, 320, 360, 360]))
+    backoffs.forget("app")
+    assert pause_lasts(10)
+    backoffs.count("app", BACKOFF)
+    backoffs.clear()
+    assert pause_lasts(10)
+
+
+def test_a_loop_that_stops_beating_is_unhealthy():
+    clock = Clock()
+    heartbeat = Heartbeat(clock)
+    clock.now = 170
+    assert heartbeat.is_healthy()
+    clock.now = 190
+    assert not heartbeat.is_healthy()
+    heartbeat.beat()
+    assert heartbeat.is_healthy()

@@ -1,0 +1,68 @@
+"""Admission decodes only a part of each pod. Its patch must still give what fitting the whole pod gives."""
+
+import base64
+import json
+
+import pytest
+
+from opfit.controller.admission.pod_fields import PODS
+from opfit.controller.admission.pods import PodFitter
+from opfit.controller.cache import Cache
+from opfit.controller.scope import Scope
+from opfit.data.paths import ABSENT, assign
+from opfit.recipes.library import Recipes
+from opfit.settings.table import SETTINGS
+from tests.support.objects import data, fitted, profile_document, required, workload
+
+VALUES = data("""
+imagePullSecrets: [{name: b}]
+tolerations: [{key: b, operator: Exists}]
+nodeSelector: {b: b}
+topologySpreadConstraints: [{topologyKey: b, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]
+priorityClassName: b
+runtimeClassName: b
+imagePullPolicy: Always
+labels: {b: b}
+annotations: {b: b}
+proxy: {https: 'http://proxy.test'}
+caBundle: {configMap: b}
+defaultResources: {requests: {cpu: 1, memory: 1Gi}}
+podSecurity: restricted
+""") | {"affinity": required({"b": ["b"]})}
+POD = workload(
+    "{env: [{name: A, value: a}], resources: {limits: {memory: 1Mi}}, volumeMounts: [{name: a, mountPath: /a}], securityContext: {runAsUser: 1}}",
+    """{initContainers: [{name: init, image: a}], volumes: [{name: a, emptyDir: {}}], imagePullSecrets: [{name: a}],
+        tolerations: [{key: a, operator: Exists}], nodeSelector: {a: a}, securityContext: {fsGroup: 1}}""",
+    kind="Pod",
+)
+
+
+def admitted(pod, spec):
+    scope = Scope("home")
+    scope.see_profile(("", "test"), profile_document(spec | {"namespaces": ["ns"]}))
+    patch = PodFitter(scope, Cache(), Recipes(), {}).pod_patch(PODS.decode(json.dumps(pod)), "ns")
+    for operation in json.loads(base64.b64decode(patch) or "[]"):
+        steps = operation["path"].split("/")[1:]
+        path = tuple(int(step) if step.isdigit() else step.replace("~1", "/") for step in steps)
+        pod = assign(pod, path, operation.get("value", ABSENT))
+    return pod
+
+
+@pytest.mark.parametrize("name", [name for name, row in SETTINGS.items() if row.at_admission])
+@pytest.mark.parametrize("in_entry", [False, True])
+def test_every_row_of_the_table_reaches_a_pod(name, in_entry):
+    spec = {"components": [{"names": ["app"], name: VALUES[name]}]} if in_entry else {name: VALUES[name]}
+    expected = assign(fitted([POD], spec).resources[0].body, ("metadata", "annotations", "opfit.dev/profiles"), "test")
+    assert admitted(POD, spec) == expected
+    assert admitted(expected, spec) is expected
+
+
+def test_a_condition_sees_the_whole_pod():
+    on_host = assign(POD, ("spec", "hostPID"), True)
+    assert admitted(on_host, {"podSecurity": "restricted"}) is on_host
+
+
+def test_an_image_volume_is_moved_and_its_original_is_noted():
+    pod = workload(pod="{volumes: [{name: a, emptyDir: {}}, {name: b, image: {reference: 'a.io/b:1'}}]}", kind="Pod")
+    annotations = admitted(pod, {"images": {"mirrors": [{"to": "m.test"}]}})["metadata"]["annotations"]
+    assert annotations["image-volume.opfit.dev/b"] == "a.io/b:1=m.test/a.io/b:1"
