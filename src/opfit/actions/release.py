@@ -1,6 +1,7 @@
 """A release: what to read, where it goes, and the profile to fit it to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -24,11 +25,18 @@ class Release(Struct, frozen=True, kw_only=True):
     recipes: Recipes = field(default_factory=Recipes)
     # Each ClusterServiceVersion becomes the plain objects that OLM would make of it.
     without_olm: bool = False
+    # As in a kustomization, each with its text inline. They are applied before fitting.
+    patches: Sequence[Mapping[str, Any]] = ()
 
     def load(self, render: ChartRenderer | None = None) -> list[Resource]:
-        return load_sources(
+        resources = load_sources(
             self.sources, name=self.name, namespace=self.namespace, without_olm=self.without_olm, render=render
         )
+        if not self.patches:
+            return resources
+        from opfit.sources.patches import patched
+
+        return patched(resources, self.patches, self.name)
 
     def fit(self, resources: Sequence[Resource], related: Sequence[Resource] = (), *, complete: bool = False) -> Fitted:
         return fit(resources, self.profile, Context(related, self.recipes), complete=complete)

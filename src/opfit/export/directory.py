@@ -19,11 +19,11 @@ Files = Mapping[str, str | bytes]
 def replace_directory(name: str, files: Files) -> None:
     target = Path(os.path.realpath(name))
     try:
-        _refuse_foreign(target, name)
+        refuse_foreign(target, name)
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
             new, old = Path(scratch, "new"), Path(scratch, "old")
-            _write(new, files)
+            write_files(new, files)
             try:
                 if target.exists():
                     shutil.copymode(target, new)
@@ -39,21 +39,27 @@ def replace_directory(name: str, files: Files) -> None:
 def holds_exactly(directory: str, files: Files) -> bool:
     """Whether the last export to this directory wrote these files."""
     record = Path(directory, RECORD)
-    return record.is_file() and record.read_bytes().splitlines() == _record(files).splitlines()
+    return record.is_file() and record.read_bytes().splitlines() == record_of(files).splitlines()
 
 
-def _write(directory: Path, files: Files) -> None:
+def write_files(directory: Path, files: Files) -> None:
     for name, content in files.items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
         (directory / name).write_bytes(_as_bytes(content))
-    (directory / RECORD).write_bytes(_record(files))
+    (directory / RECORD).write_bytes(record_of(files))
+
+
+def actual_record(directory: Path) -> bytes:
+    """The record of what the directory holds now."""
+    paths = (path for path in directory.rglob("*") if path.is_file() and path != directory / RECORD)
+    return record_of({path.relative_to(directory).as_posix(): path.read_bytes() for path in paths})
 
 
 def _as_bytes(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
-def _record(files: Files) -> bytes:
+def record_of(files: Files) -> bytes:
     return b"".join(_record_line(name, _as_bytes(content)) + b"\n" for name, content in sorted(files.items()))
 
 
@@ -62,7 +68,7 @@ def _record_line(name: str, data: bytes) -> bytes:
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest().encode() + b"  " + os.fsencode(name)
 
 
-def _refuse_foreign(target: Path, name: str) -> None:
+def refuse_foreign(target: Path, name: str) -> None:
     if not target.exists():
         return
     if not target.is_dir() or Path.cwd().is_relative_to(target):

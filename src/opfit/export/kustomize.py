@@ -45,6 +45,16 @@ def kustomize_files(fitted: Fitted) -> Files:
     }
 
 
+def directory_files(resources: list[Resource]) -> tuple[dict[str, str], dict[Resource, str]]:
+    """A Kustomize directory with one file for each object, and the name of each object's file."""
+    _refuse_unbuildable(resources)
+    names = file_names(resources)
+    files = {
+        name: write_resources([_without_repeated_keys(each)]).removeprefix("\ufeff") for each, name in names.items()
+    }
+    return files | {"kustomization.yaml": dump(_HEADER | {"resources": sorted(files)})}, names
+
+
 def _refuse_unbuildable(resources: list[Resource]) -> None:
     seen = set()
     for each in resources:

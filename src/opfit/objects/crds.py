@@ -1,7 +1,11 @@
 """What a CustomResourceDefinition defines."""
 
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
+from opfit.codec.loader import YamlError, load
 from opfit.data.paths import lookup
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
@@ -15,6 +19,7 @@ _BUILT_IN = frozenset(
     "coordination discovery events flowcontrol.apiserver internal.apiserver networking node rbac.authorization "
     "resource scheduling settings storage storagemigration".split()
 )
+_SHALLOW_LINE = re.compile(r"\n {0,4}[^ \n][^\n]*")
 
 
 def is_crd(resource: Resource) -> bool:
@@ -35,6 +40,26 @@ def served_versions(crd: Resource) -> list[str]:
     spec = Cursor.of(crd, ("spec",))
     served = [(each / "name").text for each in (spec / "versions").items() if (each / "served").value is not False]
     return served if (spec / "versions").value else [(spec / "version").text]
+
+
+def api_versions_of(resources: Iterable[Resource]) -> list[str]:
+    """What the CRDs among these add to a cluster, as Helm lists it: GROUP/VERSION, and GROUP/VERSION/KIND."""
+    found = []
+    for crd in filter(is_crd, resources):
+        group, kind = defined_kind(crd)
+        for version in served_versions(_without_schemas(crd)):
+            found += [f"{group}/{version}", f"{group}/{version}/{kind}"]
+    return list(dict.fromkeys(found))
+
+
+def _without_schemas(crd: Resource) -> Resource:
+    """Of a CRD that is not parsed yet, only the lines that are shallow enough to be a version's own fields."""
+    if text := crd.unparsed_text:
+        with suppress(YamlError):
+            shallow = Resource(load("".join(_SHALLOW_LINE.findall(f"\n{text}"))))
+            if all(served_versions(shallow)):
+                return shallow
+    return crd
 
 
 def schema_of(crd: Resource, version: str) -> Any:

@@ -1,9 +1,12 @@
 """Text into resources: the checks that kubectl makes on each document, and Lists opened up."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
 
 from opfit.codec.documents import TEMPLATE_HINT, Document, split_documents
+from opfit.codec.emitter import dump
 from opfit.codec.loader import YamlError, load
 from opfit.data.paths import Path, lookup
 from opfit.objects.crds import CRD_KIND
@@ -11,14 +14,26 @@ from opfit.objects.resource import Body, Origin, Resource
 from opfit.system.errors import InputError
 
 _VERSIONS = re.compile(r"\n( {2,4})versions:[ \t]*\r?\n")
+_API_VERSION = re.compile(r'^apiVersion:|"apiVersion"', re.MULTILINE)
 _ALIAS = re.compile(r"\*(?<=[-:\[,] \*)[\w-]+[ \t]*(?:[,\]}]|\r?$)", re.MULTILINE)
 
 
-def read_resources(text: str, file: str = "<text>", default_namespace: str = "") -> list[Resource]:
-    """Every object in YAML or JSON text. Raises InputError with the file and line of the first problem."""
+def read_resources(
+    text: str, file: str = "<text>", default_namespace: str = "", api_versions: Mapping[str, str] | None = None
+) -> list[Resource]:
+    """Every object in YAML or JSON text. Raises InputError with the file and line of the first problem.
+
+    `api_versions` gives, by kind, the apiVersion of an object that has none.
+    """
     resources: list[Resource] = []
     skipped = ""
     for document in split_documents(text, file):
+        if (
+            api_versions
+            and not _API_VERSION.search(document.text)
+            and (known := api_versions.get(str(lookup(document.value, "kind"))))
+        ):
+            document = replace(document, text=dump({"apiVersion": known} | document.value), is_json=False)
         found = list(_document_resources(document, default_namespace))
         if found:
             document.before, skipped = skipped + document.before, ""

@@ -16,6 +16,8 @@ class Origin(Struct, frozen=True):
 
     document: Document
     path: Path = ()
+    # The images that the annotations of the object's chart list.
+    chart_images: tuple[str, ...] = ()
 
     @property
     def body(self) -> Body:

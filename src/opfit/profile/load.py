@@ -75,6 +75,16 @@ def with_flag(profile: Profile, name: str, text: str) -> Profile:
     return profile.then(spec, frozenset((FLAGS[name].path[-1], *versions)))
 
 
+def with_spec(profile: Profile, document: Document, path: Path) -> Profile:
+    """Layer the valid spec that stands at a path of another kind's document."""
+    label = f"{document.value['kind']}/{document.value['metadata']['name']}"
+
+    def place(inner: Path) -> Place:
+        return Place("", label, format_path(path + inner), document.file, document.line(path + inner))
+
+    return _without_chains(profile.then(_with_places(lookup(document.value, *path), place)))
+
+
 def _document_spec(body: Mapping[str, Any], document: Document | None) -> dict[str, Any]:
     def place(path: Path) -> Place:
         path = ("spec", *path)

@@ -132,6 +132,19 @@ class Profile(Struct, frozen=True, eq=False, dict=True):
     def namespace_selector(self) -> Mapping[str, Any] | None:
         return self.spec.get("namespaceSelector")
 
+    @property
+    def places(self) -> list[Place]:
+        """Where its entries, port moves and overrides were written."""
+        moves = (
+            move
+            for values in (self.spec, *(each.values for each in self.entries))
+            for move in values.get("ports") or ()
+        )
+        return [
+            *(each.place for each in (*self.entries, *self.images.overrides)),
+            *(move.get(PLACE, Place()) for move in moves),
+        ]
+
     def without_accepted(self, findings: Iterable[Finding]) -> list[Finding]:
         """An error is never accepted."""
         accepted = msgspec.convert(self.spec.get("accept") or [], list[Acceptance])

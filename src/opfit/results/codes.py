@@ -93,6 +93,7 @@ class Code(StrEnum):
     SCHEMA_UNAVAILABLE = "schema-unavailable"
     SCHEMA_UNKNOWN_FIELD = "schema-unknown-field"
     SCHEMA_VALUE = "schema-value"
+    SECRET_GENERATED = "secret-generated"
     SERVER_WARNING = "server-warning"
     SETTING_LOST = "setting-lost"
     SETTING_UNREACHABLE = "setting-unreachable"

@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from opfit.codec.loader import load
 from opfit.data.paths import lookup
 from opfit.sources.options import Chart
@@ -29,7 +31,7 @@ def render_chart(chart: Chart, name: str, namespace: str) -> str:
     with local_chart(chart) as path:
         arguments = [name, path] if name else [path]
         command = [helm(), "template", "--include-crds", *template_flags(chart, namespace), "--", *arguments]
-        return program_output(command, chart.location)
+        return program_output(command, chart.name)
 
 
 def value_flags(chart: Chart) -> list[str]:
@@ -58,6 +60,13 @@ def local_chart(chart: Chart) -> Iterator[str]:
     if chart.version and (version := chart_version(path)).removeprefix("v") != chart.version.removeprefix("v"):
         raise InputError(f"{chart.location}: this chart has the version {version}, not {chart.version}")
     yield path
+
+
+@contextmanager
+def as_local(chart: Chart) -> Iterator[Chart]:
+    """The same chart, with a remote one pulled until the block ends."""
+    with local_chart(chart) as path:
+        yield replace(chart, location=path, repo="", version="", title=chart.name)
 
 
 def chart_version(path: str) -> str:

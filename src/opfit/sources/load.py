@@ -21,6 +21,12 @@ SourceKind = Literal["stdin", "url", "olm", "chart", "overlay", "bundle", "direc
 # Gives a chart's YAML for a release's name and namespace, in place of `helm template`.
 ChartRenderer = Callable[[Chart, str, str], str]
 
+# OLM goes by a bundle's kinds, so its objects may lack an apiVersion.
+_BUNDLE_API_VERSIONS = {
+    **dict.fromkeys(("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"), "rbac.authorization.k8s.io/v1"),
+    **dict.fromkeys(("Service", "ServiceAccount", "ConfigMap", "Secret"), "v1"),
+    "ClusterServiceVersion": "operators.coreos.com/v1alpha1",
+}
 _OVERLAY_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
@@ -129,16 +135,30 @@ def _load(source: Source, name: str, namespace: str, render: ChartRenderer | Non
 
         return subscribe(source, namespace or "default")
     if isinstance(source, Chart):
-        from opfit.sources.charts import render_chart
-
-        texts = [(f"{source.location} (rendered)", (render or render_chart)(source, name, namespace))]
-    else:
-        texts = _texts(source.location)
-    if found := [each for file, text in texts for each in read_resources(text, file, namespace)]:
+        return _load_chart(source, name, namespace, render)
+    kind, texts = source_kind(source.location), _texts(source.location)
+    by_kind = _BUNDLE_API_VERSIONS if kind == "bundle" else None
+    found = [each for file, text in texts for each in read_resources(text, source.title or file, namespace, by_kind)]
+    if found:
         return found
-    if source_kind(source.location) in ("directory", "bundle"):
+    if kind in ("directory", "bundle"):
         raise InputError(f"{source.location}: no .yaml, .yml or .json file directly in it holds a Kubernetes object")
-    raise InputError(f"{texts[0][0]}: is empty: it holds no Kubernetes object")
+    raise InputError(f"{source.title or texts[0][0]}: is empty: it holds no Kubernetes object")
+
+
+def _load_chart(chart: Chart, name: str, namespace: str, render: ChartRenderer | None) -> list[Resource]:
+    from opfit.sources.chart_images import annotated_images
+    from opfit.sources.charts import as_local, render_chart
+
+    file = f"{chart.name} (rendered)"
+    with as_local(chart) as local:
+        resources = read_resources((render or render_chart)(local, name, namespace), file, namespace)
+        images = annotated_images(local.location)
+    if not resources:
+        raise InputError(f"{file}: is empty: it holds no Kubernetes object")
+    for resource in resources:
+        resource.origin = resource.origin and replace(resource.origin, chart_images=images)
+    return resources
 
 
 def _texts(location: str) -> list[tuple[str, str]]:

@@ -9,6 +9,12 @@ class Manifests(Struct, frozen=True):
     """A file, `-`, a URL, a directory, a Kustomize directory or an OLM bundle."""
 
     location: str
+    # What messages call it, where `location` is a copy.
+    title: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.title or self.location
 
 
 class Chart(Struct, frozen=True):
@@ -23,6 +29,12 @@ class Chart(Struct, frozen=True):
     kube_version: str = ""
     api_versions: Sequence[str] = ()
     is_upgrade: bool = False
+    # What messages call it, where `location` is a copy.
+    title: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.title or self.location
 
 
 class Package(Struct, frozen=True):

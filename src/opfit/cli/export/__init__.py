@@ -5,6 +5,7 @@ import pkgutil
 
 import click
 
+from opfit.cli.groups import ModuleGroup
 from opfit.cli.options import FILE
 from opfit.cli.output import counted, say
 from opfit.export.directory import Files, replace_directory
@@ -14,18 +15,7 @@ out_option = click.option(
 )
 
 
-class _Formats(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(__path__)]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        found: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
-        return found
-
-
-@click.group("export", cls=_Formats)
+@click.group("export", cls=ModuleGroup, package=__name__)
 def command() -> None:
     """Write the fit in a form that another tool takes."""
 

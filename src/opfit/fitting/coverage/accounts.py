@@ -13,7 +13,9 @@ from opfit.objects.selectors import selects
 
 RBAC_GROUP = "rbac.authorization.k8s.io"
 
-_POD_RESOURCES = [(group, f"{kind.lower()}s") for group, kind in WORKLOAD_KINDS if (group, kind) != ("", "DeploymentConfig")]
+_POD_RESOURCES = [
+    (group, f"{kind.lower()}s") for group, kind in WORKLOAD_KINDS if (group, kind) != ("", "DeploymentConfig")
+]
 # Every cluster has these roles, and each of them may create pods.
 _BUILT_IN_ROLES = frozenset(("cluster-admin", "admin", "edit"))
 

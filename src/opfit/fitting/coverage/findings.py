@@ -45,7 +45,9 @@ def _settings_for_all_pods(profile: Profile) -> list[str]:
     return list(dict.fromkeys(edit.setting.name for edit in edits if edit.setting.at_admission and edit.value))
 
 
-def _operands_unknown(run: Run, creator: PodCreator, images: Images, settings: list[str], *, lacks_images: bool) -> Finding:
+def _operands_unknown(
+    run: Run, creator: PodCreator, images: Images, settings: list[str], *, lacks_images: bool
+) -> Finding:
     workload = creator.workload
     missing = ["the profile's images"] if lacks_images else []
     lines = [
@@ -55,7 +57,9 @@ def _operands_unknown(run: Run, creator: PodCreator, images: Images, settings: l
     if lacks_images and (moved := _moved_for(creator, images)):
         lines.append(f"these images of its pods did move: {listing(moved, 4)}")
     if settings and (kinds := kinds_with_placement(creator, run.sites)):
-        lines.append(f"these kinds have placement fields, which are set in resources among the sources: {listing(kinds, 6)}")
+        lines.append(
+            f"these kinds have placement fields, which are set in resources among the sources: {listing(kinds, 6)}"
+        )
     fix = (
         "write a recipe, starting from `opfit recipes new`; or fit its pods with `opfit export policy` or "
         f"`opfit controller`, check them with `opfit audit`, and {accept_hint(Code.OPERANDS_UNKNOWN, workload.cursor)}"

@@ -7,8 +7,8 @@ from opfit.data.paths import Path, format_path, lookup
 from opfit.fitting.components import Component
 from opfit.fitting.custom.conditions import item_name
 from opfit.fitting.custom.operand import FieldBinding, Operand, settings_taken
-from opfit.fitting.custom.shapes import setting_of, stem
 from opfit.fitting.custom.pod_specs import is_about_rules, own_words, pod_specs_in, says_daemon, takes_any_field
+from opfit.fitting.custom.shapes import setting_of, stem
 from opfit.fitting.custom.templates import template_component, text_components
 from opfit.fitting.entries import words_of
 from opfit.objects.crds import properties
@@ -65,7 +65,9 @@ def _sections(
         own, cursor = (*names, *own_words(field)), section / field
         if section.value is not None and not operands and _is_open_template(field, described):
             hint = f"the schema does not show the shape of {format_path(cursor.path)}: write a pod's spec there"
-            yield Operand("-".join((cursor.resource.name, *own)), cursor.resource, cursor.path, {}, False, (), hint=hint)
+            yield Operand(
+                "-".join((cursor.resource.name, *own)), cursor.resource, cursor.path, {}, False, (), hint=hint
+            )
         yield from _sections(cursor, described, own, shared, is_daemon=is_daemon and own == names)
         for item in cursor.items():
             yield from _sections(item, lookup(described, "items"), (*own, item_name(item)), shared, is_daemon=False)
@@ -81,7 +83,9 @@ def _grouped_fields(section: Cursor, schema: Any) -> tuple[_Groups, dict[str, An
     for field, described in properties(schema).items():
         if found := setting_of(field, described):
             setting, encoding = found
-            groups.setdefault(stem(field, setting), {}).setdefault(setting, FieldBinding((*section.path, field), encoding))
+            groups.setdefault(stem(field, setting), {}).setdefault(
+                setting, FieldBinding((*section.path, field), encoding)
+            )
         elif properties(described) and properties(described).keys() < set(AFFINITY_PARTS):
             bindings = {part: FieldBinding((*section.path, field, part)) for part in properties(described)}
             groups.setdefault(stem(field), {}).update(bindings)
@@ -93,7 +97,11 @@ def _grouped_fields(section: Cursor, schema: Any) -> tuple[_Groups, dict[str, An
 
 
 def _is_open_template(field: str, schema: Any) -> bool:
-    return words_of(field)[-2:] in (("pod", "template"), ("pod", "spec")) and takes_any_field(schema) and not properties(schema)
+    return (
+        words_of(field)[-2:] in (("pod", "template"), ("pod", "spec"))
+        and takes_any_field(schema)
+        and not properties(schema)
+    )
 
 
 def _wrapped_affinity(section: Cursor, schema: Any) -> FieldBinding | None:

@@ -45,7 +45,9 @@ class TextTemplate(Component, frozen=True, eq=False):
 def template_component(pod: Cursor, schema: Any = None) -> Component:
     """`schema` is that of the whole resource."""
     for step in pod.path[:-1]:
-        inner = properties(schema).get(step) or lookup(schema, "additionalProperties") if isinstance(step, str) else None
+        inner = (
+            properties(schema).get(step) or lookup(schema, "additionalProperties") if isinstance(step, str) else None
+        )
         schema = inner or lookup(schema, "items")
     return _component(_name(pod.resource.name, pod), pod, schema)
 

@@ -56,7 +56,10 @@ class Images(Struct, frozen=True):
     @property
     def pulls(self) -> list[Pull]:
         """Every occurrence of every image, however it is set. This is what `mirror` copies and pins."""
-        pulls = [Pull(use.mapped, use.site.takes_suffix or bool(use.mapped.source.suffix), use.site.site) for use in self.uses]
+        pulls = [
+            Pull(use.mapped, use.site.takes_suffix or bool(use.mapped.source.suffix), use.site.site)
+            for use in self.uses
+        ]
         for image, mapped in self.compiled:
             pulls.append(Pull(mapped, image.takes_suffix or bool(mapped.source.suffix), image.site))
         for prefix in self.prefixes:
@@ -68,7 +71,9 @@ class Images(Struct, frozen=True):
     @property
     def prefixes_without_images(self) -> list[PrefixUse]:
         """The prefixes that move, and under which no image is known, so that `mirror` has nothing to copy for them."""
-        names = {pull.mapped.source.name for pull in self.pulls if pull.site is None or not is_container_image(pull.site)}
+        names = {
+            pull.mapped.source.name for pull in self.pulls if pull.site is None or not is_container_image(pull.site)
+        }
         unknown = (each for each in self.prefixes if each.moves and not each.site.recipe)
         return [each for each in unknown if not any(is_under(name, each.site.normal) for name in names)]
 
@@ -140,7 +145,9 @@ def _prefix_problems(prefix: PrefixUse, mapper: ImageMapper) -> Iterator[Finding
     site, label = prefix.site.site, prefix.site.site.resource.label
     fix = f"use a mirror of all of {prefix.site.normal} without flatten, or redirect pulls with `opfit export policy`"
     for mapped in prefix.missed:
-        message = f"{label} puts {prefix.target} before the name of {mapped.source}, which cannot become {mapped.target}"
+        message = (
+            f"{label} puts {prefix.target} before the name of {mapped.source}, which cannot become {mapped.target}"
+        )
         yield warning(Code.IMAGE_UNREACHABLE, site.cursor, message, fix)
     if not (prefix.moves or prefix.images or prefix.site.recipe) and mapper.mirrors_part_of(prefix.target):
         message = f"{label} sets the registry {prefix.site.prefix}, and the profile cannot move that as a whole"
@@ -157,7 +164,9 @@ def _invalid_target(pull: Pull) -> Finding:
 
 
 def _unreached(run: Run, pulls: list[Pull]) -> Iterator[Finding]:
-    if subscriptions := [each for each in run.sites.resources if (each.group, each.kind) == (OLM_GROUP, "Subscription")]:
+    if subscriptions := [
+        each for each in run.sites.resources if (each.group, each.kind) == (OLM_GROUP, "Subscription")
+    ]:
         from opfit.fitting.custom.subscriptions import cannot_carry, subscription_operand
 
         for subscription in (subscription_operand(each, run.sites.known) for each in subscriptions):
