@@ -13,6 +13,7 @@ async def application(scope, receive, send):
     await respond(send, 200, b"{}")
 
 
-tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-tls.load_cert_chain(sys.argv[2])
-serve(application, [(listen("127.0.0.1", int(sys.argv[1])), tls)], lambda: None)
+if __name__ == "__main__":
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(sys.argv[2])
+    serve(application, [(listen("127.0.0.1", int(sys.argv[1])), tls)], lambda: None)

@@ -20,7 +20,11 @@ def controller_objects(
     namespace: str, image: str, recipes: Recipes, watched: Collection[str], custom: Iterable[tuple[str, str]]
 ) -> list[Body]:
     """`watched` names recipes beyond the default ones, and `custom` gives the group and plural of further kinds."""
-    chosen = [file.recipe for file in recipes.files]
+    chosen = [
+        file.recipe
+        for file in recipes.files
+        if not file.shipped or file.name in watched or file.recipe.spec.watched_by_default
+    ]
     kinds = [(kind.match, recipe) for recipe in chosen for kind in recipe.spec.resources]
     ruled = [
         match
