@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from opfit.data.paths import Path, lookup
 from opfit.fitting.components import Component, Workload
 from opfit.fitting.containers import containers
 from opfit.objects.cursor import Cursor
@@ -22,20 +21,16 @@ def shortfalls(workload: Workload, settings: Settings) -> Iterator[Finding]:
 
 
 def pod_security_shortfall(component: Component, template: Cursor, level: str) -> Iterator[Finding]:
-    from opfit.validation.pod_security import violations
+    from opfit.validation.pod_security import is_addable, violations
 
     # What a pod only lacks is no reason, since that would have been added.
-    reasons = [fault for fault in violations(template, level) if _is_explicit(template.resource.body, fault.path)]
+    reasons = [fault for fault in violations(template, level) if not is_addable(template, fault)]
     if reasons:
         message = f"{component.label} cannot meet the {level} level: {listing((each.message for each in reasons), 4)}"
         fix = "run it in a namespace that allows this, and give its components entry podSecurity: null"
         is_own = template.resource is component.resource
         where = Cursor.of(component.resource, reasons[0].path) if is_own else component.cursor
         yield warning(Code.POD_SECURITY, where, message, fix)
-
-
-def _is_explicit(body: object, path: Path) -> bool:
-    return path[-1] != "drop" and lookup(body, *path) is not None
 
 
 def _variable_shortfall(workload: Workload, variable: Cursor, settings: Settings) -> Iterator[Finding]:

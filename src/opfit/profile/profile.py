@@ -135,15 +135,10 @@ class Profile(Struct, frozen=True, eq=False, dict=True):
     @property
     def places(self) -> list[Place]:
         """Where its entries, port moves and overrides were written."""
-        moves = (
-            move
-            for values in (self.spec, *(each.values for each in self.entries))
-            for move in values.get("ports") or ()
-        )
-        return [
-            *(each.place for each in (*self.entries, *self.images.overrides)),
-            *(move.get(PLACE, Place()) for move in moves),
-        ]
+        places = [each.place for each in self.entries] + [each.place for each in self.images.overrides]
+        for values in (self.spec, *(each.values for each in self.entries)):
+            places += [move.get(PLACE, Place()) for move in values.get("ports") or ()]
+        return places
 
     def without_accepted(self, findings: Iterable[Finding]) -> list[Finding]:
         """An error is never accepted."""

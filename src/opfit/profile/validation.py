@@ -8,7 +8,7 @@ import msgspec
 from msgspec import inspect
 
 from opfit.codec.documents import Document
-from opfit.data.paths import Path, format_path
+from opfit.data.paths import Path, format_path, lookup
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.profile.model import ProfileDocument
@@ -46,7 +46,7 @@ def find_problems(value: Any, model: Any) -> list[Problem]:
 
 
 def placement_problems(spec: dict[str, Any], path: Path = ()) -> list[Problem]:
-    """The rules that `check` holds pods to, for a spec that fits the model."""
+    """The rules that `check` holds pods to."""
     root = Cursor.of(Resource(spec))
     holders = (root, *(root / "components").items())
     faults = [fault for holder in holders for fault in placement_faults(holder)]
@@ -56,7 +56,11 @@ def placement_problems(spec: dict[str, Any], path: Path = ()) -> list[Problem]:
 
 
 def profile_problems(body: Any) -> list[Problem]:
-    return find_problems(body, ProfileDocument) or placement_problems(body.get("spec") or {}, ("spec",))
+    """A setting that does not fit the model is not also held to the rules of placement."""
+    problems, spec = find_problems(body, ProfileDocument), lookup(body, "spec")
+    broken = {problem.path[:2] for problem in problems}
+    of_placement = placement_problems(spec, ("spec",)) if isinstance(spec, dict) else []
+    return problems + [problem for problem in of_placement if problem.path[:2] not in broken]
 
 
 def refuse(document: Document, problems: list[Problem]) -> None:

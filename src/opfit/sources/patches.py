@@ -58,4 +58,6 @@ def _apply(resources: list[Resource], patch: Mapping[str, Any], title: str) -> l
 
 def _without_index(body: Body) -> Body:
     body = assign(body, _INDEX, ABSENT)
-    return body if lookup(body, *_INDEX[:-1]) else assign(body, _INDEX[:-1], ABSENT)
+    if not lookup(body, *_INDEX[:-1]):
+        body = assign(body, _INDEX[:-1], ABSENT)
+    return body

@@ -1,8 +1,5 @@
 """`opfit export`: each module here is one format, and is imported only when it is used."""
 
-import importlib
-import pkgutil
-
 import click
 
 from opfit.cli.groups import ModuleGroup
