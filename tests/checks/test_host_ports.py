@@ -226,14 +226,14 @@ def test_on_a_cluster_the_rollout_hangs_as_foretold_and_the_fix_ends_it(one_node
 
 @corpus.needs_corpus
 def test_cert_manager_and_keda_share_one_node_after_pasting_the_fixes(one_node):
-    command = [corpus.source("cert-manager"), corpus.source("keda"), "--host-network", "*webhook"]
+    one_node.add_namespace("cert-manager")
+    command = [corpus.source("cert-manager"), corpus.source("keda"), "--host-network", "cert-manager-webhook"]
     command += ["--host-network", "keda-*"]
     findings = opfit_json("check", *command, "--cluster", status=1)["findings"]
     clashes = " ".join(each["message"] for each in findings if each["code"] == "host-port-clash")
     assert all(f"host port {port}" in clashes for port in (10250, 8080, 8081))
     command += port_flags(each["fix"] for each in findings)
-    left = opfit_json("check", *command, "--cluster")["findings"]
-    assert [each for each in left if each["code"] != "operands-unknown"] == []
+    assert opfit_json("check", *command, "--cluster")["findings"] == []
     opfit("install", *command, "--name", "both", "--no-wait")
     for namespace in ("cert-manager", "keda"):
         eventually(lambda: [name for _, name in bound(one_node, namespace)].count("a") >= 3)  # noqa: B023

@@ -117,7 +117,7 @@ MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\n"
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (MAP + "data:\n  a: x\n  b: y\n  'a': z\n", [("data.a", 7)]),
+        (MAP + "data:\n  a: x\n  b: w\n  'a': z\n", [("data.a", 7)]),
         (MAP + "data: {}\ndata: {}\n", [("data", 5)]),
         ('{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c", "name": "d"}}', [("metadata.name", 1)]),
         (

@@ -38,9 +38,12 @@ class _Port:
 
 
 def rules_for(resource: Resource, recipes: Recipes) -> list[PortRules]:
-    file = recipes.kinds.get((resource.group, resource.kind))
-    rules = file.recipe.spec.port_rules if file and "portRules" in file.document.text else []
-    return [each for each in rules if (each.group, each.kind) == (resource.group, resource.kind)]
+    """A user's recipe may have rules for a kind that it says nothing else about."""
+    kind = (resource.group, resource.kind)
+    files = [file for file in recipes.files if not file.shipped] if recipes.own else []
+    if kind in recipes.kinds and recipes.kinds[kind] not in files:
+        files.append(recipes.kinds[kind])
+    return [rules for file in files for rules in file.recipe.spec.port_rules if (rules.group, rules.kind) == kind]
 
 
 def check_port_rules(resources: Iterable[Resource], recipes: Recipes, facts: Facts) -> Iterator[Finding]:

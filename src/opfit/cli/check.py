@@ -14,6 +14,8 @@ from opfit.cli.options import FILE, output_option, release_options, strict_optio
 from opfit.cli.output import counted, emit, emit_json, finding_text, printable
 from opfit.cli.sarif import sarif
 from opfit.results.findings import as_errors, listing
+from opfit.sources.load import as_source
+from opfit.sources.options import Package
 
 
 def _port_range(_: click.Context, __: click.Parameter, text: str | None) -> range | None:
@@ -42,7 +44,7 @@ def command(
     output: str,
     strict: bool,
 ) -> None:
-    """Give every reason why the fitted objects would fail: schemas, ports and scheduling."""
+    """Give every reason why the fitted objects would fail: schemas, ports, admission and scheduling."""
     if nodes and asks_cluster:
         raise click.UsageError("give --nodes or --cluster, not both")
     if (cluster.context or cluster.kubeconfig) and not asks_cluster:
@@ -52,7 +54,8 @@ def command(
     if strict:
         found = dataclasses.replace(found, findings=as_errors(found.findings))
     if output == "sarif":
-        emit_json(sarif(found.findings))
+        inputs = [each.location for each in map(as_source, release.sources) if not isinstance(each, Package)]
+        emit_json(sarif(found.findings, inputs))
     elif output == "json":
         placements = list(map(dataclasses.asdict, found.placements))
         emit_json({"findings": [finding.as_json() for finding in found.findings], "placements": placements})
