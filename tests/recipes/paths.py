@@ -31,7 +31,7 @@ def paths_of(kind):
 
 def within(section, *texts):
     """Each text is a path or a condition."""
-    paths = (re.split("[<>=]", text)[0] for text in texts if text)
+    paths = (re.split("[<>=]", text)[0] for text in texts if text and text != ".")
     return [path if path.startswith("spec.") else f"{section}.{path}" for path in paths]
 
 

@@ -58,8 +58,9 @@ class Operators:
         return self._versions[recipe]
 
     def recipe_of(self, workload: Workload) -> str:
-        """The name of the recipe that knows this workload, or nothing. A framework's recipe does not count."""
-        return next((known.file.name for known in self._by_workload.get(workload, ())), "")
+        """The name of the recipe that knows this workload's pods, or nothing. Frameworks and drafts do not."""
+        files = (known.file for known in self._by_workload.get(workload, ()))
+        return next((file.name for file in files if "draft" not in file.summary), "")
 
     def covers(self, workload: Workload) -> bool:
         return bool(self.recipe_of(workload))

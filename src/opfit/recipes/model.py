@@ -112,6 +112,7 @@ class RecipeSpec(Model, frozen=True):
     versions: Annotated[list[Range], Meta(min_length=1, description="The versions that it was read from.")]
     source: Annotated[str, Meta(description="The repository and revisions that were read.")] = ""
     framework: Annotated[bool, Meta(description="It gives the ports of any operator that is built on it.")] = False
+    draft: Annotated[bool, Meta(description="It is unfinished, so its operator does not count as covered.")] = False
     watched_by_default: Annotated[bool, Meta(description="The controller gets rights on its kinds unasked.")] = False
     sets_resources: Annotated[bool, Meta(description="The operator gives its pods resources of its own.")] = False
     containers: list[Container] = field(default_factory=list)

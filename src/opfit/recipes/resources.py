@@ -33,6 +33,7 @@ _ONLY_FOR = {
     "joinedPairs": "nodeSelector",
 }
 _PLACEHOLDERS = ("version", "spec.FIELD", "at.FIELD")
+_PodPath = Annotated[str, Meta(pattern=r"^(?:\.|[\w-]+(?:\.[\w-]+)*)$", title="a path without *, or . for the section")]
 Needs = Annotated[dict[FieldPath, Any], Meta(description="Values to set along with it, where they are unset.")]
 UnknownWith = Annotated[list[Condition], Meta(description="Any of these changes the image in a way that is unknown.")]
 
@@ -61,7 +62,7 @@ class Part(Conditional, frozen=True, kw_only=True):
     at: Annotated[Pattern, Meta(description="The section. Paths that do not start with spec. start here.")] = "spec"
     key_from: Annotated[str, Meta(description="The field of the section that gives {key}.")] = ""
     create: Annotated[bool, Meta(description="The pods exist without the section, and it is safe to create.")] = False
-    pod_spec: Annotated[FieldPath | None, Meta(description="A whole pod spec, which takes every pod setting.")] = None
+    pod_spec: Annotated[_PodPath | None, Meta(description="A whole pod spec, which takes every pod setting.")] = None
     fields: dict[Setting, FieldPath | Field] = field(default_factory=dict)
     needs: Needs = field(default_factory=dict)
     overrides: Annotated[bool, Meta(description="Only its filled fields count: the rest is inherited.")] = False

@@ -26,4 +26,4 @@ spec:
         - name: "{name}"
           at: spec.template.spec
           labels: {BuildName: "{name}"}
-          podSpec: spec.template.spec
+          podSpec: .

@@ -35,3 +35,9 @@ def _holds(version: str, sign: str, bound: str) -> bool:
     limit = [int(part) for part in bound.split(".")]
     numbers = [int(part) for part in version.split(".")] + [0] * len(limit)
     return bool(_COMPARISONS[sign](numbers[: len(limit)], limit))
+
+
+def minor_version(text: str) -> str:
+    """`1.2` for `v1.2.3`, and nothing for what is no version."""
+    match = _VERSION.fullmatch(text)
+    return ".".join(match[1].split(".")[:2]) if match else ""

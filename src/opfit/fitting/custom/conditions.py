@@ -16,9 +16,9 @@ _CONDITION = re.compile(r"([^<>=]+)(>=|<|=|)(.*)", re.DOTALL)
 
 
 def absolute(section: Cursor, path: str) -> Path:
-    """A path starts at the section, unless it starts with `spec.`."""
-    steps = tuple(path.split("."))
-    return steps if steps[0] == "spec" else section.path + steps
+    """A path starts at the section, unless it starts with `spec.`. A lone `.` is the section itself."""
+    steps = tuple(filter(None, path.split(".")))
+    return steps if steps[:1] == ("spec",) else section.path + steps
 
 
 def expand(cursor: Cursor, pattern: Path, key: str = "") -> Iterator[tuple[Cursor, str]]:

@@ -73,17 +73,18 @@ def _operand(subject: Subject, part: Part, section: Cursor, names: dict[str, str
         ignored_by="" if is_current else f"{subject.recipe.name} {version or 'in its current release'}",
         is_running=is_current or is_written,
         has_own_resources=subject.recipe.spec.sets_resources,
-        pod_path=pod.path if pod and pod.mapping and not subject.key else None,
+        pod_path=pod.path if pod and (pod / "containers" / 0).mapping and not subject.key else None,
     )
 
 
 def _pod_bindings(pod: Cursor) -> dict[str, FieldBinding]:
     """A pod spec that is absent is not created, because one without containers is not valid."""
-    first = pod / "containers" / 0
-    if not first.mapping:
-        return {}
-    bindings = {name: FieldBinding((*pod.path, name)) for name in POD_FIELDS}
-    return bindings | {name: FieldBinding((*first.path, field)) for name, field in CONTAINER_FIELDS.items()}
+    bindings: dict[str, FieldBinding] = {}
+    if isinstance(pod.value, dict):
+        bindings |= {name: FieldBinding((*pod.path, name)) for name in POD_FIELDS}
+    if (first := pod / "containers" / 0).mapping:
+        bindings |= {name: FieldBinding((*first.path, field)) for name, field in CONTAINER_FIELDS.items()}
+    return bindings
 
 
 def _binding(part: Part, field: str | Field, section: Cursor, names: dict[str, str]) -> FieldBinding:

@@ -1,10 +1,9 @@
 """The images and registries that an operator takes as args, env vars or keys of its configuration."""
 
-import re
 from functools import cached_property
 from typing import Any
 
-from opfit.fitting.containers import command_line
+from opfit.fitting.containers import command_line, runs_a_script
 from opfit.fitting.discovery import Sites
 from opfit.fitting.entries import Entry, words_of
 from opfit.fitting.images.compiled import (
@@ -20,7 +19,6 @@ from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.site import ImageSite
 from opfit.fitting.operators import KnownContainer
 from opfit.fitting.ports.inputs import InputReader, Inputs
-from opfit.objects.cursor import Cursor
 from opfit.objects.reference import Reference, parse_prefix, parse_reference
 from opfit.recipes.model import ContainerImage, ContainerPrefix, Option
 from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, with_tag
@@ -162,9 +160,3 @@ class _Reader:
         if option.arg and not runs_a_script(self._cursor):
             return self._list_for(option), f"{option.arg}={placeholder}"
         return None
-
-
-def runs_a_script(container: Cursor) -> bool:
-    line = [item.text for item in command_line(container)]
-    has_shell = any(re.fullmatch(r"(?:.*/)?(?:ba|a|da|z|k)?sh", word) for word in line)
-    return has_shell and any(re.fullmatch(r"-\w*c\w*", word) for word in line[:4])
