@@ -25,7 +25,7 @@ def resource(group, kind, spec="{}", name="x"):
 
 
 def env(*names):
-    return "env: [" + ", ".join(f"{{name: {name}, value: x}}" for name in names) + "]"
+    return "env: [" + ", ".join(f"{{name: {name}, value: '1'}}" for name in names) + "]"
 
 
 def probe(port, path):
@@ -184,6 +184,14 @@ FIXTURES = {
         "jaegertracing/all-in-one:1.65.0 jaegertracing/jaeger-agent:1.62.0",
         "x big-collector big-query big-spark-dependencies big-cassandra-schema-job",
         port=(8383, "--metrics-port=19999"),
+    ),
+    "keda": Fixture(
+        [
+            operator("ghcr.io/kedacore/keda:2.20.0"),
+            resource("keda.sh", "ScaledJob", f"{{jobTargetRef: {{template: {{spec: {POD}}}}}}}"),
+        ],
+        placed="x",
+        port=(8081, "--health-probe-bind-address=:19999"),
     ),
     "koperator": Fixture(
         [
