@@ -1,3 +1,6 @@
+import asyncio
+
+from opfit.controller.admission.server import Application
 from opfit.controller.health import Heartbeat
 from opfit.controller.reconciling.backoff import Backoff, Backoffs
 
@@ -39,12 +42,19 @@ def test_each_pause_doubles_up_to_six_hours_and_forgetting_starts_over():
     assert pause_lasts(10)
 
 
-def test_a_loop_that_stops_beating_is_unhealthy():
+def test_a_loop_that_stops_beating_fails_the_liveness_probe():
     clock = Clock()
-    heartbeat = Heartbeat(clock)
-    clock.now = 170
-    assert heartbeat.is_healthy()
-    clock.now = 190
-    assert not heartbeat.is_healthy()
+    heartbeat, sent = Heartbeat(clock), []
+    application = Application(None, None, {"/healthz": heartbeat.is_healthy})
+
+    async def send(message):
+        sent.append(message)
+
+    def status_at(seconds):
+        clock.now = seconds
+        asyncio.run(application({"scheme": "http", "path": "/healthz"}, None, send))
+        return sent[-2]["status"]
+
+    assert (status_at(170), status_at(190)) == (200, 503)
     heartbeat.beat()
-    assert heartbeat.is_healthy()
+    assert status_at(200) == 200

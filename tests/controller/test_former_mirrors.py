@@ -31,3 +31,10 @@ def test_an_image_from_a_former_mirror_follows_under_its_upstream_name(old, new,
     result = fit(objects, following(before.images.mirrors, after, objects))
     assert pod_of(result.resources[0].body)["containers"][0]["image"] == expected
     assert [each for each in result.findings if each.severity == "error"] == []
+
+
+def test_a_registry_prefix_follows_too():
+    before, after = (profile({"images": {"mirrors": [{"to": each}]}}) for each in ("old.test", "new.test"))
+    objects = resources([workload("{args: [--image-registry=old.test/quay.io/acme]}")])
+    result = fit(objects, following(before.images.mirrors, after, objects))
+    assert pod_of(result.resources[0].body)["containers"][0]["args"] == ["--image-registry=new.test/quay.io/acme"]

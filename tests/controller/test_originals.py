@@ -83,3 +83,25 @@ def test_a_field_that_fitting_never_records_is_refused(field, section):
 def test_a_text_that_is_no_record_is_refused(text, cause):
     with pytest.raises(UnreadableRecordError, match=cause):
         parse_record(text)
+
+
+def test_no_valid_record_breaks_restoring_or_the_rest_of_a_batch():
+    live = workload("{env: [{name: A, value: b}], resources: {limits: {cpu: 1}}}", "{tolerations: [{key: a}]}")
+    container = ["spec", "template", "spec", "containers", {"name": "main"}]
+    paths = [
+        [*container, "env", {"name": "A"}, "value"],
+        [*container, "resources", "limits", "cpu"],
+        [*container[:3], "tolerations", "a"],
+    ]
+    values = [None, 1, "b", True, [], {}, [1], [{"name": "main"}], {"name": "A"}, [{"key": "a"}], {"containers": 1}]
+    wanted = profile(
+        "{tolerations: [{key: b, operator: Exists}], images: {mirrors: [{to: m.test}]}, proxy: {http: 'http://p'}}"
+    )
+    for seed in range(300 * generate.SCALE):
+        random = Random(seed)
+        path = random.choice(paths)[: random.randint(1, 8)]
+        field = {"path": path, "made": random.randrange(len(path)), "setting": random.random() < 0.7}
+        field |= {key: random.choice(values) for key in ("was", "fitted") if random.random() < 0.8}
+        original = restored(live, parse_record(json.dumps({"format": 1, "fields": [field]})), lambda *_: False)
+        plans = plan_batch([subject(original), subject(workload(name="other"))], wanted, Context(is_whole=False))
+        assert "m.test" in next(str(plan.desired) for plan in plans if plan.subject.key.name == "other")

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from opfit.controller.telemetry import surviving
 from opfit.fitting.images.finders import find_images
 from opfit.fitting.images.mapping import Route, mapper_for
 from opfit.objects.reference import Reference, is_under, parse_prefix, parse_reference
@@ -16,17 +17,30 @@ from opfit.objects.resource import Resource
 from opfit.profile.model import Mirror
 from opfit.profile.profile import Profile
 
+_ANY_IMAGE = "/any/image"
+
 
 def following(former: Sequence[Mirror], profile: Profile, resources: Iterable[Resource]) -> Profile:
-    """The profile, with an override for each image of these objects that a former mirror had moved."""
+    """The profile, with a rule for each image and registry prefix of these objects that a former mirror had moved."""
     if not former or not profile.images.mirrors:
         return profile
-    references = dict.fromkeys(site.reference for site in find_images(resources).images)
-    targets = {reference.normal: _new_place(reference, former, profile) for reference in references}
-    overrides = [
-        {"from": source, "to": target.normal, "optional": True} for source, target in targets.items() if target
-    ]
-    return profile.then({"images": {"overrides": overrides}}) if overrides else profile
+    overrides: dict[str, str] = {}
+    mirrors: dict[str, str] = {}
+    for resource in resources:
+        with surviving("former mirrors"):
+            found = find_images([resource])
+            for site in found.images:
+                if target := _new_place(site.reference, former, profile):
+                    overrides[site.reference.normal] = target.normal
+            for prefix in (site.normal for site in found.prefixes):
+                # A prefix goes where any image under it would go.
+                image = parse_reference(prefix + _ANY_IMAGE)
+                if image and (target := _new_place(image, former, profile)) and target.name.endswith(_ANY_IMAGE):
+                    mirrors[prefix] = target.name.removesuffix(_ANY_IMAGE)
+    if not overrides and not mirrors:
+        return profile
+    rules = {"overrides": overrides, "mirrors": mirrors}
+    return profile.then({"images": {name: [{"from": a, "to": b} for a, b in rules[name].items()] for name in rules}})
 
 
 def _new_place(image: Reference, former: Sequence[Mirror], profile: Profile) -> Reference | None:

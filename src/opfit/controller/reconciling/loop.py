@@ -7,6 +7,7 @@ from typing import NamedTuple
 from opfit.cluster.olm import CSV
 from opfit.controller.cache import Key
 from opfit.controller.reconciling.manager import Manager
+from opfit.controller.reconciling.plan import Problem
 from opfit.controller.reconciling.pod_watch import PodWatch
 from opfit.controller.reconciling.publishing import publish
 from opfit.controller.reconciling.pull_secrets import PullSecrets
@@ -15,6 +16,7 @@ from opfit.controller.reconciling.status import Observed
 from opfit.controller.reconciling.writer import Result
 from opfit.controller.scope import Layers
 from opfit.controller.telemetry import METRICS, in_background, surviving
+from opfit.results.codes import Code
 
 _TICK_SECONDS = 1
 _GATHER_SECONDS = 0.05
@@ -99,7 +101,8 @@ class _Term:
         with surviving("pull secrets"):
             self._secrets.sync()
         profiles = self._manager.scope.profiles
-        for namespace, keys in self._work(changed).items():
+        work = self._work(changed)
+        for namespace, keys in work.items():
             self._manager.heartbeat.beat()
             # A namespace that fails is missing from `_applied`, and so is tried again whole.
             layers, before = self._manager.scope.layers(namespace), self._applied.pop(namespace, None)
@@ -116,7 +119,8 @@ class _Term:
         if time.monotonic() - self._published > _TICK_SECONDS / 2 and profiles is self._manager.scope.profiles:
             self._published = time.monotonic()
             backoffs = [backoff for each in self._backoffs for backoff in each.current()]
-            problems = list(self._secrets.problems.values())
+            unfinished = [name for name in work if name not in self._applied]
+            problems = [*self._secrets.problems.values(), *map(_unfinished, unfinished)]
             publish(
                 self._manager,
                 profiles,
@@ -155,3 +159,8 @@ class _Term:
         for key, result in results.items():
             pause = min(former[key].pause * 2, _LONGEST_RETRY) if key in former else _FIRST_RETRY[result]
             self._retries[key] = _Retry(time.monotonic() + pause, pause)
+
+
+def _unfinished(namespace: str) -> Problem:
+    message = "the controller could not finish with this namespace, and keeps trying: its log says why"
+    return Problem(namespace, f"Namespace/{namespace}", Code.CLUSTER_UNREADABLE, message, is_failure=True)

@@ -122,12 +122,19 @@ def movers_of(resource: Resource, movers: Sequence[Workload]) -> list[Workload]:
     return found or list(movers)
 
 
+def crashed(key: Key, error: Exception) -> Problem:
+    """For an error that an object's own content has caused."""
+    log("cannot be fitted", logging.ERROR, object=key, namespace=key.namespace, error=repr(error))
+    return Problem.failure(
+        key, Code.VALUE_INVALID, f"{key}, or its recorded original, has a shape that opfit cannot fit"
+    )
+
+
 def _crash(subject: Subject, profile: Profile, context: Context) -> Problem | None:
     try:
         _plan_together([subject], profile, context)
     except Exception as error:
-        log("cannot be fitted", logging.ERROR, object=subject.key, namespace=subject.key.namespace, error=repr(error))
-        return Problem.failure(subject.key, Code.VALUE_INVALID, f"{subject.key} has a shape that opfit cannot fit")
+        return crashed(subject.key, error)
     return None
 
 

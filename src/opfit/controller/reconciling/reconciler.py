@@ -15,7 +15,7 @@ from opfit.controller.names import DAEMON_SET
 from opfit.controller.originals import changed_fields, restored
 from opfit.controller.reconciling.batches import Batcher
 from opfit.controller.reconciling.manager import Manager
-from opfit.controller.reconciling.plan import Plan, Problem, Subject
+from opfit.controller.reconciling.plan import Plan, Problem, Subject, crashed
 from opfit.controller.reconciling.port_moves import CheckedPlans, plan_whole_moves
 from opfit.controller.reconciling.records import Records, embedded
 from opfit.controller.reconciling.writer import Result, Writer, managed_fields_of
@@ -112,7 +112,10 @@ class Reconciler:
                 continue
             subject = self._subject(key, whole)
             if whole.is_owned and (key.is_workload or key.is_custom):
-                owned.append(self._plan_owned(subject, layers))
+                try:
+                    owned.append(self._plan_owned(subject, layers))
+                except Exception as error:
+                    owned.append(Plan(subject, problems=[crashed(key, error)]))
             else:
                 subjects.append(subject)
         context = Context(
