@@ -1,7 +1,23 @@
 """What the install tests share."""
 
+import base64
+
 from tests.support.cli import opfit
-from tests.support.objects import write
+from tests.support.objects import as_yaml, write
+
+
+def write_chart(directory, templates, values=""):
+    (directory / "templates").mkdir(parents=True, exist_ok=True)
+    (directory / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 1.0.0}")
+    (directory / "values.yaml").write_text(values)
+    (directory / "templates" / "all.yaml").write_text(templates)
+    return directory
+
+
+def hook(body, events, weight=0, policy=""):
+    annotations = {"helm.sh/hook": events, "helm.sh/hook-weight": str(weight)}
+    annotations |= {"helm.sh/hook-delete-policy": policy} if policy else {}
+    return body | {"metadata": {"name": body["metadata"]["name"], "annotations": annotations}}
 
 
 class Releases:
@@ -24,8 +40,20 @@ class Releases:
     def uninstall(self, *flags, **options):
         return opfit("uninstall", "demo", "-n", self.namespace, *flags, **options)
 
+    def chart(self, templates, values=""):
+        """Writes a chart with this one file of templates, and gives the arguments that name it and the release."""
+        directory = write_chart(self.source.with_name("chart"), templates, values)
+        return directory, "--name", "demo", "-n", self.namespace
+
+    def kubectl(self, *arguments, bodies=()):
+        return self.cluster.kubectl("-n", self.namespace, *arguments, input=as_yaml(*bodies))
+
+    def secret(self, name):
+        data = self.get("secrets", name).get("data", {})
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
     def path(self, plural, name=""):
-        groups = {"deployments": "apps/v1", "jobs": "batch/v1"}
+        groups = {"deployments": "apps/v1", "statefulsets": "apps/v1", "jobs": "batch/v1"}
         root = f"/apis/{groups[plural]}" if plural in groups else "/api/v1"
         return f"{root}/namespaces/{self.namespace}/{plural}/{name}".rstrip("/")
 

@@ -200,7 +200,7 @@ def test_a_namespace_that_is_there_is_shared_and_a_missing_one_needs_the_flag(re
     assert releases.names("configmaps") == {"config"}
 
 
-def test_a_charts_hooks_run_in_order_and_its_randomness_is_reported(releases, cluster, tmp_path):
+def test_a_charts_hooks_run_in_order_and_only_when_something_changes(releases, cluster, tmp_path):
     def hook(name, events, weight, kind="Job"):
         annotations = {
             "helm.sh/hook": events,
@@ -220,10 +220,10 @@ def test_a_charts_hooks_run_in_order_and_its_randomness_is_reported(releases, cl
     ]
     random = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: r}, data: {r: {{ randAlpha 9 }}, v: {{ .Capabilities.KubeVersion.Version }} }}\n"
     (chart / "templates" / "all.yaml").write_text(as_yaml(*hooks, workload(namespace="")) + random)
-    for expected in (["Job/b", "Job/a", "ConfigMap/r", "Deployment/app", "Job/c"], ["ConfigMap/r", "Job/c"]):
+    for expected in (["Job/b", "Job/a", "ConfigMap/r", "Deployment/app", "Job/c"], []):
         said = opfit("install", chart, "--name", "demo", "-n", releases.namespace).stderr
         assert [line.split()[1] for line in said.splitlines() if line.startswith(("created", "configured"))] == expected
-        assert said.index("[hook-not-run]") < said.index("[chart-unstable]") < said.index("created")
+        assert "Job/d is a pre-delete hook" in said
     assert (releases.names("jobs"), releases.get("configmaps", "r")["data"]["v"]) == (
         set(),
         cluster.get("/version")["gitVersion"],

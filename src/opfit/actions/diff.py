@@ -1,13 +1,14 @@
 """`diff`: the plan of an install, as a unified diff."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opfit.actions.install import InstallOptions, PlannedInstall, plan_install
 from opfit.actions.release import Release
 from opfit.cluster.client import Client
 from opfit.cluster.release.difference import plan_diff
-from opfit.objects.resource import Resource
+from opfit.data.paths import lookup
+from opfit.objects.resource import Body, Resource
 from opfit.results.findings import Finding, has_errors
 
 _DEFAULTS = InstallOptions(skip_checks=True, create_namespace=True)
@@ -19,6 +20,8 @@ class Difference:
 
     text: str
     findings: list[Finding]
+    # What stays as it is, in words.
+    notes: Sequence[str] = ()
 
     @property
     def ok(self) -> bool:
@@ -29,10 +32,18 @@ def diff(
     client: Client, release: Release, options: InstallOptions = _DEFAULTS, related: Sequence[Resource] = ()
 ) -> Difference:
     """By default it runs no checks, and takes it that missing namespaces will be created."""
-    return diff_of(plan_install(client, release, options, related))
+    return diff_of(plan_install(client, release, replace(options, dry_run=True), related))
 
 
 def diff_of(planned: PlannedInstall) -> Difference:
-    if planned.plan is None or not planned.ok:
+    if planned.installation is None or not planned.ok:
         return Difference("", planned.findings)
-    return Difference("".join(plan_diff(planned.client, planned.plan, planned.options.delete_data)), planned.findings)
+    plan = planned.installation.plan
+    variables = _variables(planned.installation.profile) | _variables(plan.stored.inventory.profile)
+    return Difference("".join(plan_diff(plan, variables)), planned.findings, planned.notes)
+
+
+def _variables(profile: Body) -> set[str]:
+    """The environment variables that a profile sets. People pass tokens that way."""
+    entries = lookup(profile, "spec", "components") or ()
+    return {variable["name"] for entry in entries for variable in entry.get("env") or ()}

@@ -1,46 +1,64 @@
-"""Reading and fitting a release for one cluster, as `check --cluster`, `diff` and `install` all do."""
+"""Reading and fitting a release for one cluster, as `check --cluster`, `mirror --cluster`, `diff` and `install` do."""
 
+import contextlib
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from opfit.actions.release import Release
+from opfit.checks.upgrade import has_upgrade_rules, upgrade_findings
+from opfit.cluster import packages, parallel
+from opfit.cluster.chart_view import ChartView
 from opfit.cluster.client import Client
+from opfit.cluster.errors import ApiError
 from opfit.cluster.facts import ClusterReader
-from opfit.cluster.olm import is_openshift, without_second_group
+from opfit.cluster.olm import is_openshift
 from opfit.cluster.release.inventory import RELEASE_KEY, ReleaseRef
 from opfit.fitting.engine import Fitted
+from opfit.objects.hooks import hook_events
 from opfit.objects.resource import Resource
-from opfit.sources.load import as_source
-from opfit.sources.options import Chart, Package, Source
+from opfit.results.findings import Finding
+from opfit.sources.load import ChartRenderer, as_source
+from opfit.sources.options import Package
+from opfit.sources.unstable import Renderer
 
 
 def release_ref(client: Client, release: Release) -> ReleaseRef:
     return ReleaseRef(release.name, release.namespace or client.namespace)
 
 
-def load_for_cluster(client: Client, release: Release, *, is_upgrade: bool = False) -> list[Resource]:
+def load_for_cluster(client: Client, release: Release, render: ChartRenderer | None = None) -> list[Resource]:
+    """Charts see the cluster as they would under Helm. Hooks of every kind are among the objects."""
     ref = release_ref(client, release)
-    sources = [_for_cluster(client, as_source(source), is_upgrade) for source in release.sources]
-    resources = replace(release, sources=sources, namespace=ref.namespace).load()
-    return without_second_group(client, resources, (RELEASE_KEY, str(ref)))
+    sources = [
+        replace(source, on_openshift=is_openshift(client)) if isinstance(source, Package) else source
+        for source in map(as_source, release.sources)
+    ]
+    render = render or Renderer(ChartView(client).render, twice=False)
+    resources = replace(release, sources=sources, namespace=ref.namespace).load(render)
+    return packages.for_cluster(client, resources, (RELEASE_KEY, str(ref)))
 
 
 def fit_for_cluster(
     client: Client, release: Release, resources: list[Resource], related: Sequence[Resource] = ()
 ) -> tuple[Fitted, ClusterReader]:
+    """`related` are objects that the cluster is going to have."""
     reader = ClusterReader(client)
     live = reader.related(resources, accounts=release.profile.sets("imagePullSecrets"))
-    return release.fit(resources, [*related, *live]), reader
+    return release.fit(resources, [*live, *related]), reader
 
 
-def _for_cluster(client: Client, source: Source, is_upgrade: bool) -> Source:
-    if isinstance(source, Package):
-        return replace(source, on_openshift=is_openshift(client))
-    if not isinstance(source, Chart):
-        return source
-    # This is what `helm install` would learn from the cluster.
-    versions = [version for group in client.discovery.groups().values() for version in group]
-    kinds = [f"{version}/{kind}" for version in versions for kind in client.discovery.kinds_if_reachable(version)]
-    kube_version = client.request("GET", "/version")["gitVersion"]
-    return replace(source, kube_version=kube_version, api_versions=[*versions, *kinds], is_upgrade=is_upgrade)
+def cluster_findings(client: Client, release: Release, fitted: Fitted) -> list[Finding]:
+    """What stands against putting these objects in place of the live ones. An install learns it from its plan."""
+
+    def judge(new: Resource) -> list[Finding]:
+        with contextlib.suppress(ApiError):
+            kind = client.discovery.kind(new.api_version, new.kind)
+            if live := kind and client.get(kind, new.name, new.namespace or client.namespace):
+                return upgrade_findings(Resource(live), new, old_is_live=True)
+        return []
+
+    # Hooks and Jobs are deleted and made again.
+    judged = [e for e in fitted.resources if e.name and has_upgrade_rules(e) and e.kind != "Job" and not hook_events(e)]
+    findings = [finding for found in parallel.each(judge, judged) for finding in found]
+    return release.profile.without_accepted([*findings, *packages.package_findings(client, fitted.resources)])

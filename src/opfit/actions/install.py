@@ -2,32 +2,30 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from msgspec.structs import replace
-
-from opfit.actions.in_cluster import fit_for_cluster, load_for_cluster, release_ref
+from opfit.actions.in_cluster import release_ref
+from opfit.actions.prepare import Prepared, checked, objects_of, prepare
 from opfit.actions.release import Release
-from opfit.checks.engine import check
 from opfit.cluster.client import Client
 from opfit.cluster.release import install as installing
-from opfit.cluster.release.desired import desired_objects
-from opfit.cluster.release.hooks import hooks_not_run, is_installed
-from opfit.cluster.release.inventory import ReleaseRef, read_inventory
+from opfit.cluster.release.desired import Desired
+from opfit.cluster.release.helm_record import HelmRecord, helm_release_of, read_helm_record
+from opfit.cluster.release.install import Installation
+from opfit.cluster.release.inventory import ReleaseRef, Stored, fits, read_inventory
 from opfit.cluster.release.lock import wait_until_free
 from opfit.cluster.release.operation import Operation
-from opfit.cluster.release.plan import Plan, make_plan, server_dry_run
-from opfit.cluster.release.progress import SILENT, Outcome, Progress
-from opfit.cluster.release.removal import announce_removal
+from opfit.cluster.release.plan import Plan, PlanOptions, make_plan, missing_namespaces
+from opfit.cluster.release.progress import SILENT, Outcome, Progress, ask
+from opfit.cluster.release.removal import data_at_stake, kept_lines
 from opfit.fitting.engine import Fitted
 from opfit.objects.crds import defined_kind, is_crd
 from opfit.objects.resource import Resource
 from opfit.results.codes import Code
-from opfit.results.findings import Finding, as_errors, has_errors, listing, warning
-from opfit.sources.load import as_source
-from opfit.sources.options import Chart, Package
-from opfit.system.errors import InputError, OperationError
+from opfit.results.findings import Finding, as_errors, error, has_errors, listing
+from opfit.system.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +41,10 @@ class InstallOptions:
     adopt: bool = False
     delete_data: bool = False
     regenerate: bool = False
+    reset_values: bool = False
     recreate: Sequence[str] = ()
+    # The fleet that the release belongs to. Without one, it stays in the fleet that it was in.
+    fleet: str = ""
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,20 @@ class PlannedInstall:
     client: Client
     release: Release
     options: InstallOptions
+    related: Sequence[Resource]
     ref: ReleaseRef
-    fitted: Fitted
+    prepared: Prepared
+    # The Helm release whose place it takes.
+    helm: HelmRecord | None
     findings: list[Finding]
     # There is none where an error was found before the objects could be compared with the cluster.
-    plan: Plan | None = None
-    new_namespaces: Sequence[str] = ()
+    installation: Installation | None = None
+    # What stays as it is, in words.
+    notes: Sequence[str] = ()
+
+    @property
+    def fitted(self) -> Fitted:
+        return self.prepared.fitted
 
     @property
     def ok(self) -> bool:
@@ -82,74 +91,143 @@ def plan_install(
     """Writes nothing. `related` are the objects of releases that will have been installed by then."""
     if not release.name:
         raise InputError("a release needs a name to be installed under")
-    ref = release_ref(client, release)
-    stored = read_inventory(client, ref)
-    sources = list(map(as_source, release.sources))
-    is_upgrade = stored.inventory.status != "uninstalled" and stored.inventory.revision > 0
-    loading = replace(release, without_olm=release.without_olm or not any(isinstance(s, Package) for s in sources))
-    resources = load_for_cluster(client, loading, is_upgrade=is_upgrade)
-    own = list(hooks_not_run(resources))
-    if charts := [source for source in sources if isinstance(source, Chart)]:
-        own += _unstable(resources, load_for_cluster(client, replace(loading, sources=charts), is_upgrade=is_upgrade))
-    fitted, reader = fit_for_cluster(client, loading, list(filter(is_installed, resources)), related)
-    coming = {each.name for each in related if each.kind == "Namespace"}
-    findings = fitted.findings
-    if not options.skip_checks:
-        facts = reader.facts(fitted)
-        crds = [each for each in related if is_crd(each)]
-        kinds = set(map(defined_kind, crds))
-        facts = dataclasses.replace(
-            facts,
-            creates_namespaces=options.create_namespace,
-            crds=[*facts.crds, *crds],
-            serves={
-                key: served for key, served in facts.serves.items() if (key[0].partition("/")[0], key[1]) not in kinds
-            },
-            namespaces=None if facts.namespaces is None else {name: {} for name in coming} | dict(facts.namespaces),
+    stored = read_inventory(client, release_ref(client, release))
+    if not options.adopt or stored.inventory.is_installed:
+        return _planned(client, release, options, related, stored, None)
+    helm = _helm_record(client, stored.release, options)
+    planned = _planned(client, release, options, related, stored, helm)
+    # A record may be stale, or go by another name. The objects themselves say which Helm release has them.
+    if planned.installation and (holder := _helm_holder(planned.installation.plan)) != (helm and helm.release):
+        return _planned(
+            client, release, options, related, stored, _helm_record(client, holder, options) if holder else None
         )
-        findings = check(fitted, facts).findings
-    findings = [*findings, *release.profile.without_accepted(own)]
-    planned = PlannedInstall(client, release, options, ref, fitted, as_errors(findings) if options.strict else findings)
-    if not planned.ok:
-        return planned
-    objects = desired_objects(client, fitted.resources, fitted.sites.known, ref)
-    missing = [name for name in installing.missing_namespaces(client, ref, objects) if name not in coming]
-    if missing and not options.create_namespace:
-        raise OperationError(f"the namespace {listing(missing)} does not exist\nfix: add --create-namespace")
-    plan = make_plan(client, stored, objects, adopt=options.adopt)
-    if options.dry_run:
-        server_dry_run(client, plan)
-    return dataclasses.replace(planned, plan=plan, new_namespaces=missing)
+    return planned
 
 
 def apply_install(planned: PlannedInstall, progress: Progress = SILENT) -> Outcome:
     """If the release has changed since it was planned, it is planned again. Several may run side by side."""
     client, options = planned.client, planned.options
     operation = Operation(client, progress, time.monotonic() + options.timeout)
-    while (plan := planned.plan) and planned.ok:
-        announce_removal(client, plan.leaving, progress, delete_data=options.delete_data, asks=not options.dry_run)
-        unchanged = [("unchanged", step.desired.id) for step in plan.steps if step.action == "unchanged"]
+    while (installation := planned.installation) and planned.ok:
+        plan = installation.plan
+        for line in planned.notes:
+            progress.note(line)
+        recreated = [str(step.desired.id) for step in plan.steps if step.destroys_data]
+        ask(progress, "--delete-data deletes:", [*data_at_stake(client, plan.leaving), *recreated], options.dry_run)
+        if plan.is_large_prune and not options.dry_run:
+            ask(
+                progress, "most of the release is deleted:", [str(each.id) for each in plan.leaving if each.goes], False
+            )
+        operation.said |= {finding.message for finding in plan.findings}
         if options.dry_run:
-            for step in (step for step in plan.steps if step.action != "unchanged"):
-                operation.done(step.action, step.desired.id)
-            for each in (each for each in plan.leaving if each.goes(options.delete_data)):
-                operation.done("deleted", each.id)
+            installing.pretend(operation, installation)
+        if options.dry_run or installing.install(operation, installation, wait=options.wait):
+            unchanged = [("unchanged", step.desired.id) for step in plan.steps if step.action == "unchanged"]
             return Outcome(planned.ref, [*operation.results, *unchanged], planned.findings)
-        profile = planned.release.profile.as_document(planned.ref.name)
-        settings = installing.InstallOptions(profile, list(planned.new_namespaces), options.wait, options.delete_data)
-        if installing.install(operation, plan, settings):
-            return Outcome(planned.ref, [*operation.results, *unchanged], planned.findings)
-        wait_until_free(client, planned.ref, operation.deadline, progress.note)
-        known, planned = planned.findings, plan_install(client, planned.release, options)
+        stored = wait_until_free(client, planned.ref, operation.deadline, progress.note)
+        known = planned.findings
+        planned = _compared(dataclasses.replace(planned, findings=[e for e in known if e not in plan.findings]), stored)
         progress.report([each for each in planned.findings if each not in known])
     return Outcome(planned.ref, findings=planned.findings)
 
 
-def _unstable(first: list[Resource], second: list[Resource]) -> Iterator[Finding]:
-    bodies = {(each.label, each.namespace): each.outline for each in first}
-    for each in second:
-        if bodies.get((each.label, each.namespace)) != each.outline and is_installed(each):
-            message = f"the chart renders {each.label} differently each time, so every install changes it"
-            yield warning(
-                Code.CHART_UNSTABLE, each, message, "set the generated value, such as a certificate, with --values"
-            )
+def _helm_record(client: Client, release: ReleaseRef, options: InstallOptions) -> HelmRecord | None:
+    return read_helm_record(client, release, with_values=not options.reset_values)
+
+
+def _helm_holder(plan: Plan) -> ReleaseRef | None:
+    holders = [helm_release_of(step.live) for step in plan.steps if step.action == "adopted"]
+    return plan.stored.release if plan.stored.release in holders else next(filter(None, holders), None)
+
+
+def _values(stored: Stored, helm: HelmRecord | None, options: InstallOptions) -> dict[str, Any]:
+    """Those of an adopted Helm release stay with the release, or the next install would lose them."""
+    if options.reset_values:
+        return {}
+    return helm.values if helm else stored.inventory.values
+
+
+def _planned(
+    client: Client,
+    release: Release,
+    options: InstallOptions,
+    related: Sequence[Resource],
+    stored: Stored,
+    helm: HelmRecord | None,
+) -> PlannedInstall:
+    is_upgrade, values = stored.inventory.is_installed or helm is not None, _values(stored, helm, options)
+    prepared = prepare(client, release, related, is_upgrade=is_upgrade, values=values, regenerate=options.regenerate)
+    if options.skip_checks:
+        findings = prepared.fitted.findings
+    else:
+        findings = checked(client, prepared, related, creates_namespaces=options.create_namespace)
+    planned = PlannedInstall(client, release, options, related, stored.release, prepared, helm, [])
+    planned = _with_findings(planned, [*findings, *prepared.findings])
+    return _compared(planned, stored) if planned.ok else planned
+
+
+def _with_findings(planned: PlannedInstall, findings: list[Finding]) -> PlannedInstall:
+    findings = planned.release.profile.without_accepted(dict.fromkeys(findings))
+    findings = as_errors(findings) if planned.options.strict else findings
+    return dataclasses.replace(planned, findings=[*planned.findings, *findings])
+
+
+def _compared(planned: PlannedInstall, stored: Stored) -> PlannedInstall:
+    """With the plan against the cluster as it is now."""
+    client, options, ref, related = planned.client, planned.options, planned.ref, planned.related
+    objects = _with_requests(objects_of(client, planned.prepared, ref), options)
+    coming = {each.name for each in related if each.kind == "Namespace"}
+    missing = [name for name in missing_namespaces(client, ref, objects) if name not in coming]
+    if missing and not options.create_namespace:
+        message = f"the namespace {listing(missing)} does not exist"
+        return _with_findings(planned, [error(Code.NAMESPACE_MISSING, None, message, "add --create-namespace")])
+    settings = PlanOptions(
+        is_upgrade=stored.inventory.is_installed or planned.helm is not None,
+        adopt=options.adopt,
+        delete_data=options.delete_data,
+        thoroughly=options.dry_run or options.strict,
+        looked_up=planned.prepared.looked_up,
+        coming_kinds={defined_kind(each) for each in related if is_crd(each)},
+    )
+    plan = make_plan(client, stored, objects, settings)
+    profile = planned.release.profile.as_document(ref.name)
+    installation = Installation(
+        plan, profile, _values(stored, planned.helm, options), missing, options.fleet or stored.inventory.fleet
+    )
+    findings = list(plan.findings)
+    if not fits(installation.pending, profile):
+        message = f"the inventory of these {len(plan.pending_items)} objects does not fit in a Secret"
+        findings.append(error(Code.RELEASE_TOO_LARGE, None, message, "split them into several releases"))
+    notes = [*_adoption_notes(planned.helm, installation), *kept_lines(plan.leaving)]
+    if plan.acts:
+        notes += [f"{'kept':10} {each}: its generated values; --regenerate replaces them" for each in plan.kept_values]
+    notes += [
+        f"{'kept':10} {step.desired.id}: its {step.kept_replicas} replicas, which another manager set"
+        for step in plan.steps
+        if step.kept_replicas is not None
+    ]
+    return _with_findings(dataclasses.replace(planned, installation=installation, notes=notes), findings)
+
+
+def _with_requests(objects: list[Desired], options: InstallOptions) -> list[Desired]:
+    labels = {each.id.label.lower() for each in objects}
+    if unknown := [text for text in options.recreate if text.lower() not in labels]:
+        raise InputError(f"--recreate {listing(unknown)}: the sources have no such object; give it as KIND/NAME")
+    named = {text.lower() for text in options.recreate}
+    return [
+        dataclasses.replace(each, regenerates=options.regenerate, may_recreate=each.id.label.lower() in named)
+        for each in objects
+    ]
+
+
+def _adoption_notes(helm: HelmRecord | None, installation: Installation) -> list[str]:
+    notes = []
+    if installation.values:
+        keys = listing(installation.values, 6)
+        notes.append(f"{'kept':10} the values of the adopted Helm release ({keys}); --reset-values drops them")
+    wanted = {step.desired.id.label for step in installation.plan.steps}
+    if helm and (left := [each.label for each in helm.objects if each.label not in wanted]):
+        notes.append(
+            f"{'kept':10} {listing(left)}: the Helm release {helm.release.name} made them, and the sources lack them"
+        )
+    return notes

@@ -10,8 +10,9 @@ from opfit.cluster.release import uninstall as uninstalling
 from opfit.cluster.release.inventory import ReleaseRef, Stored, list_inventories
 from opfit.cluster.release.lock import wait_until_free
 from opfit.cluster.release.operation import Operation
-from opfit.cluster.release.progress import SILENT, Outcome, Progress
-from opfit.cluster.release.removal import announce_removal, find_leaving
+from opfit.cluster.release.progress import SILENT, Outcome, Progress, ask
+from opfit.cluster.release.removal import data_at_stake, kept_lines
+from opfit.results.findings import has_errors
 from opfit.system.errors import OperationError
 
 
@@ -41,14 +42,17 @@ def uninstall(
             )
         if stored.inventory.status == "uninstalled" and not delete_data:
             raise OperationError(f"the release {release} is uninstalled already; --delete-data removes what was kept")
-        needed = uninstalling.others_objects(client, release) if delete_data else []
-        leaving = find_leaving(client, release, [item.id for item in stored.inventory.items], needed)
-        announce_removal(client, leaving, progress, delete_data=delete_data, asks=not options.dry_run)
+        plan = uninstalling.plan_removal(client, stored, delete_data=delete_data, with_hooks=options.run_hooks)
+        progress.report(plan.findings)
+        if has_errors(plan.findings):
+            return Outcome(release, findings=plan.findings)
+        for line in kept_lines(plan.leaving):
+            progress.note(line)
+        ask(progress, "--delete-data deletes:", list(data_at_stake(client, plan.leaving)), options.dry_run)
         if options.dry_run:
-            for each in (each for each in leaving if each.goes(delete_data)):
-                operation.done("deleted", each.id)
-        if options.dry_run or uninstalling.uninstall(operation, stored, leaving, delete_data=delete_data):
-            return Outcome(release, operation.results)
+            uninstalling.pretend(operation, plan)
+        if options.dry_run or uninstalling.uninstall(operation, plan):
+            return Outcome(release, operation.results, plan.findings)
 
 
 def list_releases(client: Client, namespace: str = "", *, with_uninstalled: bool = False) -> list[Stored]:

@@ -9,7 +9,7 @@ from opfit.actions.release import Release
 from opfit.cli import releases
 from opfit.cli.cluster_options import ClusterChoice, cluster_options
 from opfit.cli.options import release_options, strict_option
-from opfit.cli.output import emit, printable, report
+from opfit.cli.output import emit, printable, report, say
 from opfit.system.errors import OpfitError
 
 _FAILURE = 2
@@ -17,7 +17,7 @@ _FAILURE = 2
 
 @click.command("diff")
 @release_options
-@releases.adopt_option
+@releases.plan_options
 @releases.delete_data_option
 @cluster_options
 @strict_option
@@ -30,5 +30,7 @@ def command(release: Release, cluster: ClusterChoice, **flags: Any) -> None:
         error.status = _FAILURE
         raise
     report(difference.findings, status=_FAILURE)
+    for line in difference.notes:
+        say(line)
     emit(printable(difference.text))
     sys.exit(1 if difference.text else 0)

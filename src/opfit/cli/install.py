@@ -20,7 +20,7 @@ from opfit.cli.progress import TerminalProgress, summary
 @releases.timeout_option
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing.")
 @click.option("--skip-checks", is_flag=True, help="Do not run `check --cluster` first.")
-@releases.adopt_option
+@releases.plan_options
 @releases.delete_data_option
 @releases.yes_option
 @cluster_options
@@ -34,7 +34,6 @@ def command(release: Release, cluster: ClusterChoice, output: str, yes: bool, **
     releases.need_name(release.name)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     client, options, progress = cluster.connect(), InstallOptions(**flags), TerminalProgress(yes=yes)
-    client.transport.on_warning = progress.warn
     outcome = install(client, release, options, progress)
     if not outcome.ok:
         sys.exit(1)

@@ -19,7 +19,6 @@ class TerminalProgress(Progress):
         self._yes = yes
         self._lock = threading.Lock()
         self._states: Mapping[ObjectRef, str] = {}
-        self._warned: set[str] = set()
         self._live: Any = None
 
     def report(self, findings: Sequence[Finding]) -> None:
@@ -35,12 +34,6 @@ class TerminalProgress(Progress):
     def note(self, text: str) -> None:
         with self._lock:
             say(text)
-
-    def warn(self, text: str) -> None:
-        """What the server says of an object that it takes, such as that its pods will break a security standard."""
-        if text not in self._warned:
-            self._warned.add(text)
-            self.note(f"warning: the API server says: {text}")
 
     def done(self, action: str, identity: ObjectRef) -> None:
         self.note(f"{action:10} {identity}")

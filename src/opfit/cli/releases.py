@@ -2,16 +2,34 @@
 
 import click
 
-from opfit.cli.options import duration
+from opfit.cli.options import Command, duration
 
 timeout_option = click.option(
     "--timeout", default="5m", metavar="TIME", callback=duration, help="How long to wait. Default: 5m."
 )
-adopt_option = click.option("--adopt", is_flag=True, help="Take over objects that kubectl or Helm installed.")
 delete_data_option = click.option(
-    "--delete-data", is_flag=True, help="Also delete CRDs, namespaces, volume claims and custom resources."
+    "--delete-data", is_flag=True, help="Also delete CRDs, namespaces, claims, custom resources and generated Secrets."
 )
 yes_option = click.option("--yes", is_flag=True, help="On a terminal, do not ask before deleting.")
+
+
+def plan_options(command: Command) -> Command:
+    """The options that change what an install does to an object, and so what `diff` shows."""
+    for option in (
+        click.option(
+            "--recreate",
+            multiple=True,
+            metavar="KIND/NAME",
+            help="Replace this object where it cannot be changed in place.",
+        ),
+        click.option(
+            "--regenerate", is_flag=True, help="Replace the passwords and certificates that a chart generated."
+        ),
+        click.option("--reset-values", is_flag=True, help="Drop the values that came from an adopted Helm release."),
+        click.option("--adopt", is_flag=True, help="Take over objects that kubectl, Helm or another tool installed."),
+    ):
+        command = option(command)
+    return command
 
 
 def need_name(name: str) -> None:

@@ -1,3 +1,4 @@
+import sys
 from typing import Any
 
 import click
@@ -15,6 +16,7 @@ from opfit.cli.progress import TerminalProgress, summary
 @namespace_option("The release's namespace. Default: the context's.")
 @releases.delete_data_option
 @releases.yes_option
+@click.option("--run-hooks", is_flag=True, help="Run the chart's pre-delete and post-delete hooks.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and delete nothing.")
 @releases.timeout_option
 @cluster_options
@@ -22,4 +24,6 @@ def command(name: str, namespace: str, yes: bool, cluster: ClusterChoice, **flag
     """Remove a release. Its CRDs, namespaces, volume claims and custom resources stay, unless you ask."""
     options = UninstallOptions(**flags)
     outcome = uninstall(cluster.connect(), name, namespace, options, TerminalProgress(yes=yes))
+    if not outcome.ok:
+        sys.exit(1)
     say(summary(outcome, dry_run=options.dry_run))

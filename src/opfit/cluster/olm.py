@@ -5,7 +5,7 @@ from opfit.cluster.discovery import Kind
 from opfit.cluster.errors import ApiError
 from opfit.data.paths import lookup
 from opfit.fitting.components import OLM_GROUP
-from opfit.objects.resource import Body, Resource
+from opfit.objects.resource import Body
 
 CSV = Kind(f"{OLM_GROUP}/v1alpha1", "ClusterServiceVersion", "clusterserviceversions", True)
 SUBSCRIPTION = Kind(f"{OLM_GROUP}/v1alpha1", "Subscription", "subscriptions", True)
@@ -19,6 +19,21 @@ def is_openshift(client: Client) -> bool:
 def csv_of(client: Client, subscription: Body | None) -> Body | None:
     name = lookup(subscription, "status", "installedCSV") or lookup(subscription, "status", "currentCSV")
     return client.get(CSV, name, lookup(subscription, "metadata", "namespace")) if name else None
+
+
+def csvs_of(client: Client, subscription: Body) -> list[Body]:
+    """Oldest first. During an upgrade there are several, each of which `replaces` the one before."""
+    names = {lookup(subscription, "status", name) for name in ("installedCSV", "currentCSV")} - {None}
+    listed = client.list(CSV, subscription["metadata"]["namespace"], labels="!olm.copiedFrom").items if names else []
+    replaces = {csv["metadata"]["name"]: lookup(csv, "spec", "replaces") for csv in listed}
+    links = [{new, old} for new, old in replaces.items() if old in replaces]
+    while joined := [link for link in links if link & names and not link <= names]:
+        names = names.union(*joined)
+    found = [csv for csv in listed if csv["metadata"]["name"] in names]
+    # One that is replaced comes before what replaces it, also where both were made in the same second.
+    return sorted(
+        found, key=lambda csv: (csv["metadata"]["creationTimestamp"], replaces[csv["metadata"]["name"]] in names)
+    )
 
 
 def release_if_stuck(client: Client, csv: Body | None) -> bool:
@@ -39,13 +54,3 @@ def release_if_stuck(client: Client, csv: Body | None) -> bool:
             raise
         return False
     return True
-
-
-def without_second_group(client: Client, resources: list[Resource], own_mark: tuple[str, str]) -> list[Resource]:
-    """A second OperatorGroup stops every operator in a namespace, so the one made for `olm:PACKAGE` gives way."""
-    made = [each for each in resources if (each.group, each.kind, each.origin) == (OLM_GROUP, "OperatorGroup", None)]
-    if not made or not client.discovery.kind(OPERATOR_GROUP.api_version, OPERATOR_GROUP.name):
-        return [each for each in resources if each not in made[1:]]
-    groups = client.list(OPERATOR_GROUP, made[0].namespace, metadata_only=True).items
-    has_other = any(lookup(group, "metadata", "annotations", own_mark[0]) != own_mark[1] for group in groups)
-    return [each for each in resources if each not in made[0 if has_other else 1 :]]

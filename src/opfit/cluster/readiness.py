@@ -5,19 +5,69 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfit.cluster.client import Client
-from opfit.cluster.discovery import DEPLOYMENT, EVENT, POD
+from opfit.cluster.discovery import DEPLOYMENT, EVENT, POD, Kind
 from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import csv_of
+from opfit.cluster.olm_rollout import awaited_upgrade, has_config
 from opfit.data.paths import lookup
 from opfit.fitting.components import OLM_GROUP, workloads_of
+from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Body, Resource
 
 AWAITED = frozenset(
     [("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")]
     + [("batch", "Job"), ("", "Pod"), (OLM_GROUP, "Subscription"), ("apiextensions.k8s.io", "CustomResourceDefinition")]
 )
-FAILED = "failed"
+FAILED = "has failed"
+VANISHED = "was deleted before it was seen to succeed"
+# The reasons that no waiting will mend.
+HOPELESS = (FAILED, VANISHED)
 _MOST_PODS = 3
+
+
+class Watcher:
+    """Follows one object from `version`, at which it was written or read. `before` is what it was until then."""
+
+    def __init__(self, client: Client, kind: Kind, identity: ObjectRef, version: str, before: Body | None) -> None:
+        self._client, self._kind, self._id, self._version, self._before = client, kind, identity, version, before
+        # The object when it was last seen.
+        self.last: Body | None = None
+
+    def not_ready_reason(self) -> str:
+        """In a few words, and empty when it is ready."""
+        live = self._read()
+        self.last = live or self.last or self._before
+        if live and self._kind.name == "Subscription":
+            return _subscription_reason(self._client, live, self._before)
+        if live:
+            return not_ready_reason(live)
+        if self._kind.name not in ("Job", "Pod"):
+            return "it is gone"
+        self.last = self._final_state() or self.last
+        reason = not_ready_reason(self.last) if self.last else VANISHED
+        return reason if reason in ("", FAILED) else VANISHED
+
+    def _read(self) -> Body | None:
+        if lookup(self.last, "spec", "ttlSecondsAfterFinished") is None:
+            return self._client.get(self._kind, self._id.name, self._id.namespace)
+        # A list has a current version even while the Job is idle, and a watch can only start from a recent one.
+        found = self._client.list(self._kind, self._id.namespace, fields=f"metadata.name={self._id.name}")
+        if found.items:
+            self._version = found.resource_version
+        return next(iter(found.items), None)
+
+    def _final_state(self) -> Body | None:
+        """A Job may be deleted the moment that it ends. The event of its deletion still says how it ended."""
+        events = self._client.watch(
+            self._kind,
+            self._id.namespace,
+            resource_version=self._version,
+            fields=f"metadata.name={self._id.name}",
+            seconds=5,
+        )
+        with contextlib.suppress(ApiError):
+            return next((body for event, body in events if event == "DELETED"), None)
+        return None
 
 
 def has_condition(body: Body, condition: str) -> bool:
@@ -28,21 +78,19 @@ def _conditions(body: Body) -> list[dict[str, Any]]:
     return lookup(body, "status", "conditions") or []
 
 
-def not_ready_reason(client: Client, body: Body | None) -> str:
-    """In a few words; empty when it is ready, and FAILED when it never will be."""
-    if body is None:
-        return "it is gone"
+def not_ready_reason(body: Body) -> str:
+    """For a workload or a CRD."""
     kind, spec, status = body["kind"], body.get("spec") or {}, body.get("status") or {}
     if kind == "CustomResourceDefinition":
         return "" if has_condition(body, "Established") else "not established"
-    if kind == "Subscription":
-        return _lacking_of_subscription(client, body)
     if kind in ("Job", "Pod"):
         if has_condition(body, "Failed") or status.get("phase") == "Failed":
             return FAILED
         is_service = kind == "Pod" and spec.get("restartPolicy") == "Always"
         is_done = has_condition(body, "Ready" if is_service else "Complete") or status.get("phase") == "Succeeded"
-        return "" if is_done or spec.get("suspend") else "not ready" if is_service else "not finished"
+        if is_done or spec.get("suspend"):
+            return ""
+        return "not ready" if is_service else "not finished"
     if status.get("observedGeneration", 0) < body["metadata"]["generation"]:
         return "not yet seen by its controller"
     if kind == "DaemonSet":
@@ -64,7 +112,7 @@ def not_ready_reason(client: Client, body: Body | None) -> str:
     return f"{ready} of {wanted} pods ready" if ready < wanted else ""
 
 
-def _lacking_of_subscription(client: Client, subscription: Body) -> str:
+def _subscription_reason(client: Client, subscription: Body, before: Body | None) -> str:
     csv = csv_of(client, subscription)
     if csv is None:
         is_manual = lookup(subscription, "spec", "installPlanApproval") == "Manual"
@@ -74,21 +122,33 @@ def _lacking_of_subscription(client: Client, subscription: Body) -> str:
             else "OLM has not made its ClusterServiceVersion"
         )
     phase = lookup(csv, "status", "phase") or "new"
-    return "" if phase == "Succeeded" else f"{csv['metadata']['name']} is {phase}"
+    if phase != "Succeeded":
+        return f"{csv['metadata']['name']} is {phase}"
+    if coming := awaited_upgrade(client, subscription, before):
+        return f"OLM has not installed {coming}"
+    for workload in workloads_of(Resource(csv)):
+        deployment = client.get(DEPLOYMENT, workload.name, workload.namespace)
+        if deployment and not has_config(deployment, workload.pod.mapping, subscription, before):
+            return f"OLM has not given Deployment/{workload.name} the new settings"
+        if deployment and (reason := not_ready_reason(deployment)):
+            return f"Deployment/{workload.name}: {reason}"
+    return ""
 
 
 def diagnosis(client: Client, body: Body) -> list[str]:
     """From its conditions, its pods and their events, as far as the user may read those."""
     lines: dict[str, None] = {}
     with contextlib.suppress(ApiError):
-        for line in _clues(client, body):
+        for line in _explanations(client, body):
             lines[line] = None
     return list(lines)
 
 
-def _clues(client: Client, body: Body) -> Iterator[str]:
+def _explanations(client: Client, body: Body) -> Iterator[str]:
     resource = Resource(body)
-    for condition in _conditions(body):
+    # A CSV's conditions are the history of its phases. Its present one is in its status.
+    conditions = [] if resource.kind == "ClusterServiceVersion" else _conditions(body)
+    for condition in conditions:
         is_bad_news = any(word in str(condition.get("type")) for word in ("Fail", "Unhealthy", "Missing", "Pending"))
         if condition.get("message") and (condition.get("status") == "True") is is_bad_news:
             yield f"{resource.label}: {condition.get('reason') or condition.get('type')}: {condition['message']}"
@@ -101,7 +161,9 @@ def _clues(client: Client, body: Body) -> Iterator[str]:
             why = f"{state['reason']} {state.get('message', '')}".strip()
             yield f"{resource.label}: container {container['name']}: {why}"
     fields = f"involvedObject.uid={body['metadata']['uid']},type=Warning"
-    events = client.list(EVENT, resource.namespace, fields=fields).items if resource.namespace else []
+    # The events of a CSV tell of its former phases too.
+    has_events = resource.namespace and resource.kind != "ClusterServiceVersion"
+    events = client.list(EVENT, resource.namespace, fields=fields).items if has_events else []
     yield from (
         f"{resource.label}: {each.get('reason')}: {each.get('message')}"
         for each in events[-2:]
@@ -110,7 +172,7 @@ def _clues(client: Client, body: Body) -> Iterator[str]:
     for inner in _below(client, resource):
         if message := inner["kind"] == "ClusterServiceVersion" and lookup(inner, "status", "message"):
             yield f"{Resource(inner).label}: {lookup(inner, 'status', 'reason')}: {message}"
-        yield from _clues(client, inner)
+        yield from _explanations(client, inner)
 
 
 def _below(client: Client, resource: Resource) -> list[Body]:

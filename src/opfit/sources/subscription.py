@@ -21,7 +21,8 @@ def subscribe(options: Package, namespace: str) -> list[Resource]:
     metadata = {"name": package, "namespace": namespace}
     spec = {
         "name": package,
-        "channel": options.channel or "stable",
+        # Without one, OLM takes the package's default.
+        **({"channel": options.channel} if options.channel else {}),
         "source": options.catalog or catalog[0],
         "sourceNamespace": options.catalog_namespace or catalog[1],
         "installPlanApproval": options.approval or "Automatic",

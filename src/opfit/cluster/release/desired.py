@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,8 +14,7 @@ from opfit.checks.structure import stored_form
 from opfit.cluster.client import Client
 from opfit.cluster.discovery import Kind
 from opfit.cluster.release.inventory import RELEASE_KEY, ReleaseRef
-from opfit.data.patch import differences
-from opfit.data.paths import ABSENT, assign, lookup
+from opfit.data.paths import lookup
 from opfit.fitting.catalog import Catalog
 from opfit.objects.crds import is_crd, schema_of
 from opfit.objects.cursor import Cursor
@@ -34,12 +33,22 @@ class Desired:
     id: ObjectRef
     release: ReleaseRef
     schema: Any = None
+    # Its body in a second render of its chart, where that differs.
+    twin: Body | None = None
+    # The keys of its `data` that a chart generates, or once did.
+    generated_keys: tuple[str, ...] = ()
+    # Whether the profile sets them. Otherwise they stay as an autoscaler or a person has set them.
+    sets_replicas: bool = False
+    regenerates: bool = False
+    may_recreate: bool = False
 
     @cached_property
     def body(self) -> Body:
         """Made on first use, so that parsing a large CRD overlaps with the server's work on another."""
         body = stored_form(
-            {key: value for key, value in self.resource.body.items() if key != "status"}, self.schema, defaults=False
+            {key: value for key, value in self.resource.body.items() if key != "status" and value is not None},
+            self.schema,
+            defaults=False,
         )
         metadata = {key: value for key, value in body["metadata"].items() if key not in _NOT_SENT and value is not None}
         metadata["annotations"] = Cursor.of(self.resource, ("metadata", "annotations")).mapping | {
@@ -58,19 +67,8 @@ class Desired:
     def digest(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self.body, order="sorted")).hexdigest()[:16]
 
-    @property
-    def annotations(self) -> dict[str, Any]:
-        return (Cursor(self.resource, (), self.resource.outline) / "metadata" / "annotations").mapping
-
-    def beside(self, live: Body | None) -> Body:
-        """Without the placeholders that something in the cluster has filled in since."""
-        body = self.body
-        for path, wanted, present in differences(body, live) if live else ():
-            is_bundle = path[-1] == "caBundle" and not str(wanted).startswith("LS0tLS1CRUdJT")
-            is_blank = self.id.kind == "Secret" and path[0] == "data" and not wanted
-            if (is_bundle or is_blank) and wanted is not ABSENT and present and present is not ABSENT:
-                body = assign(body, path, ABSENT)
-        return body
+    def with_body(self, body: Body) -> "Desired":
+        return replace(self, resource=self.resource.with_body(body))
 
 
 def desired_objects(
@@ -83,9 +81,8 @@ def desired_objects(
         crd = known.crd_of(resource)
         kind = _defined(crd, resource) if crd else client.discovery.kind(resource.api_version, resource.kind)
         if kind is None:
-            problems[f"the cluster has no {resource.kind} in {resource.api_version}: {missing_kind_fix(resource)}"] = (
-                None
-            )
+            message = f"the cluster has no {resource.kind} in {resource.api_version}: {missing_kind_fix(resource)}"
+            problems[message] = None
         elif not lookup(resource.outline, "metadata", "name"):
             problems[f"{resource.label} has no name, and only an object with one can be kept track of"] = None
         else:

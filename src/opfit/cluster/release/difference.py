@@ -1,36 +1,115 @@
-"""A plan as a unified diff, with the values of Secrets masked."""
+"""A plan as a unified diff, with secret values masked."""
 
 import difflib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
 from typing import Any
 
-from opfit.cluster.client import Client
 from opfit.cluster.release.inventory import RELEASE_KEY
-from opfit.cluster.release.plan import Plan, preview
+from opfit.cluster.release.plan import Plan
+from opfit.cluster.release.removal import going
+from opfit.cluster.release.steps import Step
 from opfit.codec.emitter import dump
+from opfit.data.paths import ABSENT, lookup
 from opfit.objects.identity import ObjectRef
 from opfit.objects.ownership import without_server_fields
 from opfit.objects.resource import Body
 
 # kubectl's annotation repeats the whole object, a Secret's values included.
 _HIDDEN_ANNOTATIONS = ("kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision")
+_PLAIN_IN_SECRETS = ("apiVersion", "kind", "metadata", "type", "immutable")
+_URL_PASSWORD = re.compile(r"://[^/\s@:]*:[^/\s@]+@")
+# A shorter text would be found by chance in values that it has nothing to do with.
+_SHORTEST_SECRET = 6
 
 
-def plan_diff(client: Client, plan: Plan, delete_data: bool) -> Iterator[str]:
-    for step in plan.steps:
-        if step.action != "unchanged":
-            yield _diff(step.desired.id, step.live, preview(client, step), is_adopted=step.action == "adopted")
-    yield from (_diff(each.id, each.live, None) for each in plan.leaving if each.goes(delete_data))
+@dataclass(frozen=True)
+class _Masking:
+    """The variables that a profile sets, and the values that a chart generates."""
+
+    variables: Set[str]
+    texts: list[str]
+
+    def of(self, value: Any, other: Any, side: str, *, is_secret: bool = False) -> Any:
+        """`other` is the value on the other side. A masked value names its side where the two differ."""
+        if isinstance(value, dict):
+            is_variable = isinstance(value.get("name"), str) and value["name"] in self.variables
+            return {
+                key: self.of(
+                    inner,
+                    other.get(key, ABSENT) if isinstance(other, dict) else ABSENT,
+                    side,
+                    is_secret=is_secret or key in self.variables or (is_variable and key == "value"),
+                )
+                for key, inner in value.items()
+            }
+        if isinstance(value, list):
+            others = other if isinstance(other, list) else []
+            return [
+                self.of(each, _partner(each, at, others), side, is_secret=is_secret) for at, each in enumerate(value)
+            ]
+        stars = "***" if other in (value, ABSENT) else f"*** ({side})"
+        if is_secret:
+            return stars
+        if not isinstance(value, str):
+            return value
+        for text in self.texts:
+            value = value.replace(text, stars)
+        return _URL_PASSWORD.sub(f"://{stars}@", value)
 
 
-def _diff(identity: ObjectRef, before: Body | None, after: Body | None, *, is_adopted: bool = False) -> str:
-    hidden = _HIDDEN_ANNOTATIONS if is_adopted else (*_HIDDEN_ANNOTATIONS, RELEASE_KEY)
+def plan_diff(plan: Plan, variables: Set[str]) -> Iterator[str]:
+    """`variables` name the environment variables whose values are masked."""
+    texts = sorted((text for text in plan.generated_texts if len(text) >= _SHORTEST_SECRET), key=len, reverse=True)
+    masking = _Masking(variables, texts)
+    yield from _hook_diffs(plan, "pre", masking)
+    yield from (_step_diff(step, masking) for step in plan.steps if step.action != "unchanged")
+    yield from (_diff(each.id, each.live, None, masking) for each in going(plan.leaving))
+    yield from _hook_diffs(plan, "post", masking)
+
+
+def _hook_diffs(plan: Plan, phase: str, masking: _Masking) -> Iterator[str]:
+    for hook in plan.hooks(phase):
+        yield f"# {phase}-{plan.event} hook: {hook.desired.id}\n"
+        if hook.action != "unchanged":
+            yield _step_diff(hook, masking)
+
+
+def _step_diff(step: Step, masking: _Masking) -> str:
+    identity, live = step.desired.id, None if step.action == "created" else step.live
+    text = _diff(identity, live, step.after or step.desired.body, masking, shows_owner=step.action == "adopted")
+    if step.action == "recreated":
+        return f"# deleted and created anew: {identity}\n{text}"
+    return text or f"# only the owners of its fields change: {identity}\n"
+
+
+def _diff(
+    identity: ObjectRef, before: Body | None, after: Body | None, masking: _Masking, *, shows_owner: bool = False
+) -> str:
+    hidden = _HIDDEN_ANNOTATIONS if shows_owner else (*_HIDDEN_ANNOTATIONS, RELEASE_KEY)
     old, new = (_shown(body, hidden) if body else {} for body in (before, after))
-    if (identity.group, identity.kind) == ("", "Secret"):
-        old, new = _masked(old, new, "before"), _masked(new, old, "after")
+    is_secret = (identity.group, identity.kind) == ("", "Secret")
+
+    def lines(body: Body, other: Body, side: str) -> list[str]:
+        masked = {
+            key: masking.of(value, other.get(key, ABSENT), side, is_secret=is_secret and key not in _PLAIN_IN_SECRETS)
+            for key, value in body.items()
+        }
+        return dump(_sorted(masked)).splitlines(keepends=True) if body else []
+
     name = "/".join(filter(None, (identity.namespace, identity.kind, identity.name)))
-    lines = [dump(_sorted(body)).splitlines(keepends=True) if body else [] for body in (old, new)]
-    return "".join(difflib.unified_diff(lines[0], lines[1], f"live/{name}", f"fitted/{name}"))
+    return "".join(
+        difflib.unified_diff(lines(old, new, "before"), lines(new, old, "after"), f"live/{name}", f"fitted/{name}")
+    )
+
+
+def _partner(item: Any, index: int, others: list[Any]) -> Any:
+    if name := lookup(item, "name"):
+        return next((each for each in others if lookup(each, "name") == name), ABSENT)
+    if item in others:
+        return item
+    return others[index] if index < len(others) else ABSENT
 
 
 def _shown(body: Body, hidden: tuple[str, ...]) -> Body:
@@ -41,14 +120,7 @@ def _shown(body: Body, hidden: tuple[str, ...]) -> Body:
     return body
 
 
-def _masked(secret: Body, other: Body, side: str) -> Body:
-    values, others = secret.get("data"), other.get("data") or {}
-    if not isinstance(values, dict):
-        return {key: value for key, value in secret.items() if key != "data"}
-    return secret | {"data": {key: "***" if others.get(key, v) == v else f"*** ({side})" for key, v in values.items()}}
-
-
 def _sorted(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _sorted(value[key]) for key in sorted(value)}
+        return {key: _sorted(value[key]) for key in sorted(value, key=str)}
     return list(map(_sorted, value)) if isinstance(value, list) else value

@@ -1,51 +1,44 @@
-"""A chart's hooks: which run when, and in which order."""
+"""Running a chart's hooks as Helm does."""
 
-from collections.abc import Iterable, Iterator
+import contextlib
 
-from opfit.cluster.release.desired import Desired
-from opfit.data.paths import lookup
-from opfit.objects.crds import is_crd
-from opfit.objects.resource import Resource
-from opfit.results.codes import Code
-from opfit.results.findings import Finding, warning
-
-_RUN = frozenset(("pre-install", "post-install", "pre-upgrade", "post-upgrade"))
+from opfit.cluster.release.operation import Operation
+from opfit.cluster.release.ownership import holds_data
+from opfit.cluster.release.steps import Step
+from opfit.objects.hooks import delete_policies
+from opfit.system.errors import OperationError
 
 
-def hook_events(resource: Resource) -> set[str]:
-    """A CRD or a namespace is installed like any other, since a hook is deleted and made again."""
-    is_lasting = is_crd(resource) or resource.kind == "Namespace"
-    return set() if is_lasting else _listed(lookup(resource.outline, "metadata", "annotations", "helm.sh/hook"))
+def run_hooks(operation: Operation, hooks: list[Step], event: str) -> None:
+    """One at a time. Jobs and pods are waited for, even with --no-wait."""
+    if hooks:
+        operation.progress.note(hooks_line(hooks, event))
+    for index, hook in enumerate(hooks):
+        if hook.action == "created" and _is_disposable(hook) and hook.desired.id.kind not in ("Secret", "ConfigMap"):
+            operation.delete_and_wait(hook.desired)
+        operation.apply_when_possible([hook])
+        if hook.desired.id.kind not in ("Job", "Pod"):
+            continue
+        try:
+            operation.wait_until_ready([hook])
+        except OperationError as error:
+            with contextlib.suppress(OperationError):
+                _delete(operation, [hook], "hook-failed")
+                _delete(operation, hooks[:index], "hook-succeeded")
+            raise OperationError(f"the {event} hook {hook.desired.id.label} did not succeed: {error}") from None
+    _delete(operation, hooks[::-1], "hook-succeeded")
 
 
-def is_installed(resource: Resource) -> bool:
-    events = hook_events(resource)
-    return not events or not events.isdisjoint(_RUN)
+def hooks_line(hooks: list[Step], event: str) -> str:
+    return f"{'hooks':10} {event}: {', '.join(hook.desired.id.label for hook in hooks)}"
 
 
-def hooks_not_run(resources: Iterable[Resource]) -> Iterator[Finding]:
-    for resource in resources:
-        if others := sorted(hook_events(resource) - _RUN):
-            message = (
-                f"{resource.label} is a {' and '.join(others)} hook, and opfit runs only install and upgrade hooks"
-            )
-            yield warning(Code.HOOK_NOT_RUN, resource, message, "apply it from `opfit render` when it is needed")
+def _is_disposable(hook: Step) -> bool:
+    return not holds_data(hook.desired.resource)
 
 
-def hooks_for(hooks: Iterable[Desired], event: str) -> list[Desired]:
-    """By weight. Among equals, what runs comes after what it may need."""
-
-    def order(hook: Desired) -> tuple[int, bool, bool, str]:
-        weight = str(hook.annotations.get("helm.sh/hook-weight", "0")).strip()
-        number = int(weight) if weight.lstrip("+-").isdecimal() and len(weight.lstrip("+-")) + 1 >= len(weight) else 0
-        return number, hook.id.kind in ("Job", "Pod"), hook.id.kind.endswith("Binding"), hook.id.name
-
-    return sorted((hook for hook in hooks if event in hook_events(hook.resource)), key=order)
-
-
-def delete_policies(hook: Desired) -> set[str]:
-    return _listed(hook.annotations.get("helm.sh/hook-delete-policy"))
-
-
-def _listed(text: object) -> set[str]:
-    return {word.strip() for word in str(text or "").split(",")} - {""}
+def _delete(operation: Operation, hooks: list[Step], policy: str) -> None:
+    for hook in hooks:
+        if policy in delete_policies(hook.desired.resource) and _is_disposable(hook):
+            operation.confirm()
+            operation.client.delete(hook.desired.kind, hook.desired.id.name, hook.desired.id.namespace)

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import os
 import socket
 import threading
@@ -13,11 +14,14 @@ from msgspec.structs import replace
 
 from opfit.cluster.client import Client
 from opfit.cluster.errors import ApiError
-from opfit.cluster.release.inventory import ReleaseRef, Stored, read_inventory, write_inventory
+from opfit.cluster.release.inventory import Inventory, ReleaseRef, Stored, read_inventory, write_inventory
 from opfit.system.errors import OperationError
 
 _RENEW_SECONDS = 4
 _EXPIRY_SECONDS = 20
+# The locks of this process. Each has a number, since several threads may want the same release.
+_NUMBERS = itertools.count()
+_HELD: set[str] = set()
 
 
 class LostLockError(OperationError):
@@ -33,9 +37,11 @@ def _machine() -> str:
 
 
 def _is_dead(holder: str) -> bool:
-    machine, _, pid = holder.rpartition("/")
+    machine, _, pid = holder.partition("#")[0].rpartition("/")
     if machine != _machine() or not pid.isdecimal() or os.name != "posix":
         return False
+    if int(pid) == os.getpid():
+        return holder not in _HELD
     try:
         os.kill(int(pid), 0)
     except OSError as error:
@@ -65,27 +71,38 @@ class Lock:
 
     def __init__(self, client: Client, stored: Stored) -> None:
         self._client, self.stored = client, stored
-        self._holder = f"{_machine()}/{os.getpid()}"
+        self._holder = f"{_machine()}/{os.getpid()}#{next(_NUMBERS)}"
         self._writing, self._done = threading.Lock(), threading.Event()
         self._renewed = 0.0
 
-    def take(self, **changes: Any) -> bool:
-        """False if the inventory has changed since it was read."""
+    def take(self, inventory: Inventory) -> bool:
+        """Stores it as pending. False if the inventory has changed since it was read."""
+        self.stored = replace(self.stored, inventory=inventory)
+        _HELD.add(self._holder)
         try:
-            self._write(holder=self._holder, status="pending", **changes)
-        except LostLockError:
-            return False
-        return True
+            self._write(holder=self._holder, status="pending")
+        except BaseException as error:
+            _HELD.discard(self._holder)
+            if not isinstance(error, LostLockError):
+                raise
+        return self._holder in _HELD
 
     def __enter__(self) -> "Lock":
         threading.Thread(target=self._renew, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self._done.is_set():
-            self._client.transport.retry_timeout = 2
-            with contextlib.suppress(OperationError):
-                self.finish(status="failed")
+        transport = self._client.transport
+        retry_timeout = transport.retry_timeout
+        try:
+            if not self._done.is_set():
+                # The server may be what failed, and the user should not wait for it a second time.
+                transport.retry_timeout = min(retry_timeout, 2)
+                with contextlib.suppress(OperationError):
+                    self.finish(status="failed")
+        finally:
+            transport.retry_timeout = max(retry_timeout, transport.retry_timeout)
+            _HELD.discard(self._holder)
 
     def confirm(self) -> None:
         """Before each write: after a pause, such as a laptop's sleep, the lock may be someone else's."""

@@ -1,5 +1,6 @@
 """The verbs that installing and uninstalling are made of: apply, delete and wait, under one lock and one deadline."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,27 +11,37 @@ from opfit.cluster.client import Client
 from opfit.cluster.discovery import Kind
 from opfit.cluster.errors import ApiError
 from opfit.cluster.release import removal
-from opfit.cluster.release.adoption import take_over_fields
 from opfit.cluster.release.desired import Desired
-from opfit.cluster.release.plan import Step
 from opfit.cluster.release.progress import Progress
+from opfit.cluster.release.steps import Step, server_says
+from opfit.cluster.release.writing import write_step
+from opfit.data.paths import lookup
 from opfit.objects.crds import is_custom
 from opfit.objects.identity import ObjectRef
-from opfit.objects.resource import Resource
+from opfit.results.findings import listing
 from opfit.system.errors import OperationError
 
 T = TypeVar("T")
 
+_MOST_LINES = 20
+
+
+class TimedOutError(OperationError):
+    pass
+
 
 @dataclass
 class Operation:
-    """`confirm` raises if the lock was lost."""
-
     client: Client
     progress: Progress
     deadline: float
+    # Raises if the lock was lost.
     confirm: Callable[[], None] = field(default=lambda: None)
     results: list[tuple[str, ObjectRef]] = field(default_factory=list)
+    # The server's warnings that have been shown.
+    said: set[str] = field(default_factory=set)
+    _written: dict[ObjectRef, str] = field(default_factory=dict)
+    _watchers: dict[Step, readiness.Watcher] = field(default_factory=dict)
 
     def done(self, action: str, identity: ObjectRef) -> None:
         self.results.append((action, identity))
@@ -52,51 +63,57 @@ class Operation:
             lines = [f"{step.desired.id} could not be applied in time: {why}" for step, why in stuck.items()]
             raise OperationError("\n".join([*lines, "fix: see that the webhook's pod runs, and install again"]))
 
-    def wait_until_ready(self, objects: Iterable[Desired]) -> None:
-        def state(desired: Desired) -> str:
-            return readiness.not_ready_reason(
-                self.client, self.client.get(desired.kind, desired.id.name, desired.id.namespace)
-            )
-
-        def look(pending: list[Desired]) -> dict[Desired, str]:
-            states = {each: why for each, why in zip(pending, parallel.each(state, pending), strict=True) if why}
-            if failed := [each for each, why in states.items() if why == readiness.FAILED]:
-                raise OperationError("\n".join(self._stuck(each, "has failed") for each in failed))
+    def wait_until_ready(self, steps: Iterable[Step]) -> None:
+        def look(pending: list[Step]) -> dict[Step, str]:
+            found = parallel.each(lambda step: self._watcher(step).not_ready_reason(), pending)
+            states = {step: why for step, why in zip(pending, found, strict=True) if why}
+            if failed := {step: why for step, why in states.items() if why in readiness.HOPELESS}:
+                raise OperationError("\n".join(self._stuck(step, why) for step, why in failed.items()))
             return states
 
-        awaited = [each for each in objects if (each.id.group, each.id.kind) in readiness.AWAITED]
-        if stuck := self._until(awaited, look, lambda each: each.id):
-            lines = [self._stuck(each, f"is not ready: {why}") for each, why in stuck.items()]
-            raise OperationError("\n".join(["timed out", *lines]))
+        awaited = [step for step in steps if (step.desired.id.group, step.desired.id.kind) in readiness.AWAITED]
+        if stuck := self._until(awaited, look, lambda step: step.desired.id):
+            lines = [self._stuck(step, f"is not ready: {why}") for step, why in stuck.items()]
+            raise TimedOutError("\n".join(["timed out", *lines]))
 
-    def remove(self, leaving: Iterable[removal.PruneCandidate]) -> None:
-        for stage in removal.removal_stages(leaving):
-            parallel.each(self._delete, stage)
-            finalized = [
-                each for each in stage if is_custom(Resource(each.live)) and each.live["metadata"].get("finalizers")
-            ]
-            self.wait_until_gone({each.id: each.kind for each in finalized})
+    def remove(self, going: Iterable[removal.PruneCandidate]) -> None:
+        """Takes them in the order of `removal.going`."""
+        for stage, group in itertools.groupby(going, lambda each: each.stage):
+            members = list(group)
+            if stage == removal.OPERATORS:
+                # One by one, the CSVs before their Subscription, so that a crash cannot orphan one.
+                for each in members:
+                    self._delete(each)
+            else:
+                parallel.each(self._delete, members)
+            if stage in (removal.RESOURCES, removal.OPERATORS, removal.CRDS):
+                self.wait_until_gone({each.id: (each.kind, each.live["metadata"]["uid"]) for each in members})
 
-    def delete_and_wait(self, desired: Desired) -> None:
+    def delete_and_wait(self, desired: Desired, uid: str = "") -> None:
+        """With a `uid`, only that object."""
         self.confirm()
-        if self.client.delete(desired.kind, desired.id.name, desired.id.namespace):
-            self.wait_until_gone({desired.id: desired.kind})
+        live = self.client.get(desired.kind, desired.id.name, desired.id.namespace, metadata_only=True)
+        if live and uid in ("", live["metadata"]["uid"]):
+            self.client.delete(desired.kind, desired.id.name, desired.id.namespace, uid=live["metadata"]["uid"])
+            self.wait_until_gone({desired.id: (desired.kind, live["metadata"]["uid"])})
 
-    def wait_until_gone(self, kinds: Mapping[ObjectRef, Kind]) -> None:
+    def wait_until_gone(self, objects: Mapping[ObjectRef, tuple[Kind, str]]) -> None:
+        """Each is given with its kind and uid."""
+
+        def state(identity: ObjectRef) -> str:
+            kind, uid = objects[identity]
+            live = self.client.get(kind, identity.name, identity.namespace, metadata_only=True)
+            if lookup(live, "metadata", "uid") != uid:
+                return ""
+            return f"held by {listing(lookup(live, 'metadata', 'finalizers') or ['its pod'])}"
+
         def look(pending: list[ObjectRef]) -> dict[ObjectRef, str]:
-            found = {
-                each: self.client.get(kinds[each], each.name, each.namespace, metadata_only=True) for each in pending
-            }
-            return {
-                each: f"held by {', '.join(live['metadata'].get('finalizers') or ['its pod'])}"
-                for each, live in found.items()
-                if live
-            }
+            return {each: why for each, why in zip(pending, parallel.each(state, pending), strict=True) if why}
 
-        if stuck := self._until(list(kinds), look, lambda identity: identity):
-            raise OperationError(
-                "\n".join(f"{identity} was not gone in time: it is {why}" for identity, why in stuck.items())
-            )
+        if stuck := self._until(list(objects), look, lambda identity: identity):
+            lines = [f"{identity} was not gone in time: it is {why}" for identity, why in stuck.items()]
+            fix = "fix: see that the operator runs, or remove the finalizer yourself, and run this again"
+            raise OperationError("\n".join([*lines[:_MOST_LINES], fix]))
 
     def _delete(self, leaving: removal.PruneCandidate) -> None:
         self.confirm()
@@ -104,21 +121,29 @@ class Operation:
         self.done("deleted", leaving.id)
 
     def _attempt(self, step: Step) -> ApiError | None:
-        desired = step.desired
         self.confirm()
         try:
-            if step.action == "adopted":
-                take_over_fields(self.client, desired)
-            elif step.action == "recreated":
-                self.delete_and_wait(desired)
-            if step.is_shared:
-                self.client.patch(desired.kind, desired.id.name, "", step.body, manager="opfit-namespace")
-            else:
-                self.client.apply(desired.kind, step.body or desired.body, metadata_only=True)
+            if step.action == "recreated":
+                self.delete_and_wait(step.desired, lookup(step.live, "metadata", "uid"))
+            written = write_step(self.client, step, self._warn)
         except ApiError as refusal:
             return refusal
-        self.done(step.action, desired.id)
+        self._written[step.desired.id] = written["metadata"]["resourceVersion"]
+        self._watchers.pop(step, None)
+        self.done(step.action, step.desired.id)
         return None
+
+    def _warn(self, text: str) -> None:
+        if (message := server_says(text)) not in self.said:
+            self.said.add(message)
+            self.progress.note(f"warning: {message}")
+
+    def _watcher(self, step: Step) -> readiness.Watcher:
+        if step not in self._watchers:
+            desired = step.desired
+            version = self._written.get(desired.id) or lookup(step.live, "metadata", "resourceVersion")
+            self._watchers[step] = readiness.Watcher(self.client, desired.kind, desired.id, version, step.live)
+        return self._watchers[step]
 
     def _until(
         self, pending: list[T], look: Callable[[list[T]], dict[T, str]], name: Callable[[T], ObjectRef]
@@ -136,9 +161,9 @@ class Operation:
             self.progress.waiting({})
         return {}
 
-    def _stuck(self, desired: Desired, state: str) -> str:
-        live = self.client.get(desired.kind, desired.id.name, desired.id.namespace)
-        return "\n  ".join([f"{desired.id} {state}", *(readiness.diagnosis(self.client, live) if live else ())])
+    def _stuck(self, step: Step, state: str) -> str:
+        last = self._watcher(step).last
+        return "\n  ".join([f"{step.desired.id} {state}", *(readiness.diagnosis(self.client, last) if last else ())])
 
 
 def _may_pass(step: Step, refusal: ApiError) -> bool:

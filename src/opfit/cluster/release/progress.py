@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from opfit.cluster.release.inventory import ReleaseRef
 from opfit.objects.identity import ObjectRef
 from opfit.results.findings import Finding, has_errors
+from opfit.system.errors import OperationError
 
 
 class Progress:
@@ -29,6 +30,14 @@ class Progress:
 
 
 SILENT = Progress()
+
+
+def ask(progress: Progress, heading: str, lines: Sequence[str], dry_run: bool) -> None:
+    """Raises OperationError if the caller declines. With no lines there is nothing to ask."""
+    if lines and dry_run:
+        progress.note("\n  ".join([heading, *lines]))
+    elif lines and not progress.confirm(heading, lines):
+        raise OperationError("stopped, and nothing was changed")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,202 @@
+"""Who owns each object and field. Install, adoption, prune and uninstall all decide by this.
+
+An object is a release's while it carries the release's mark. A field is opfit's while `managedFields` says so. What
+others added is never taken from them, and an object that holds any of it counts as data.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from opfit.cluster.client import FIELD_MANAGER
+from opfit.cluster.release.desired import Desired
+from opfit.cluster.release.fields import Field, applied, as_tree, fields_of, value_at
+from opfit.cluster.release.helm_record import helm_release_of
+from opfit.cluster.release.inventory import ReleaseRef
+from opfit.data.patch import differences
+from opfit.data.paths import ABSENT, Path, assign, lookup
+from opfit.fitting.components import OLM_GROUP
+from opfit.objects.crds import is_custom
+from opfit.objects.ownership import is_installer
+from opfit.objects.resource import Body, Resource
+
+_DATA_KINDS = ("CustomResourceDefinition", "Namespace", "PersistentVolumeClaim", "PersistentVolume")
+_KEYED = ("data", "binaryData")
+_REPLICAS = ("f:spec", "f:replicas")
+_FORMER = "opfit-former-release"
+_LAST_APPLIED = "f:kubectl.kubernetes.io/last-applied-configuration"
+# "-----BEGIN" in base64.
+PEM_START = "LS0tLS1CRUdJT"
+
+
+@dataclass(frozen=True)
+class Write:
+    """How a live object becomes the desired one: `managed_fields` are set first, if any, and then `body` is applied."""
+
+    body: Body
+    managed_fields: list[Body] | None
+    # The keys of a Secret that stay as someone set them, though the source has another value.
+    kept_keys: list[str]
+    # The number of replicas that someone else set, and that stays.
+    kept_replicas: int | None
+
+
+def holds_data(resource: Resource) -> bool:
+    """By its kind and its own words. `added_keys` tells what a live one has gained."""
+    body = resource.outline
+    return (
+        resource.kind in _DATA_KINDS
+        or (is_custom(resource) and resource.group not in (OLM_GROUP, "apps.openshift.io"))
+        or lookup(body, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
+        or lookup(body, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
+    )
+
+
+def has_keys(body: Body) -> bool:
+    return body.get("apiVersion") == "v1" and body.get("kind") in ("Secret", "ConfigMap")
+
+
+def added_keys(live: Body) -> list[str]:
+    """The keys of a Secret or ConfigMap whose values opfit did not write. A token is the cluster's to make again."""
+    if not has_keys(live) or live.get("type") == "kubernetes.io/service-account-token":
+        return []
+    ours = _owned(filter(_is_ours, _entries(live)))
+    return [key for part in _KEYED for key in live.get(part) or () if (f"f:{part}", f"f:{key}") not in ours]
+
+
+def installer_of(live: Body) -> str:
+    if release := helm_release_of(live):
+        return f"the Helm release {release.name}"
+    manager = str(lookup(live, "metadata", "managedFields", 0, "manager") or "something else")
+    return "kubectl" if manager.startswith("kubectl") else manager
+
+
+def our_fields(live: Body) -> set[Field]:
+    return _owned(filter(_is_ours, _entries(live)))
+
+
+def plan_write(desired: Desired, live: Body, *, adopts: bool) -> Write:
+    entries, body = _entries(live), desired.body
+    if adopts and ReleaseRef.owner_of(live):
+        entries = _with_former_release(entries)
+    installers = _installers(entries, body) if adopts else []
+    ours = _owned(filter(_is_ours, entries))
+    others = _owned(each for each in entries if not _is_ours(each) and each not in installers)
+
+    for path in _filled_placeholders(body, live, ours):
+        body = assign(body, path, ABSENT)
+    from_source = ours | _owned(each for each in installers if each.get("manager") == "helm")
+    kept_keys = [key for key in _edited_keys(body, live, from_source) if not _may_overwrite(desired, key)]
+    for key in kept_keys:
+        body = assign(body, ("data", key), ABSENT)
+    is_scaled = _REPLICAS in others and not desired.sets_replicas
+    if is_scaled and value_at(body, _REPLICAS) is not ABSENT:
+        body = assign(body, ("spec", "replicas"), ABSENT)
+    for key in desired.generated_keys:
+        if ("f:data", f"f:{key}") in ours and key not in (body.get("data") or ()) and not _may_overwrite(desired, key):
+            body = assign(body, ("data", key), live["data"][key])
+
+    in_the_way = set(_in_the_way(body, live, ours, _owned(entries)))
+    taken, remaining = set(in_the_way), []
+    for entry in (each for each in entries if not _is_ours(each)):
+        fields = _owned([entry])
+        given = {each for each in fields if not _stays(each, entry, body, live)} if entry in installers else set()
+        taken |= given
+        if rest := fields - given - in_the_way:
+            remaining.append(entry | {"fieldsV1": as_tree(rest)})
+    own = {"manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": body["apiVersion"], "fieldsType": "FieldsV1"}
+    managed_fields = [own | {"fieldsV1": as_tree(ours | taken)}, *remaining] if taken else None
+    return Write(body, managed_fields, kept_keys, lookup(live, "spec", "replicas") if is_scaled else None)
+
+
+def after_write(live: Body, write: Write) -> Body:
+    """The object as it would be, for when a dry run of the apply cannot tell."""
+    entries = write.managed_fields or _entries(live)
+    ours, theirs = _owned(filter(_is_ours, entries)), _owned(each for each in entries if not _is_ours(each))
+    return dict(applied(live, write.body, as_tree(ours), as_tree(theirs)))
+
+
+def _may_overwrite(desired: Desired, key: str) -> bool:
+    return desired.may_recreate or (desired.regenerates and key in desired.generated_keys)
+
+
+def _with_former_release(entries: list[Body]) -> list[Body]:
+    """What opfit wrote for another release is adopted like the work of any other installer."""
+    if any(each.get("manager") == _FORMER for each in entries):
+        return entries
+    return [each | {"manager": _FORMER} if _is_ours(each) else each for each in entries]
+
+
+def _entries(live: Body) -> list[Body]:
+    return live["metadata"].get("managedFields") or []
+
+
+def _is_ours(entry: Body) -> bool:
+    return (entry.get("manager"), entry.get("operation"), entry.get("subresource")) == (FIELD_MANAGER, "Apply", None)
+
+
+def _owned(entries: Iterable[Body]) -> set[Field]:
+    return {field for entry in entries for field in fields_of(entry.get("fieldsV1") or {})}
+
+
+def _installers(entries: list[Body], body: Body) -> list[Body]:
+    """kubectl and Helm, and any other tool, such as Argo CD, that set more of the source's fields than anyone."""
+
+    def share(entry: Body) -> int:
+        return sum(value_at(body, field) is not ABSENT for field in _owned([entry]))
+
+    most = max((each for each in entries if not each.get("subresource")), key=share, default=None)
+    is_tool = most and share(most) and not _is_ours(most) and not str(most.get("manager")).startswith("kubectl-")
+    return [
+        each for each in entries if is_installer(each) or each.get("manager") == _FORMER or (is_tool and each is most)
+    ]
+
+
+def _stays(field: Field, installer: Body, body: Body, live: Body) -> bool:
+    """Whether a field stays its installer's. Any other that the source lacks is removed, as by an upgrade."""
+    if value_at(body, field) is not ABSENT or field[-1] == _LAST_APPLIED:
+        return False
+    if field == _REPLICAS or field[-1] == "f:caBundle" or (has_keys(live) and field[0] != "f:metadata"):
+        return True
+    # Helm writes only what its chart has, while people add to manifests that they apply by other means.
+    if installer.get("manager") == "helm":
+        return False
+    return field[0] == "f:metadata" or (holds_data(Resource(live)) and not any(step[0] == "k" for step in field))
+
+
+def _filled_placeholders(body: Body, live: Body, ours: set[Field]) -> Iterator[Path]:
+    """Empty keys and dummy CA bundles that something in the cluster has filled in since."""
+    for path, wanted, present in differences(body, live):
+        if wanted is ABSENT or not present or present is ABSENT:
+            continue
+        is_blank = has_keys(live) and len(path) == 2 and path[0] in _KEYED and not wanted
+        if (is_blank and (f"f:{path[0]}", f"f:{path[1]}") not in ours) or (
+            path[-1] == "caBundle" and not str(wanted).startswith(PEM_START)
+        ):
+            yield path
+
+
+def _edited_keys(body: Body, live: Body, from_source: set[Field]) -> Iterator[str]:
+    """A Secret's value that was set in the cluster may be the only copy."""
+    if has_keys(live) and live["kind"] == "Secret" and isinstance(body.get("data"), dict):
+        for key, value in (live.get("data") or {}).items():
+            if value and body["data"].get(key, value) != value and ("f:data", f"f:{key}") not in from_source:
+                yield key
+
+
+def _in_the_way(body: Body, live: Body, ours: set[Field], everyones: set[Field]) -> Iterator[Field]:
+    """What an apply would leave, though it is not valid beside the new values. An apply removes what is ours."""
+    for name in ("strategy", "updateStrategy"):
+        wanted, present = lookup(body, "spec", name), lookup(live, "spec", name, "rollingUpdate")
+        is_plain = lookup(wanted, "type") in ("Recreate", "OnDelete") and not lookup(wanted, "rollingUpdate")
+        is_new = lookup(live, "spec", name, "type") != lookup(wanted, "type")
+        if is_plain and is_new and isinstance(present, dict) and not is_custom(Resource(live)):
+            section = ("f:spec", f"f:{name}", "f:rollingUpdate")
+            yield from (section, *((*section, f"f:{key}") for key in present))
+    # A port's number is its key, so a moved port would stay beside the new one for as long as anyone else owns it.
+    for port in everyones:
+        if port[-2:-1] == ("f:ports",) and port[-1].startswith("k:") and value_at(body, port) is ABSENT:
+            siblings, name = value_at(body, port[:-1]), lookup(value_at(live, port), "name")
+            is_renumbered = name and isinstance(siblings, list) and any(lookup(e, "name") == name for e in siblings)
+            inside = {field for field in everyones if field[: len(port)] == port}
+            if is_renumbered or port in ours:
+                yield from inside

@@ -1,0 +1,193 @@
+"""What an install would do to one object. A server dry run decides what is a change, and what would be refused."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from opfit.checks.upgrade import crd_version_findings, immutable_changes, immutable_finding
+from opfit.cluster.client import Client
+from opfit.cluster.errors import ApiError
+from opfit.cluster.release.desired import Desired
+from opfit.cluster.release.inventory import RELEASE_KEY
+from opfit.cluster.release.ownership import Write, added_keys, after_write, holds_data, our_fields, plan_write
+from opfit.data.patch import differences
+from opfit.data.paths import ABSENT, Path, assign, lookup
+from opfit.objects.crds import is_crd, is_custom
+from opfit.objects.cursor import Cursor
+from opfit.objects.ownership import without_server_fields
+from opfit.objects.resource import Body, Resource
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, error, has_errors, listing, warning
+
+Action = Literal["created", "configured", "unchanged", "adopted", "recreated"]
+
+_IMMUTABLE = re.compile(r"immutable|cannot change|may not (?:be )?change|updates to .* are forbidden")
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    desired: Desired
+    action: Action
+    live: Body | None = None
+    # The object as the server would have it. For one that is made anew, it is the desired body.
+    after: Body | None = None
+    # A namespace that is used, and not owned.
+    is_shared: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    # The replicas that someone else has set, and that stay.
+    kept_replicas: int | None = None
+
+    @property
+    def destroys_data(self) -> bool:
+        if self.action != "recreated" or self.live is None:
+            return False
+        return holds_data(Resource(self.live)) or bool(added_keys(self.live))
+
+
+def missing_metadata(desired: Desired, live: Body) -> Body:
+    """People make a namespace first, for a pull secret. It gets the labels that it lacks, and stays theirs."""
+    metadata: dict[str, Any] = {}
+    for name in ("labels", "annotations"):
+        present, wanted = live["metadata"].get(name) or {}, desired.body["metadata"].get(name) or {}
+        if missing := {key: value for key, value in wanted.items() if key not in (*present, RELEASE_KEY)}:
+            metadata[name] = present | missing
+    return metadata
+
+
+def shared_step(desired: Desired, live: Body) -> Step:
+    metadata = missing_metadata(desired, live)
+    after = live | {"metadata": live["metadata"] | metadata}
+    return Step(desired, "configured" if metadata else "unchanged", live, after, is_shared=True)
+
+
+def judge_new(client: Client, desired: Desired, *, thoroughly: bool) -> list[Finding]:
+    """What the server says to a new object. Unless `thoroughly`, what an earlier stage may mend does not count."""
+    warnings: list[str] = []
+    try:
+        client.apply(desired.kind, desired.body, dry_run=True, metadata_only=True, on_warning=warnings.append)
+    except ApiError as refusal:
+        is_early = refusal.code == 404 or refusal.is_webhook_down or "not found" in refusal.detail
+        is_invalid = refusal.code in (400, 422) and "admission webhook" not in refusal.detail
+        if not is_early and "dry run" not in refusal.detail and (thoroughly or is_invalid):
+            return [_refused(desired, refusal)]
+    return _warned(desired, warnings)
+
+
+def compared_step(
+    client: Client, desired: Desired, live: Body, *, adopts: bool, digest: str, delete_data: bool, crd_changes: bool
+) -> Step:
+    """`digest` is that of what was last applied."""
+    write, warnings = plan_write(desired, live, adopts=adopts), list[str]()
+    step = Step(desired, "adopted" if adopts else "configured", live, kept_replicas=write.kept_replicas)
+    try:
+        after = _dry_run(client, desired, live, write, warnings)
+    except ApiError as refusal:
+        step = _refused_step(client, replace(step, after=after_write(live, write)), refusal, delete_data, crd_changes)
+        is_same = digest == desired.digest and all(old is ABSENT for _, old, _ in differences(write.body, live))
+        is_same = is_same and not step.findings and step.action == "configured"
+    else:
+        step = replace(step, after=after)
+        is_same = without_server_fields(after) == without_server_fields(live) and our_fields(after) == our_fields(live)
+    findings = [*step.findings, *_warned(desired, warnings), *_losses(step, write)]
+    if is_same and not adopts:
+        return replace(step, action="unchanged", after=None, findings=findings)
+    if is_crd(desired.resource) and step.action != "recreated":
+        of_versions = list(crd_version_findings(Resource(live), desired.resource))
+        findings = [*of_versions, *(e for e in findings if e.code != Code.WRITE_REFUSED or not has_errors(of_versions))]
+    return replace(step, findings=findings)
+
+
+def _dry_run(client: Client, desired: Desired, live: Body, write: Write, warnings: list[str]) -> Body:
+    if write.managed_fields is None:
+        return client.apply(desired.kind, write.body, dry_run=True, on_warning=warnings.append)
+    # An apply cannot be tried with other field owners than the object has, so its result is tried as an update.
+    for _ in range(5):
+        try:
+            return client.replace(desired.kind, after_write(live, write), dry_run=True)
+        except ApiError as refusal:
+            fresh = client.get(desired.kind, desired.id.name, desired.id.namespace) if refusal.code == 409 else None
+            if fresh is None:
+                if refusal.is_denied:
+                    break
+                raise
+            live = fresh
+    return after_write(live, write)
+
+
+def _refused_step(client: Client, step: Step, refusal: ApiError, delete_data: bool, crd_changes: bool) -> Step:
+    desired = step.desired
+    assert step.live and step.after
+    if paths := _immutable_paths(refusal, Resource(step.live), Resource(step.after)):
+        is_job = (desired.id.group, desired.id.kind) == ("batch", "Job")
+        if not (desired.may_recreate or (is_job and paths == [("spec", "template")])):
+            return replace(step, findings=[immutable_finding(desired.resource, path) for path in paths])
+        return _recreated_step(client, step, delete_data)
+    # A webhook may be down for the very reason that this install mends, and a CRD may be about to change.
+    may_pass = refusal.is_webhook_down or "dry run" in refusal.detail
+    if (
+        may_pass
+        or (is_custom(desired.resource) and "admission webhook" in refusal.detail)
+        or (crd_changes and not refusal.is_denied)
+    ):
+        return step
+    return replace(step, findings=[_refused(desired, refusal)])
+
+
+def _recreated_step(client: Client, step: Step, delete_data: bool) -> Step:
+    """The old object is only deleted once the server is known to take the new one."""
+    step, desired, findings = replace(step, action="recreated"), step.desired, []
+    if step.destroys_data and not delete_data:
+        message = f"{desired.id.label} holds data, which is lost if it is deleted and created anew"
+        findings.append(error(Code.FIELD_IMMUTABLE, desired.resource, message, "add --delete-data if that is meant"))
+    try:
+        client.create(desired.kind, desired.body, dry_run=True)
+    except ApiError as refusal:
+        if refusal.code != 409 and not refusal.is_webhook_down and "already allocated" not in refusal.detail:
+            findings.append(_refused(desired, refusal))
+    after = (
+        desired.body if step.kept_replicas is None else assign(desired.body, ("spec", "replicas"), step.kept_replicas)
+    )
+    return replace(step, after=after, findings=findings)
+
+
+def _immutable_paths(refusal: ApiError, live: Resource, after: Resource) -> list[Path]:
+    """The server decides whether a field is immutable. For some kinds it names only `spec`, and the table says more."""
+    causes = [cause for cause in refusal.causes if _IMMUTABLE.search(str(cause.get("message")))]
+    if refusal.code != 422 or not causes:
+        return []
+    named: list[Path] = [tuple(str(cause.get("field")).split(".")) for cause in causes]
+    if ("spec",) in named:
+        return list(immutable_changes(live, after, old_is_live=True)) or [("spec",)]
+    return list(dict.fromkeys(named))
+
+
+def _losses(step: Step, write: Write) -> Iterator[Finding]:
+    desired = step.desired
+    if write.kept_keys and step.action != "recreated":
+        message = f"{desired.id.label} keeps the value of {listing(write.kept_keys)} that was set in the cluster"
+        fix = f"put that value in the source, or overwrite it with --recreate {desired.id.label}"
+        yield warning(Code.VALUE_KEPT, desired.resource, message, fix)
+    before, after = lookup(step.live, "spec", "replicas"), lookup(step.after, "spec", "replicas")
+    deletes_claims = lookup(step.after, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete"
+    if deletes_claims and isinstance(before, int) and isinstance(after, int) and after < before:
+        message = f"{desired.id.label} goes from {before} replicas to {after}, and deletes the claims of the others"
+        where = Cursor.of(desired.resource, ("spec", "replicas"))
+        yield warning(Code.VALUE_UNRECOVERABLE, where, message, "keep the replicas, or set whenScaled: Retain")
+
+
+def _refused(desired: Desired, refusal: ApiError) -> Finding:
+    return error(Code.WRITE_REFUSED, desired.resource, refusal.about(desired.id))
+
+
+def _warned(desired: Desired, warnings: list[str]) -> list[Finding]:
+    return [
+        warning(
+            Code.POD_SECURITY if "PodSecurity" in text else Code.SERVER_WARNING, desired.resource, server_says(text)
+        )
+        for text in warnings
+    ]
+
+
+def server_says(text: str) -> str:
+    return f"the API server says: {text}"

@@ -1,0 +1,150 @@
+"""Charts that generate values, such as passwords and certificates, and so render differently each time."""
+
+import io
+import os
+import re
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opfit.data.patch import differences
+from opfit.data.paths import ABSENT, assign, lookup
+from opfit.objects.reader import read_resources
+from opfit.objects.resource import Resource
+from opfit.sources.charts import is_remote, local_chart, render_chart
+from opfit.sources.load import ChartRenderer
+from opfit.sources.options import Chart
+
+_ACTION = re.compile(rb"\{\{(?!-?\s*/\*).*?\}\}", re.DOTALL)
+# Sprig's functions whose result is not decided by their arguments.
+_GENERATOR = re.compile(rb"(?<![\w.$])(?:rand[A-Z]\w+|gen[A-Z]\w+|uuidv4|shuffle|htpasswd|bcrypt|encryptAES|now|ago)\b")
+
+
+class Rendering(Struct, frozen=True):
+    """The text of a chart, and of a second run where that can differ."""
+
+    chart: Chart
+    text: str
+    again: str | None
+    reads_kube_version: bool
+    looks_up: bool
+
+
+class Renderer:
+    """Pass it to `Release.load`. It pulls each chart once, and renders twice those that can generate values."""
+
+    def __init__(self, render: ChartRenderer = render_chart, *, twice: bool = True) -> None:
+        self._render, self._twice = render, twice
+        self.renderings: list[Rendering] = []
+
+    def __call__(self, chart: Chart, name: str, namespace: str) -> str:
+        rendering = self.rendering(chart, name, namespace)
+        self.renderings.append(rendering)
+        return rendering.text
+
+    def rendering(self, chart: Chart, name: str, namespace: str) -> Rendering:
+        with local_chart(chart) as path, ThreadPoolExecutor(1) as pool:
+            local = replace(chart, location=path if is_remote(chart) else chart.location, repo="", version="")
+            actions = template_actions(path, chart)
+            second = (
+                pool.submit(self._render, local, name, namespace) if self._twice and can_generate(actions) else None
+            )
+            text = self._render(local, name, namespace)
+            again = second.result() if second else None
+        return Rendering(chart, text, again, b"KubeVersion" in actions, b"lookup" in actions)
+
+    def unstable(self, namespace: str) -> list[tuple[Resource, Resource]]:
+        return [
+            pair
+            for each in self.renderings
+            if each.again
+            for pair in unstable_objects(each.text, each.again, namespace)
+        ]
+
+
+def template_actions(path: str, chart: Chart) -> bytes:
+    """Every `{{ ... }}` of a local chart, its subcharts and its values. `tpl` can run what any file or value holds."""
+    texts = [*_contents(Path(path)), *(text.encode(errors="replace") for text in chart.sets)]
+    for file in chart.values:
+        texts += _contents(Path(file))
+    return b"\n".join(action for text in texts for action in _ACTION.findall(text))
+
+
+def can_generate(actions: bytes) -> bool:
+    return bool(_GENERATOR.search(actions))
+
+
+def unstable_objects(first: str, second: str, namespace: str = "") -> list[tuple[Resource, Resource]]:
+    """The objects that differ between two renders, in pairs. One whose name is generated is paired with itself."""
+    if first == second:
+        return []
+    others = {each.ref: each for each in read_resources(second, default_namespace=namespace)}
+    pairs = []
+    for each in read_resources(first, default_namespace=namespace):
+        other = others.get(each.ref)
+        if other is None:
+            pairs.append((each, each))
+        elif (each.outline, each.unparsed_text) != (other.outline, other.unparsed_text):
+            pairs.append((each, other))
+    return pairs
+
+
+def as_in_second(loaded: Resource, first: Resource, second: Resource) -> Resource:
+    """An object of the first render, which may have been patched since, with the values that the second generated."""
+    found = list(differences(first.body, second.body))
+    texts = {old: new for _, old, new in found if isinstance(old, str) and isinstance(new, str)}
+
+    def swapped(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: swapped(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(swapped, value))
+        return texts.get(value, value) if isinstance(value, str) else value
+
+    # A patch may have moved an item of a list, so a text that is no longer in its place is looked for everywhere.
+    is_moved = any(lookup(loaded.body, *path) != old for path, old, _ in found if old is not ABSENT)
+    body = swapped(loaded.body) if is_moved else loaded.body
+    for path, old, new in found:
+        if lookup(loaded.body, *path) == old:
+            body = assign(body, path, new)
+    return loaded.with_body(body)
+
+
+def default_kube_version() -> tuple[int, int]:
+    """The major and minor version that a chart sees where it is given none."""
+    with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
+        Path(scratch, "Chart.yaml").write_text("{apiVersion: v2, name: probe, version: 1.0.0}")
+        Path(scratch, "templates").mkdir()
+        Path(scratch, "templates", "a.yaml").write_text("version: {{ .Capabilities.KubeVersion.Version }}")
+        major, minor = re.findall(r"version: v(\d+)\.(\d+)", render_chart(Chart(scratch), "", ""))[0]
+    return int(major), int(minor)
+
+
+def _contents(path: Path) -> Iterator[bytes]:
+    """What cannot be read is passed over, and left for Helm to report."""
+    if path.is_dir():
+        for folder, _, names in os.walk(path, followlinks=True):
+            for name in names:
+                yield from _contents(Path(folder, name))
+    elif path.is_file() and os.access(path, os.R_OK):
+        yield from _unpacked(path.name, path.read_bytes())
+
+
+def _unpacked(name: str, content: bytes) -> Iterator[bytes]:
+    if not name.endswith((".tgz", ".tar.gz")):
+        if not name.endswith((".md", "NOTES.txt")):
+            yield content
+        return
+    try:
+        with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+            for member in archive:
+                if member.isfile() and (file := archive.extractfile(member)):
+                    yield from _unpacked(member.name, file.read())
+    except (tarfile.TarError, EOFError, OSError):
+        return
