@@ -1,9 +1,33 @@
 """What the install tests share."""
 
 import base64
+import json
+import signal
+from types import SimpleNamespace
 
-from tests.support.cli import opfit
+from click.testing import CliRunner
+
+from opfit.cli import main
+from opfit.system.errors import OpfitError
 from tests.support.objects import as_yaml, write
+
+
+def opfit(*arguments, status=0):
+    """The command line in this process, which saves half a second on each of some hundred runs."""
+    handler = signal.getsignal(signal.SIGTERM)
+    result = CliRunner().invoke(main.opfit, list(map(str, arguments)))
+    signal.signal(signal.SIGTERM, handler)
+    done = SimpleNamespace(stdout=result.stdout, stderr=result.stderr, returncode=result.exit_code)
+    if isinstance(result.exception, OpfitError):
+        done.stderr, done.returncode = f"{done.stderr}error: {result.exception}\n", result.exception.status
+    elif result.exception and not isinstance(result.exception, SystemExit):
+        raise result.exception
+    assert status in (None, done.returncode), f"status {done.returncode}\n{done.stderr}\n{done.stdout[-3000:]}"
+    return done
+
+
+def opfit_json(*arguments, **options):
+    return json.loads(opfit(*arguments, "-o", "json", **options).stdout)
 
 
 def write_chart(directory, templates, values=""):

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from tests.cluster.support import hook, writes_during
+from tests.cluster.support import hook, opfit, opfit_json, writes_during
 from tests.support import tools
-from tests.support.cli import opfit, opfit_json, run
+from tests.support.cli import run
 from tests.support.objects import as_yaml, config_map, crd, custom, pod_of, thing, workload
 
 MAIN = as_yaml(config_map({"a": "b"}, "main", "")) + "---\n"

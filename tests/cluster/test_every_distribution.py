@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.cluster.support import writes_during
+from tests.cluster.support import opfit, writes_during
 from tests.support import corpus
-from tests.support.cli import opfit
 from tests.support.cluster import Cluster
 
 pytestmark = corpus.needs_corpus

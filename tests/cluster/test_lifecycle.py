@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from opfit.data.paths import assign
-from tests.cluster.support import writes_during
-from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, OPFIT, opfit, opfit_json, run
+from tests.cluster.support import opfit, opfit_json, writes_during
+from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, OPFIT, run
 from tests.support.objects import TOLERATE, as_yaml, config_map, crd, custom, pod_of, service, thing, workload, write
 from tests.support.processes import eventually
 from tests.support.stand_ins import Webhook

@@ -6,9 +6,9 @@ import pytest
 
 from opfit.objects.writer import write_resources
 from opfit.sources.load import load_sources
-from tests.cluster.support import writes_during
+from tests.cluster.support import opfit, writes_during
 from tests.support import corpus
-from tests.support.cli import opfit, rendered
+from tests.support.cli import rendered
 from tests.support.objects import TOLERATE, TOLERATION, crd, find, pod_of, thing, workload
 
 pytestmark = corpus.needs_corpus

@@ -51,7 +51,7 @@ def load_release(release: Release, *, keep_hooks: bool = False, renderer: "Rende
 
     renderer = renderer or Renderer()
     resources = release.load(renderer)
-    files = {f"{chart.location} (rendered)" for chart in charts}
+    files = {f"{chart.name} (rendered)" for chart in charts}
     left_out = [each for each in resources if not (keep_hooks or is_installed(each)) and each.locate()[0] in files]
     resources = [each for each in resources if each not in left_out]
     findings = [*map(_left_out, left_out), *_unstable(resources, renderer, release.namespace)]

@@ -115,7 +115,7 @@ class ChartView:
             if chart.is_upgrade:
                 command.append("--is-upgrade")
             command += ["--", name or "release-name", os.path.abspath(chart.location)]
-            return program_output(command, chart.location, {"KUBECACHEDIR": scratch})
+            return program_output(command, chart.name, {"KUBECACHEDIR": scratch})
 
     def _read(self, path: str) -> Body:
         found: Body = self._client.request("GET", path)

@@ -51,7 +51,7 @@ class Renderer:
     def rendering(self, chart: Chart, name: str, namespace: str) -> Rendering:
         with local_chart(chart) as path, ThreadPoolExecutor(1) as pool:
             local = replace(chart, location=path if is_remote(chart) else chart.location, repo="", version="")
-            actions = template_actions(path, chart)
+            actions = template_actions(chart_texts(path, chart))
             second = (
                 pool.submit(self._render, local, name, namespace) if self._twice and can_generate(actions) else None
             )
@@ -68,11 +68,16 @@ class Renderer:
         ]
 
 
-def template_actions(path: str, chart: Chart) -> bytes:
-    """Every `{{ ... }}` of a local chart, its subcharts and its values. `tpl` can run what any file or value holds."""
+def chart_texts(path: str, chart: Chart) -> list[bytes]:
+    """The files of a local chart and its subcharts, and its values."""
     texts = [*_contents(Path(path)), *(text.encode(errors="replace") for text in chart.sets)]
     for file in chart.values:
         texts += _contents(Path(file))
+    return texts
+
+
+def template_actions(texts: list[bytes]) -> bytes:
+    """Every `{{ ... }}`, also outside the templates, since `tpl` can run what any file or value holds."""
     return b"\n".join(action for text in texts for action in _ACTION.findall(text))
 
 
