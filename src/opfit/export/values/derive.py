@@ -1,5 +1,6 @@
 """Choose values from what the probes showed, and keep those that a render of the real chart confirms."""
 
+import itertools
 import pathlib
 import tempfile
 from collections.abc import Callable, Collection, Iterator
@@ -14,7 +15,7 @@ from opfit.export.values.facts import Fact, Place, as_admitted, compare, path_to
 from opfit.export.values.goal import Goal
 from opfit.export.values.keys import ChartKeys
 from opfit.export.values.probing import Prober
-from opfit.export.values.proposals import Proposal, choose, leaves, overlay
+from opfit.export.values.proposals import Proposal, choose, overlay
 from opfit.export.values.renderer import HelmCall, ObjectId, Renderer, Rendering, Values
 from opfit.export.values.sifting import Failure, refusal, sift, using
 from opfit.fitting.engine import Fitted
@@ -39,7 +40,7 @@ class Remainder(Struct, frozen=True):
 
 
 class Derived(Struct, frozen=True):
-    """With an error among the findings, which are those of the fit, nothing has been derived."""
+    """The findings are those of the fit. With an error among them, do not use the rest."""
 
     findings: list[Finding]
     values: Values = {}
@@ -96,13 +97,14 @@ class _Search:
         trial = self._outcome(plan)
         assert isinstance(trial, _Trial)
         values = overlay(self._keys.values, plan)
-        remainders = self._remainders(fit, trial, values)
+        refitted = fit(list(as_admitted(trial.rendering).values()))
+        remainders = self._with_upgrade(_remainders(refitted, trial.rendering), fit, trial, values)
         if any(not each.identity.is_static and self._keys.mentions("rand") for each in remainders):
             self._find_unstable()
         return Derived(
-            findings=self._goal.fitted.findings,
+            findings=self._goal.fitted.findings + [each for each in refitted.findings if each.severity == "error"],
             values=values,
-            comments=self._comments(values, plan),
+            comments=self._comments(plan),
             remainders=remainders,
             reasons=self._reasons(),
             echoes=[_cursor(trial.rendering, place) for place in trial.echoes],
@@ -192,21 +194,20 @@ class _Search:
             gained, lost = compare(self._goal.before, as_admitted(self._renderer.trial({})))
             self._judge.unstable = {fact.place for fact in gained + lost}
 
-    def _remainders(self, fit: Fit, trial: _Trial, values: Values) -> list[Remainder]:
-        found = _still_changing(fit, trial.rendering)
+    def _with_upgrade(self, found: list[Remainder], fit: Fit, trial: _Trial, values: Values) -> list[Remainder]:
+        """Some objects are only rendered on an install, and others only on an upgrade."""
         if not (self._keys.mentions(".Release.IsUpgrade") or self._keys.mentions(".Release.IsInstall")):
-            return list(found.values())
+            return found
         try:
             upgraded = self._renderer.trial(values, is_upgrade=True)
         except InputError:
             # Such a chart looks for its earlier release, which only a cluster has.
-            return list(found.values())
+            return found
         installed, later = ({each.ref for each in rendering.values()} for rendering in (trial.rendering, upgraded))
-        both = [
-            *found.values(),
-            *(each for each in _still_changing(fit, upgraded).values() if each.rendered.ref not in installed),
-        ]
-        return [replace(each, is_always_there=each.rendered.ref in installed & later) for each in both]
+        if later - installed:
+            remainders = _remainders(fit(list(as_admitted(upgraded).values())), upgraded)
+            found = found + [each for each in remainders if each.rendered.ref not in installed]
+        return [replace(each, is_always_there=each.rendered.ref in installed & later) for each in found]
 
     def _inheriting(self, trial: _Trial) -> Iterator[Cursor]:
         admitted = as_admitted(trial.rendering)
@@ -217,39 +218,42 @@ class _Search:
                 if not field.value:
                     yield field
 
-    def _comments(self, values: Values, plan: list[Proposal]) -> dict[Path, str]:
-        comments: dict[Path, str] = {}
+    def _comments(self, plan: list[Proposal]) -> dict[Path, str]:
+        reach: dict[Path, set[Fact]] = {}
+        with_tags = set()
         for proposal in plan:
-            objects = sorted({self._goal.before[fact.place.object].label for fact in proposal.claims})
-            text = f"{', '.join(self._goal.settings(proposal.claims))} for {listing(objects, 4)}"
-            if proposal.holds_tag:
-                text += "; the chart has no key apart for the tag, so derive this again with each version of it"
             for key in proposal.keys:
-                key = key[: next((at for at, step in enumerate(key) if isinstance(step, int)), len(key))]
-                comments[key] = text if comments.get(key, text) == text else f"{comments[key]}\n{text}"
-        written = leaves(values)
-        return {key: text for key, text in comments.items() if any(leaf[: len(key)] == key for leaf in written)}
+                # A list is written whole, so its comment stands for all that is in it.
+                written = tuple(itertools.takewhile(lambda step: isinstance(step, str), key))
+                reach.setdefault(written, set()).update(proposal.reach.get(key, proposal.claims))
+                if proposal.holds_tag:
+                    with_tags.add(written)
+        comments = {}
+        for key, facts in reach.items():
+            objects = sorted({self._goal.before[fact.place.object].label for fact in facts})
+            comments[key] = f"{', '.join(self._goal.settings(facts))} for {listing(objects, 4)}"
+            if key in with_tags:
+                comments[key] += "\nThis holds a tag of the chart's, so derive it again for each version of the chart."
+        return comments
 
     def _reasons(self) -> dict[tuple[ObjectId, str], str]:
         return {
-            (fact.place.object, setting): f"{listing(map(format_path, proposal.keys))} is not used, because {reason}"
+            (fact.place.object, setting): f"{listing(map(format_path, proposal.keys), 2)} is not used, because {reason}"
             for proposal, reason in reversed(self._rejected.items())
             for fact in proposal.claims
             for setting in self._goal.settings([fact])
         }
 
 
-def _still_changing(fit: Fit, rendering: Rendering) -> dict[ObjectId, Remainder]:
-    admitted = as_admitted(rendering)
-    fitted = fit(list(admitted.values()))
+def _remainders(fitted: Fitted, rendering: Rendering) -> list[Remainder]:
     changes: dict[Resource, list[Change]] = {}
     for change in fitted.changes:
         changes.setdefault(change.site.resource, []).append(change)
-    found = {}
-    for identity, resource in zip(admitted, fitted.resources, strict=True):
-        if resource in changes:
-            found[identity] = Remainder(identity, rendering[identity], resource, changes[resource])
-    return found
+    return [
+        Remainder(identity, rendering[identity], resource, changes[resource])
+        for identity, resource in zip(rendering, fitted.resources, strict=True)
+        if resource in changes
+    ]
 
 
 def _cursor(rendering: Rendering, place: Place) -> Cursor:

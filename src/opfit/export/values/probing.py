@@ -4,6 +4,7 @@ A key that is unset often takes the place of another once it is set, as in `.Val
 candidates are marked in layers from the broadest to the narrowest, and a layer is only rendered if it is still needed.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,7 +21,7 @@ from opfit.export.values.sections import Collection, marked_entry, section_propo
 from opfit.export.values.sifting import Failure, refusal, sift
 from opfit.export.values.words import key_words, words
 from opfit.objects.crds import is_custom
-from opfit.objects.reference import parse_reference
+from opfit.objects.reference import Reference, parse_reference
 from opfit.system.errors import InputError
 
 _IMAGE_SETTINGS = frozenset({"mirrors", "overrides", "digests"})
@@ -29,6 +30,7 @@ _REGISTRY = ("registry", "hub", "prefix")
 _NAME = ("repository", "repo", "image", "name", "override")
 _DIGEST = ("digest", "sha", "sha256")
 _TAG = ("tag", "version")
+_IMAGE_PARTS = ("registry", "repository", "tag", "digest")
 
 # Each key with a sample of what it would have to hold.
 Scalars = dict[Path, Any]
@@ -70,8 +72,6 @@ class Prober:
         needs = unmet()
         known = set(self._keys.all)
         scalars = self._scalars(needs, self._keys.guesses) | self._passed_through(self._replacements(needs))
-        if self._image_replacements(needs):
-            scalars |= dict.fromkeys(self._keys.guesses("registry"), "")
         sections = self._sections(needs)
         collections = self._collections(needs, self._keys.guesses)
         collections |= {key: each for each in sections for key in self._keys_for(each.place.object, each.path)}
@@ -177,9 +177,17 @@ class Prober:
         return {key: like for field, like in samples.items() for key in keys_for(field) if self._is_unset(key)}
 
     def _image_keys(self, needs: set[Fact], endings: tuple[str, ...]) -> Scalars:
-        if not self._image_replacements(needs):
+        """A key for a tag gets a real tag as its sample, because many charts compare versions."""
+        replacements = self._image_replacements(needs)
+        if not replacements:
             return {}
-        return {key: "" for key in self._keys.all if self._is_unset(key) and _is_image_key(key, endings)}
+        tag = next((old.tag for each in replacements if (old := _reference(each.old))), "")
+        guesses = [key for part in _IMAGE_PARTS for key in self._keys.guesses(part) if "image" in words(str(key[-2:]))]
+        return {
+            key: tag if key_name(key).lower().endswith(_TAG) else ""
+            for key in (*self._keys.all, *guesses)
+            if self._is_unset(key) and _is_image_key(key, endings)
+        }
 
     def _passed_through(self, replacements: list[Replacement]) -> Scalars:
         return {
@@ -224,6 +232,11 @@ def _is_image_key(key: Path, endings: tuple[str, ...]) -> bool:
     return name.endswith(endings) and is_about_images and not name.startswith(("secret", "user"))
 
 
+def _reference(text: Any) -> Reference | None:
+    """The image that ends a text, such as `--image=IMAGE`."""
+    return parse_reference(re.split(r"[=\s]", str(text))[-1].strip("\"'"))
+
+
 def _changes_suffix(replacement: Replacement) -> bool:
-    old, new = (parse_reference(str(text).rpartition("=")[2]) for text in (replacement.old, replacement.new))
+    old, new = _reference(replacement.old), _reference(replacement.new)
     return bool(old and new and old.suffix != new.suffix)

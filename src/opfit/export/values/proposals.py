@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -29,6 +29,8 @@ class Proposal(Struct, frozen=True, eq=False):
     has_echoes: bool = False
     # It repeats a tag of the chart's, which an upgrade of the chart would then not change.
     holds_tag: bool = False
+    # The claims that each key has a part in, where that is not all of them.
+    reach: Mapping[Path, set[Fact]] = {}
 
     @property
     def keys(self) -> list[Path]:

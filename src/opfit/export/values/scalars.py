@@ -4,11 +4,13 @@ A marked render shows how the chart puts each changed text together, such as `{r
 new values are then read off the text that is wanted there.
 """
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from opfit.data.paths import Path
 from opfit.export.values.effects import Judge
@@ -54,6 +56,14 @@ class Formula(NamedTuple):
     def variables(self) -> list[Variable]:
         return [part for part in dict.fromkeys(self.parts) if isinstance(part, Variable)]
 
+    def describes(self, replacement: Replacement) -> bool:
+        """One place may hold several texts, as a container's args do. An unset key may have changed the punctuation."""
+        present = [part if isinstance(part, str) else part.old for part in self.parts]
+        if None not in present:
+            return "".join(map(str, present)) == str(replacement.old)
+        known = (str(text).removesuffix("sha256:").strip("/:@") for text in present if text is not None)
+        return replacement.old is None or all(text in str(replacement.old) for text in known)
+
 
 # The text of each variable of a formula.
 Solution = dict[Variable, str]
@@ -82,8 +92,9 @@ def set_variables(goal: Goal, keys: ChartKeys, markers: Markers) -> list[Variabl
 
 
 def unset_variable(key: Path, like: Any, markers: Markers) -> Variable:
-    marked = markers.number(like) if isinstance(like, int) else markers.word()
-    return Variable(key, None, str(marked), marked)
+    """`like` is a sample of what the key may hold."""
+    is_telling = isinstance(like, int) or _VERSION.fullmatch(str(like))
+    return replace(_variable(key, like if is_telling else "", markers), old=None)
 
 
 def scalar_proposals(goal: Goal, judge: Judge, variables: list[Variable], probe: Probe) -> Iterator[Proposal]:
@@ -116,35 +127,44 @@ class _Solver:
             self._replacements.setdefault(replacement.place, []).append(replacement)
 
     def solutions(self, formula: Formula, fixed: Solution) -> Iterator[tuple[Replacement, Solution]]:
-        is_known = all(variable.old is not None for variable in formula.variables)
-        present = "".join(part if isinstance(part, str) else str(part.old) for part in formula.parts)
         for replacement in self._replacements.get(formula.fact.place, ()):
-            if not is_known or present == str(replacement.old):
+            if formula.describes(replacement):
                 yield from ((replacement, each) for each in _solve(formula, str(replacement.new), fixed))
 
     def proposal(self, start: Solution) -> Proposal | None:
         """Follows each changed key to everywhere else that it lands, which may need further keys."""
         solution = dict(start)
         claims: set[Fact] = set()
+        reach: dict[Path, set[Fact]] = {}
         has_echoes = holds_tag = False
-        queue = list(_changed(solution))
-        for variable in queue:
-            for fact in self._landed[variable]:
-                formula = self._formulas[fact]
-                found = next(self.solutions(formula, solution), None) if variable in formula.parts else None
-                if found:
-                    replacement, more = found
-                    claims |= replacement.facts & self._goal.needs.keys()
-                    queue += [each for each in _changed(more) if each not in solution]
-                    solution |= more
-                    tag = _TAG.search(str(replacement.old))
-                    holds_tag |= bool(tag and "/" in solution[variable] and solution[variable].endswith(tag[0]))
-                elif self._judge.may_echo(variable.key, fact, self._rendering):
-                    has_echoes = True
-                else:
+        queue = [(variable, fact) for variable in _changed(solution) for fact in self._landed[variable]]
+        for variable, fact in queue:
+            formula = self._formulas[fact]
+            found = next(self.solutions(formula, solution), None) if variable in formula.parts else None
+            if not found:
+                if not self._judge.may_echo(variable.key, fact, self._rendering):
                     return None
+                has_echoes = True
+                continue
+            replacement, more = found
+            solved = [more] if replacement.facts <= claims else [more, *self._twins(replacement, solution | more)]
+            for each in solved:
+                queue += [(new, own) for new in _changed(each) if new not in solution for own in self._landed[new]]
+                solution = each | solution
+            claims |= replacement.facts
+            reach.setdefault(variable.key, set()).update(replacement.facts)
+            tag = _TAG.search(str(replacement.old))
+            holds_tag |= bool(tag and "/" in solution[variable] and solution[variable].endswith(tag[0]))
+        claims &= self._goal.needs.keys()
         assignments = tuple(each.set_to(_typed(each, text)) for each, text in _changed(solution).items())
-        return Proposal(assignments, frozenset(claims), has_echoes, holds_tag) if claims else None
+        return Proposal(assignments, frozenset(claims), has_echoes, holds_tag, reach) if claims else None
+
+    def _twins(self, replacement: Replacement, fixed: Solution) -> Iterator[Solution]:
+        """Equal lines in one text cannot be told apart, so the keys of all of them are set together."""
+        if self._goal.wanted[Fact(replacement.place, replacement.new)] > 1:
+            for formula in self._formulas.values():
+                if formula.fact.place == replacement.place and formula.describes(replacement):
+                    yield from itertools.islice(_solve(formula, str(replacement.new), fixed), 1)
 
 
 def _solve(formula: Formula, wanted: str, fixed: Solution) -> Iterator[Solution]:
@@ -173,15 +193,14 @@ def _solve(formula: Formula, wanted: str, fixed: Solution) -> Iterator[Solution]
 
 
 def _value_pattern(formula: Formula, at: int, changing: list[Variable], keeps_segments: bool) -> str:
-    if len(changing) == 1:
-        return ".+"
-    variable, before = formula.parts[at], formula.parts[at - 1]
+    variable, before, after = formula.parts[at], formula.parts[at - 1], formula.parts[at + 1]
     assert isinstance(variable, Variable)
     if keeps_segments and before == "/" and formula.parts[at - 2] in changing:
-        segment = r"""[^\s"',=/]+"""
-        return f"{segment}(?:/{segment}){{{str(variable.old).count('/')}}}"
-    # A name ends before a digest, whose own colon would otherwise be taken for the tag's.
-    return r"""[^\s"',=@]+""" if str(formula.parts[at + 1]).startswith(":") else _TEXT
+        return rf"[\w.-]+(?:/[\w.-]+){{{str(variable.old).count('/')}}}"
+    if str(after).startswith((":", "@")) and before != ":" and not _TAG.search(str(variable.old)):
+        # A name ends before its tag and its digest, whose colons would otherwise pass for one another.
+        return r"(?:[\w.:/-]*/)?[\w.-]+"
+    return ".+" if len(changing) == 1 else _TEXT
 
 
 def _formula(fact: Fact, by_marker: dict[str, Variable]) -> Formula:

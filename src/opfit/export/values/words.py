@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
-_OPTIONAL = frozenset({"image", "name", "extra", "additional", "default", "existing"})
+_OPTIONAL = frozenset({"image", "name", "extra", "additional", "common", "default", "existing"})
 
 
 @lru_cache(maxsize=8192)

@@ -1,0 +1,238 @@
+"""`export values`: what it refuses to use, what it reports, and the command."""
+
+import pytest
+
+from opfit.codec.loader import load
+from tests.export.values.many import many_components
+from tests.export.values.support import (
+    ALL,
+    MIRROR,
+    SECRET,
+    SELECTOR,
+    TOLERATED,
+    TOLERATION,
+    chart,
+    deployment,
+    derived,
+    differing,
+    field,
+    fitted,
+    reported,
+    repository,
+    template,
+    usual_chart,
+)
+from tests.support.cli import EXAMPLE, objects, opfit, run
+
+POD = "Deployment/app spec.template.spec"
+TOLERATIONS = field("tolerations", ".Values.tolerations")
+SPLIT = "{{ .Values.registry }}/acme/app:1.0"
+
+
+def config(line, kind="ConfigMap", name="extra"):
+    return f"apiVersion: v1\nkind: {kind}\nmetadata: {{name: {name}, namespace: ns}}\n{line}\n"
+
+
+def test_the_command_writes_commented_values_and_reports_the_rest(tmp_path, helm):
+    directory = usual_chart(tmp_path / "chart")
+    done = opfit("export", "values", directory, "--name", "x", "-n", "ns", *ALL.split())
+    assert "image:\n  # mirrors for Deployment/app\n  registry: reg.test/m/quay.io\n" in done.stdout
+    assert "# tolerations for Deployment/app\ntolerations:\n" in done.stdout
+    assert f"{POD}.nodeSelector [values-cannot-carry]" in done.stderr
+    assert "the values carry 3 of 4 changes" in done.stderr
+    actual = objects(template(directory, done.stdout))
+    assert differing(actual, fitted(template(directory), ALL)) == [f"{POD}.nodeSelector"]
+
+
+def test_strict_writes_nothing_while_a_change_remains(tmp_path):
+    command = ["export", "values", usual_chart(tmp_path / "chart"), "--strict", "--out", tmp_path / "out.yaml"]
+    opfit(*command, *SELECTOR.split(), status=1)
+    assert not (tmp_path / "out.yaml").exists()
+    opfit(*command, *SECRET.split())
+    assert load((tmp_path / "out.yaml").read_text()) == {"imagePullSecrets": [{"name": "regcred"}]}
+
+
+def test_bad_input_is_refused(tmp_path):
+    directory, own = usual_chart(tmp_path / "chart"), tmp_path / "own.yaml"
+    own.write_text("level: debug\n")
+    (tmp_path / "bad.tgz").write_text("<html>")
+    assert "one Helm chart" in opfit("export", "values", EXAMPLE, status=2).stderr
+    assert "not a chart's archive" in opfit("export", "values", tmp_path / "bad.tgz", status=2).stderr
+    assert "not 2.0.0" in opfit("export", "values", directory, "--chart-version", "2.0.0", status=2).stderr
+    opfit("export", "values", directory, "--values", own, "--out", own, status=2)
+    assert own.read_text() == "level: debug\n"
+
+
+def test_nothing_to_change_gives_empty_values(tmp_path):
+    directory = usual_chart(tmp_path / "chart")
+    assert (derived(directory, "").text, derived(directory, "").renders) == ("{}\n", 1)
+    (tmp_path / "fitted.yaml").write_text(derived(directory, ALL).text)
+    assert derived(directory, ALL, values=[str(tmp_path / "fitted.yaml")]).values == {}
+
+
+def test_the_users_own_entries_stay_and_their_other_values_are_not_repeated(tmp_path):
+    directory, own = usual_chart(tmp_path / "chart"), tmp_path / "own.yaml"
+    own.write_text("{level: debug, tolerations: [{key: mine, operator: Exists}], image: {registry: ghcr.io}}")
+    assert derived(directory, ALL, values=[str(own)], sets=["imagePullSecrets[0].name=mine"]).values == {
+        "image": {"registry": "reg.test/m/ghcr.io"},
+        "imagePullSecrets": [{"name": "mine"}, {"name": "regcred"}],
+        "tolerations": [{"key": "mine", "operator": "Exists"}, TOLERATED],
+    }
+
+
+def test_a_key_that_set_would_override_is_not_relied_on(tmp_path):
+    exported = derived(usual_chart(tmp_path / "chart"), MIRROR, sets=["image.registry=ghcr.io"])
+    assert (exported.values, reported(exported.findings)) == ({}, [f"{POD}.containers[0].image"])
+
+
+def test_subcharts_under_an_alias_in_an_archive_and_with_a_global_of_their_own(tmp_path, helm):
+    pod = field("tolerations", ".Values.tolerations"), field("imagePullSecrets", ".Values.global.pullSecrets")
+    inner = deployment(*pod, name="{{ .Chart.Name }}", image=SPLIT)
+    chart(tmp_path / "db", "{registry: quay.io, global: {pullSecrets: [{name: own}]}}", inner, name="db")
+    about = "dependencies: [{name: db, version: 1.0.0, alias: one}, {name: db, version: 1.0.0, alias: two}]"
+    directory = chart(tmp_path / "chart", "two: {registry: ghcr.io}", about=about)
+    run("helm", "package", tmp_path / "db", "--destination", directory / "charts")
+    run("helm", "package", directory, "--destination", tmp_path)
+    assert derived(tmp_path / "app-1.0.0.tgz", f"{MIRROR} {SECRET} {TOLERATION}").values == {
+        "global": {"pullSecrets": [{"name": "own"}, {"name": "regcred"}]},
+        "one": {"registry": "reg.test/m/quay.io", "tolerations": [TOLERATED]},
+        "two": {"registry": "reg.test/m/ghcr.io", "tolerations": [TOLERATED]},
+    }
+
+
+# fmt: off
+SIDE_EFFECTS = {
+    "another object appears": ([deployment(TOLERATIONS), "{{ if .Values.tolerations }}" + config("") + "{{ end }}"], "it also adds ConfigMap/extra"),
+    "an object goes": ([deployment(TOLERATIONS), "{{ if not .Values.tolerations }}" + config("") + "{{ end }}"], "it also removes ConfigMap/extra"),
+    "a feature switches on": ([deployment(TOLERATIONS, container=["args: [{{ if .Values.tolerations }}--tolerations=on{{ end }}]"])], "it also changes spec.template.spec.containers[0].args"),
+    "a line of configuration changes": ([deployment(TOLERATIONS), config("data: {tolerations: {{ if .Values.tolerations }}strict{{ else }}loose{{ end }} }")], "it also changes data.tolerations"),
+    "the chart refuses the real value": (["{{ range .Values.tolerations }}{{ if eq .key `dedicated` }}{{ fail `reserved` }}{{ end }}{{ end }}", deployment(TOLERATIONS)], "reserved"),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize(("templates", "reason"), SIDE_EFFECTS.values(), ids=SIDE_EFFECTS)
+def test_a_value_with_a_side_effect_is_not_used(tmp_path, templates, reason):
+    other = deployment(field("tolerations", ".Values.other.tolerations"), name="other")
+    exported = derived(
+        chart(tmp_path / "chart", "{tolerations: [], other: {tolerations: []}}", other, *templates), TOLERATION
+    )
+    assert exported.values == {"other": {"tolerations": [TOLERATED]}}
+    assert reported(exported.findings) == [f"{POD}.tolerations"]
+    assert reason in exported.findings[0].message
+
+
+def test_a_shared_key_is_not_used_for_one_component_or_one_registry(tmp_path):
+    templates = [
+        deployment(TOLERATIONS, name=name, image=f"{{{{ .Values.registry }}}}/{name}/a:1") for name in ("app", "other")
+    ]
+    spec = {"components": [{"names": ["app"], "tolerations": [TOLERATED]}]}
+    exported = derived(
+        chart(tmp_path / "chart", "{registry: quay.io, tolerations: []}", *templates),
+        "--mirror quay.io/app=reg.test/app",
+        spec,
+    )
+    assert (exported.values, exported.remaining) == ({}, 2)
+
+
+def test_a_port_moves_whole_or_not_at_all(tmp_path):
+    container = ["args: [--port=8080]", "ports: [{containerPort: {{ .Values.port }} }]"]
+    exported = derived(chart(tmp_path / "chart", "port: 8080", deployment(container=container)), "--port 8080=9090")
+    assert (exported.values, exported.remaining) == ({}, 2)
+
+
+def test_a_mount_is_not_carried_without_its_volume(tmp_path):
+    own = deployment(container=[field("volumeMounts", ".Values.volumeMounts")])
+    assert derived(chart(tmp_path / "chart", "volumeMounts: []", own), "--ca-bundle corp/ca.crt").values == {}
+
+
+def test_a_value_that_the_chart_passes_on_under_its_own_name_is_used_and_reported(tmp_path):
+    env = "env: [{{ range .Values.imagePullSecrets }}{name: OPERAND_PULL_SECRETS, value: {{ .name }} }{{ end }}]"
+    annotations = ", annotations: {checksum: '{{ toJson .Values | sha256sum }}'}"
+    templates = [
+        deployment("serviceAccountName: app", container=[env], metadata=annotations),
+        config("imagePullSecrets: {{ toJson .Values.imagePullSecrets }}", "ServiceAccount", "app"),
+        config("data: {values: {{ toPrettyJson .Values | quote }} }"),
+    ]
+    directory = chart(tmp_path / "chart", "imagePullSecrets: []", *templates)
+    exported = derived(directory, SECRET)
+    assert (exported.values, exported.remaining) == ({"imagePullSecrets": [{"name": "regcred"}]}, 0)
+    assert reported(exported.findings, "values-differ") == [
+        "ConfigMap/extra data.values",
+        "Deployment/app metadata.annotations.checksum",
+        f"{POD}.containers[0].env[0]",
+        f"{POD}.imagePullSecrets",
+        "ServiceAccount/app imagePullSecrets[0].name",
+    ]
+    assert derived(directory, SECRET, {"accept": [{"code": "values-differ", "reason": "known"}]}).findings == []
+
+
+def test_a_schema_chooses_the_spelling_and_rules_out_a_key(tmp_path, helm):
+    secrets = "imagePullSecrets: [{{ range .Values.pullSecrets }}{{ if kindIs `string` . }}{name: {{ . }} }{{ else }}{{ toJson . }}{{ end }}{{ end }}]"
+    properties = {"pullSecrets": {"items": {"type": "string"}}, "registry": {"pattern": "^[a-z./]+$"}}
+    schema = {"properties": properties, "additionalProperties": False}
+    own = deployment(secrets, TOLERATIONS, image=SPLIT)
+    directory = chart(
+        tmp_path / "chart", "{registry: quay.io, pullSecrets: []}", own, files={"values.schema.json": schema}
+    )
+    exported = derived(directory, f"{MIRROR} {SECRET} {TOLERATION}")
+    assert exported.values == {"registry": "reg.test/m/quay.io", "pullSecrets": ["regcred"]}
+    assert "tolerations is not used, because the chart's schema refuses it" in exported.findings[0].message
+
+
+def test_a_chart_that_fails_on_a_marker_and_differs_each_time(tmp_path):
+    failing = "{{ if ((.Values.global).imageRegistry) }}{{ fail `no` }}{{ end }}"
+    random = config("stringData: {a: {{ randAlpha 9 }} }", "Secret", "s-{{ randAlpha 9 | lower }}")
+    exported = derived(usual_chart(tmp_path / "chart", failing, random), f"{MIRROR} {SECRET}")
+    assert (set(exported.values), exported.findings) == ({"image", "imagePullSecrets"}, [])
+
+
+def test_what_only_an_upgrade_renders_is_reported_too(tmp_path):
+    job = "{{ if .Release.IsUpgrade }}" + deployment(name="migrate", kind="Job") + "{{ end }}"
+    exported = derived(usual_chart(tmp_path / "chart", job), SECRET)
+    assert reported(exported.findings) == ["Job/migrate spec.template.spec.imagePullSecrets"]
+
+
+def test_the_values_survive_an_upgrade_of_the_chart_or_say_that_they_do_not(tmp_path):
+    own = deployment(
+        image="{{ .Values.image.repository }}:{{ .Values.image.tag }}",
+        container=["env: [{name: AGENT_IMAGE, value: '{{ .Values.agent }}'}]"],
+    )
+    values = "{image: {repository: quay.io/acme/app, tag: '1.0'}, agent: 'quay.io/acme/agent:1.0'}"
+    text = derived(chart(tmp_path / "old", values, own), MIRROR).text
+    assert "reg.test/m/quay.io/acme/app:2.0" in template(
+        chart(tmp_path / "new", values.replace("1.0", "2.0"), own), text
+    )
+    assert text.count("holds a tag") == 1
+    assert "version of the chart.\nagent:" in text
+
+
+@pytest.mark.parametrize(("candidates", "most"), [(200, 10), pytest.param(2000, 20, marks=pytest.mark.slow)])
+def test_the_number_of_renders_hardly_grows(tmp_path, candidates, most):
+    exported = derived(many_components(tmp_path / "chart", candidates), ALL)
+    assert (exported.changes, exported.remaining) == (candidates * 4 // 5, 1)
+    assert exported.renders <= most
+
+
+def test_a_chart_in_a_repository(tmp_path, helm):
+    old = usual_chart(tmp_path / "old")
+    new = chart(tmp_path / "new", "hub: quay.io", deployment(image="{{ .Values.hub }}/acme/app:2.0"))
+    (new / "Chart.yaml").write_text("{apiVersion: v2, name: app, version: 2.0.0}")
+    env = {"HELM_CONFIG_HOME": str(tmp_path / "config"), "HELM_CACHE_HOME": str(tmp_path / "cache")}
+    with repository(tmp_path / "repo", old, new) as url:
+        command = ["export", "values", *MIRROR.split()]
+        assert list(load(opfit(*command, "app", "--repo", url).stdout)) == ["hub"]
+        assert "absent" in opfit(*command, "absent", "--repo", url, status=2).stderr
+        run("env", *(f"{name}={path}" for name, path in env.items()), "helm", "repo", "add", "acme", url)
+        assert list(load(opfit(*command, "acme/app", "--chart-version", "1.0.0", env=env).stdout)) == ["image"]
+
+
+def test_the_chart_sees_the_given_capabilities(tmp_path, helm):
+    condition = (
+        "{{ if and (.Capabilities.APIVersions.Has `a.example.com/v1`) (eq .Capabilities.KubeVersion.Minor `29`) }}"
+    )
+    directory = usual_chart(
+        tmp_path / "chart", condition + deployment(field("tolerations", ".Values.extra"), name="b") + "{{ end }}"
+    )
+    flags = ["--kube-version", "1.29.0", "--api-versions", "a.example.com/v1", *TOLERATION.split()]
+    assert "Deployment/b" in opfit("export", "values", directory, *flags).stderr
