@@ -21,25 +21,23 @@ spec:
         # The Jobs that prepare and recover a Galera cluster, or restore a replica, take their tolerations from here.
         - name: "{name}"
           labels: {app.kubernetes.io/name: mariadb, app.kubernetes.io/instance: "{name}"}
-          fields:
-            volumes: volumes
-            <<: &server
-              <<: &job
-                tolerations: tolerations
-                nodeSelector: nodeSelector
-                # The operator's own affinity type has no podAffinity.
-                nodeAffinity: affinity.nodeAffinity
-                podAntiAffinity: affinity.podAntiAffinity
-                priorityClassName: priorityClassName
-                imagePullSecrets: imagePullSecrets
-                resources: resources
-                labels: podMetadata.labels
-                annotations: podMetadata.annotations
-              topologySpreadConstraints: topologySpreadConstraints
-              imagePullPolicy: imagePullPolicy
-              replicas: replicas
-              env: env
-              volumeMounts: volumeMounts
+          # The operator's own volume type lacks fields that a profile may use, so volumes are left out.
+          fields: &server
+            <<: &job
+              tolerations: tolerations
+              nodeSelector: nodeSelector
+              # The operator's own affinity type has no podAffinity.
+              nodeAffinity: affinity.nodeAffinity
+              podAntiAffinity: affinity.podAntiAffinity
+              priorityClassName: priorityClassName
+              imagePullSecrets: imagePullSecrets
+              resources: resources
+              labels: podMetadata.labels
+              annotations: podMetadata.annotations
+            topologySpreadConstraints: topologySpreadConstraints
+            imagePullPolicy: imagePullPolicy
+            replicas: replicas
+            env: env
         - &exporter
           name: "{name}-metrics"
           at: spec.metrics

@@ -76,7 +76,9 @@ spec:
       components:
         - &deployed
           name: "{name}-collector"
-          unless: [mode=daemonset, mode=sidecar]
+          unless: [mode=daemonset|sidecar]
+          # The schema's rules read the mode, which only the operator's webhook would fill in.
+          needs: {mode: deployment}
           labels: {app.kubernetes.io/name: "{name}-collector", app.kubernetes.io/component: opentelemetry-collector}
           hint: &hint these pods take pull secrets only from a ServiceAccount, so name one of yours in serviceAccount
           fields: &pod
