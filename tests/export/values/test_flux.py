@@ -185,7 +185,7 @@ def test_the_users_post_renderers_stay_and_keep_their_effect(tmp_path):
         images: [{name: quay.io/acme/app, newTag: '1.1'}]  # a fix
         patches:
           - target: {kind: Deployment}
-            patch: '[{op: add, path: /spec/template/spec/containers/-, value: {name: side, image: busybox}}]'
+            patch: '- {op: add, path: /spec/template/spec/containers/-, value: {name: side, image: busybox}}'
 """
     usual_chart(tmp_path / "chart")
     text, findings = export(tmp_path, RELEASE + own, ALL)

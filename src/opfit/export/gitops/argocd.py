@@ -33,7 +33,7 @@ def chart_use(application: Resource, path: Path) -> ChartUse:
     location = repo = ""
     if name and url.startswith(("http://", "https://")):
         location, repo = name, url
-    elif name and not url.startswith("oci://"):
+    elif name and url and not url.startswith("oci://"):
         location = f"oci://{url.rstrip('/')}/{name}"
     elif url.startswith("oci://"):
         # Such a URL names the artifact itself.

@@ -113,6 +113,9 @@ def _text_of(document: Document, value: Any) -> str:
         return document.text
     if document.is_json:
         return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    if not document.text.endswith("\n"):
+        # A block of text that is added at the end needs its last line break.
+        document = Document(document.file, document.text + "\n", document.first_line)
     if edited := splice(with_aliases_apart(document, value), value):
         return edited
     if "#" in document.text:
