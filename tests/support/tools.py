@@ -31,7 +31,10 @@ PREFIXES = {
     "cosign": ("cosign==3.0.4",),
     # The version in the Containerfile.
     "python3.13": ("python=3.13",),
+    "helmfile": ("helmfile==1.5.2",),
 }
+# These are fetched when a benchmark first asks for them.
+_ONLY_FOR_BENCHMARKS = ("helmfile",)
 
 
 def program(name, helm=3):
@@ -96,6 +99,7 @@ async def _install(specs, prefix):
 
 if __name__ == "__main__":
     for prefix_name in PREFIXES:
-        _bin(prefix_name)
+        if prefix_name not in _ONLY_FOR_BENCHMARKS:
+            _bin(prefix_name)
     docker_registry()
     debian_program("containerd", "containerd")
