@@ -1,0 +1,1 @@
+"""A profile as admission policies, which the API server runs by itself."""
