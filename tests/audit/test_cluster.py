@@ -38,9 +38,7 @@ def test_a_stray_image_is_found_saved_and_mirrored(cluster, stray, tmp_path):
         (found,) = opfit_json("audit", "-n", "ns", *flags, "--save-images", saved, status=1)["workloads"]
         assert (found["object"], found["pods"], found["images"][0]["reference"]) == ("Thing/one", 2, stray)
         assert len(cluster.writes()) == writes
-        nothing = tmp_path / "nothing.yaml"
-        nothing.write_text("{apiVersion: v1, kind: Namespace, metadata: {name: ns}}")
-        opfit("mirror", nothing, "-p", saved, *flags)
+        opfit("mirror", "-p", saved, *flags)
         assert target.digest(found["images"][0]["fitted"])
 
 
