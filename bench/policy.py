@@ -29,7 +29,9 @@ def policy(opfit, scratch):
     with policy_cluster(controllers=False, scheduler=False) as cluster:
         for name in TITLES:
             cluster.add_namespace(name)
-            cluster.call("POST", f"/api/v1/namespaces/{name}/serviceaccounts", {"metadata": {"name": "widget-operator"}})
+            cluster.call(
+                "POST", f"/api/v1/namespaces/{name}/serviceaccounts", {"metadata": {"name": "widget-operator"}}
+            )
         for name, spec, enforce in (("policy", SPEC, None), ("large", LARGE, None), ("enforced", SPEC, "deny")):
             export = exported(spec | {"namespaces": [name]}, name=name, enforce=enforce)
             cluster.apply(*(body for bodies in export.objects.values() for body in bodies))

@@ -1,6 +1,7 @@
 import pytest
 
 from opfit.actions.audit import AuditOptions, audit_sources
+from opfit.data.paths import assign
 from opfit.profile.load import load_profile
 from opfit.system.errors import InputError
 from tests.support.cli import opfit, opfit_json
@@ -86,7 +87,7 @@ BY_NODE_NAME = [{"fieldsV1": {"f:spec": {"f:nodeName": {}}}}]
     [
         (pod(), NARROWING, ["tolerations", "nodeSelector"]),
         (pod(ownerReferences=owned_by("DaemonSet", "agent")), NARROWING, ["tolerations"]),
-        (pod(spec="nodeSelector: {kubernetes.io/hostname: n}"), NARROWING, ["tolerations"]),
+        (pod(spec="nodeSelector: {kubernetes.io/hostname: n1}"), NARROWING, ["tolerations"]),
         (pod(managedFields=BY_NODE_NAME), NARROWING, ["tolerations"]),
         (pod(annotations={"kubernetes.io/config.mirror": "x"}), NARROWING, []),
         (pod(namespace="kube-system"), NARROWING, []),
@@ -136,6 +137,21 @@ def test_what_cannot_be_judged_is_said(audited):
     with pytest.raises(InputError, match="no pods"):
         audited([workload()], None, *MIRROR)
     assert "nothing to compare" in opfit("audit", status=2).stderr
+
+
+@pytest.mark.parametrize("value", [None, 7, "text", [7], {"a": [7]}])
+@pytest.mark.parametrize(
+    "path",
+    ["spec", "status", "spec.containers", "spec.tolerations", "spec.affinity", "spec.volumes", "spec.nodeSelector",
+     "metadata.ownerReferences", "metadata.labels", "metadata.annotations", "metadata.managedFields"],
+)  # fmt: skip
+def test_a_misshapen_pod_does_not_hide_the_others(audited, path, value):
+    spec = data(NARROWING) | {
+        "affinity": required({"a": ["b"]}),
+        "components": [{"names": ["x"], "labels": {"a": "b"}}],
+    }
+    found = audited([assign(pod("bad"), tuple(path.split(".")), value), pod("good")], spec, *MIRROR)
+    assert "Pod/good" in [each.ref.label for each in found.workloads]
 
 
 def test_an_image_that_no_mirror_takes_is_a_warning(audited, tmp_path):

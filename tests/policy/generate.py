@@ -77,7 +77,9 @@ def affinity(random, more_terms=()):
         | picked(random, {PREFERRED: at_least_one(random, preferred)}, 1),
         "podAntiAffinity": {REQUIRED: at_least_one(random, apart)},
     }
-    return {name: parts[name] for name in random.choice([["nodeAffinity"], ["nodeAffinity"], list(parts), list(parts)[1:]])}
+    return {
+        name: parts[name] for name in random.choice([["nodeAffinity"], ["nodeAffinity"], list(parts), list(parts)[1:]])
+    }
 
 
 def shared_fields(random, more_terms=()):
@@ -108,7 +110,14 @@ def settings(random, most):
         "caBundle": {"configMap": "corp"},
         "defaultResources": {"requests": {"cpu": "200m"}, "limits": {"cpu": 0.5, "memory": "64Mi"}},
     }  # fmt: skip
-    replaceable = ["tolerations", "nodeSelector", "affinity", "imagePullSecrets", "priorityClassName", "imagePullPolicy"]
+    replaceable = [
+        "tolerations",
+        "nodeSelector",
+        "affinity",
+        "imagePullSecrets",
+        "priorityClassName",
+        "imagePullPolicy",
+    ]
     return picked(random, fields, most) | picked(random, {"replace": at_least_one(random, replaceable, 2)}, 1)
 
 
@@ -119,7 +128,9 @@ def profile_spec(random):
         "keep": some(random, KEEP),
         "digests": dict.fromkeys(some(random, PINNED, 7), B),
     }
-    entries = [{"names": at_least_one(random, PATTERNS, 2)} | settings(random, 3) for _ in range(random.choice([0, 0, 1, 3]))]
+    entries = [
+        {"names": at_least_one(random, PATTERNS, 2)} | settings(random, 3) for _ in range(random.choice([0, 0, 1, 3]))
+    ]
     return {"tolerations": TOLERATIONS[:1]} | settings(random, 10) | {"images": images, "components": entries}
 
 

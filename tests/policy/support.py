@@ -34,8 +34,15 @@ def install(cluster, *exports):
 def wait_for_policies(cluster):
     """The API server loads policies and bindings in order, so once a new one works, so do all earlier ones."""
     name = f"mark-{next(_MARKS)}"
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}
-    expression = '[JSONPatch{op: "add", path: "/data", value: {"marked": "yes"}}]'
+    add_mutation(cluster, name, "configmaps", '[JSONPatch{op: "add", path: "/data", value: {"marked": "yes"}}]')
+    probe = {"metadata": {"name": name, "labels": {"mark": name}}}
+    path = "/api/v1/namespaces/default/configmaps?dryRun=All"
+    eventually(lambda: lookup(cluster.request("POST", path, probe)[1], "data"), "the policies", timeout=240)
+
+
+def add_mutation(cluster, name, resource, expression):
+    """A policy for the new objects that have the label `mark: NAME`."""
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "operations": ["CREATE"]}
     spec = {
         "matchConstraints": {"resourceRules": [rule], "objectSelector": {"matchLabels": {"mark": name}}},
         "reinvocationPolicy": "Never",
@@ -44,9 +51,6 @@ def wait_for_policies(cluster):
     common = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": name}}
     _apply(cluster, common | {"kind": "MutatingAdmissionPolicy", "spec": spec})
     _apply(cluster, common | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": name}})
-    probe = {"metadata": {"name": name, "labels": {"mark": name}}}
-    path = "/api/v1/namespaces/default/configmaps?dryRun=All"
-    eventually(lambda: lookup(cluster.request("POST", path, probe)[1], "data"), "the policies", timeout=240)
 
 
 def _apply(cluster, body):

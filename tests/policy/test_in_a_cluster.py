@@ -4,7 +4,7 @@ import pytest
 
 from opfit.data.paths import assign
 from opfit.export.policy.findings import MAX_ITEMS
-from tests.policy.support import KUBE_VERSION, admitted, exported, install, pod, wait_for_policies
+from tests.policy.support import KUBE_VERSION, add_mutation, admitted, exported, install, pod, wait_for_policies
 from tests.support import dask
 from tests.support.cli import opfit, opfit_json
 from tests.support.objects import data, pod_of, profile_document, required, workload, write
@@ -12,7 +12,15 @@ from tests.support.processes import eventually
 
 DIGEST = "sha256:" + "ab" * 32
 MIRROR = ("--mirror", "reg.test/m")
-FLAGS = (*MIRROR, "--toleration", "dedicated=infra:NoSchedule", "--node-selector", "pool=infra", "--pull-secret", "ours")
+FLAGS = (
+    *MIRROR,
+    "--toleration",
+    "dedicated=infra:NoSchedule",
+    "--node-selector",
+    "pool=infra",
+    "--pull-secret",
+    "ours",
+)
 _NUMBERS = itertools.count()
 
 
@@ -74,7 +82,17 @@ def test_an_owned_daemon_set_reaches_tainted_nodes_and_keeps_its_accounts_secret
     # An operator that writes its own version again must not start a rollout.
     cluster.apply(agent)
     stored = cluster.get("/apis/apps/v1/namespaces/infra/daemonsets/agent")
-    assert (stored["metadata"]["generation"], pod_of(stored)["containers"][0]["image"]) == (1, "reg.test/m/example.com/app:1")
+    assert (stored["metadata"]["generation"], pod_of(stored)["containers"][0]["image"]) == (
+        1,
+        "reg.test/m/example.com/app:1",
+    )
+
+
+def test_a_sidecar_that_is_injected_later_is_fitted(cluster, infra):
+    inject = '[JSONPatch{op: "add", path: "/spec/containers/-", value: {"name": "sidecar", "image": "quay.io/a/b"}}]'
+    add_mutation(cluster, "sidecar", "pods", inject)
+    wait_for_policies(cluster)
+    assert images_of(admitted(cluster, "infra", pod("a", labels={"mark": "sidecar"})))[1] == "reg.test/m/quay.io/a/b"
 
 
 def test_a_static_pod_and_an_image_in_env_stay(cluster, infra):
@@ -134,7 +152,10 @@ def test_the_largest_settings_that_are_exported_fit_a_large_pod(cluster, namespa
 
 def test_an_image_that_would_become_no_reference_stays(cluster, namespace):
     use(cluster, namespace, "{}", "--mirror", "quay.io/a=reg.test")
-    assert images_of(admitted(cluster, namespace, pod("quay.io/a:1", "quay.io/a/b:1"))) == ["quay.io/a:1", "reg.test/b:1"]
+    assert images_of(admitted(cluster, namespace, pod("quay.io/a:1", "quay.io/a/b:1"))) == [
+        "quay.io/a:1",
+        "reg.test/b:1",
+    ]
 
 
 ENFORCED = "images: {mirrors: [{from: quay.io, to: reg.test/q}], keep: [gcr.io/kept, 'nginx:v1']}"
@@ -162,7 +183,9 @@ def test_enforce_denies_only_new_images_from_elsewhere(cluster, namespace):
     assert patched("", {"metadata": {"labels": {"a": "b"}}}) == 200
     assert patched("", {"spec": {"containers": [{"name": "c0", "image": "redis"}]}}) == 403
     assert patched("/ephemeralcontainers", {"spec": {"ephemeralContainers": [{"name": "d", "image": "redis"}]}}) == 403
-    assert patched("/ephemeralcontainers", {"spec": {"ephemeralContainers": [{"name": "d", "image": "quay.io/d"}]}}) == 200
+    assert (
+        patched("/ephemeralcontainers", {"spec": {"ephemeralContainers": [{"name": "d", "image": "quay.io/d"}]}}) == 200
+    )
     policy = f"/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/{namespace}-images"
     assert eventually(lambda: cluster.get(policy)["status"])["typeChecking"] == {}
 

@@ -32,7 +32,9 @@ class Objects(Protocol):
 
 def owner_of(metadata: Any, namespace: str) -> ObjectRef | None:
     """The owner that controls an object, or else its first. A Node only stands in as the owner of a static pod."""
-    owners = lookup(metadata, "ownerReferences") or ()
+    owners = lookup(metadata, "ownerReferences")
+    if not isinstance(owners, list):
+        return None
     owner = next((each for each in owners if lookup(each, "controller")), next(iter(owners), None))
     if not isinstance(owner, dict) or (owner.get("apiVersion"), owner.get("kind")) == ("v1", "Node"):
         return None

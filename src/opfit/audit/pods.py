@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from opfit.data.paths import lookup
 from opfit.fitting.components import Workload, workloads_of
+from opfit.fitting.pod_alone import is_pinned
 from opfit.fitting.pods import holders_of
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import Reference, parse_reference
@@ -76,8 +77,4 @@ def _was_pinned(pod: Resource) -> bool:
     managers = Cursor.of(pod, ("metadata", "managedFields")).sequence
     if any(lookup(each, "fieldsV1", "f:spec", "f:nodeName") is not None for each in managers):
         return True
-    return lookup(pod.body, "spec", "nodeSelector", "kubernetes.io/hostname") is not None
-
-
-def workload_names(kind: str, name: str, labels: dict[str, Any]) -> list[str]:
-    return [name.removesuffix(f"-{labels.get('pod-template-hash')}") if kind == "ReplicaSet" else name]
+    return is_pinned(pod.body["spec"] | {"nodeName": ""})

@@ -16,10 +16,14 @@ from opfit.export.policy.manifests import Enforcement
 )
 @out_option
 @strict_option
-def command(fitting: Fitting, kube_version: str, enforce: Enforcement | None, name: str, out: str, strict: bool) -> None:
+def command(
+    fitting: Fitting, kube_version: str, enforce: Enforcement | None, name: str, out: str, strict: bool
+) -> None:
     """Write the profile as admission policies, with which the API server fits new pods by itself."""
     exported = export_policy(fitting.profile, name=name or "opfit", kube_version=kube_version, enforce=enforce)
     report(exported.findings, strict=strict)
     write_directory(out, exported.files)
     if fitting.profile.images.moves_images:
-        say("note: unlike the webhook, a policy leaves an image in env or args as it is, until a pod is created with it")
+        say(
+            "note: unlike the webhook, a policy leaves an image in env or args as it is, until a pod is created with it"
+        )

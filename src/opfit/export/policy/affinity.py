@@ -21,7 +21,7 @@ _IMPLIES = "have.key == need.key && " + bind(
 
 def merged_affinity(wanted: dict[str, Any]) -> str:
     """The affinity `present`, made to hold only where `wanted` does too."""
-    merges = {}
+    merges: dict[tuple[str, ...], str] = {}
     if terms := lookup(wanted, *NODE_TERMS):
         merges[NODE_TERMS] = _both(terms)
     for path in UNITED_LISTS:
@@ -57,8 +57,11 @@ def _both(wanted: list[dict[str, Any]]) -> str:
         return " + ".join(f"{term}.?{field}.orValue([]).size()" for field in TERM_FIELDS)
 
     stays = f"{size('term')} == 0 || all.exists(each, {size('each')} == {size('term')})"
-    groups = f"present.map(term, {bind('all', f'{literal(wanted)}.map(other, dyn({{{narrowed}}}))', f'{stays} ? [dyn(term)] : all')})"
+    alternatives = f"{literal(wanted)}.map(other, dyn({{{narrowed}}}))"
+    groups = f"present.map(term, {bind('all', alternatives, f'{stays} ? [dyn(term)] : all')})"
     # CEL has no `flatten` here, so a list with room for every pair is filtered by its indexes.
     slots = " + ".join(["groups"] * count)
-    flat = f"({slots}).transformList(n, slot, n % {count} < groups[n / {count}].size(), groups[n / {count}][n % {count}])"
+    flat = (
+        f"({slots}).transformList(n, slot, n % {count} < groups[n / {count}].size(), groups[n / {count}][n % {count}])"
+    )
     return f"present.size() == 0 ? dyn({literal(wanted)}) : dyn({bind('groups', groups, flat)})"

@@ -97,7 +97,10 @@ def _mirrored(variables: Variables, mapper: ImageMapper) -> str:
     below = f'prefix == "" ? "/" + {host} + source.name.find("/.*") : source.name.substring(prefix.size())'
     rest = 'mirror.flatten && below != "" ? "/" + below.substring(1).replace("/", "-") : below'
     target = record(
-        written="string(mirror.written) + rest", name="string(mirror.name) + rest", tag="source.tag", digest="source.digest"
+        written="string(mirror.written) + rest",
+        name="string(mirror.name) + rest",
+        tag="source.tag",
+        digest="source.digest",
     )
     is_valid = f'target.written.contains("/") && target.written.size() <= {_LONGEST_NAME}'
     result = bind("target", target, f"{is_valid} ? dyn(target) : dyn(source)")

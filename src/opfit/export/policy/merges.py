@@ -83,7 +83,9 @@ def _by_fields(*fields: str, combined: str = "item") -> Translation:
 def _proxy_env(wanted: list[Any]) -> str:
     """The hosts that the container exempts stay exempt, and a variable with `valueFrom` is left as it is."""
     ours = next(each["value"] for each in wanted if each["name"] in NO_PROXY).split(",")
-    theirs = 'exempt.map(own, own.?value.orValue("")).join(",").split(",").map(host, host.trim()).filter(host, host != "")'
+    theirs = (
+        'exempt.map(own, own.?value.orValue("")).join(",").split(",").map(host, host.trim()).filter(host, host != "")'
+    )
     unique = 'hosts.transformList(at, host, hosts.indexOf(host) == at, host).join(",")'
     value = bind("hosts", f"{theirs} + {literal(ours)}", unique)
     is_taken = "exempt.exists(own, own.name == name && has(own.valueFrom))"

@@ -7,9 +7,7 @@ from collections.abc import Iterable
 
 from opfit.export.policy.cel import Table, Variables, bind, literal, record
 from opfit.fitting.images.mapping import prefixes
-from opfit.objects.reference import HOST
-from opfit.objects.reference import PATH
-from opfit.objects.reference import DEFAULT_REGISTRY, DIGEST, TAG, Reference, parse_prefix, parse_reference
+from opfit.objects.reference import DEFAULT_REGISTRY, DIGEST, HOST, PATH, TAG, Reference, parse_prefix, parse_reference
 
 _NAME = f"(?:{HOST.pattern}/)?{PATH.pattern}"
 _HUB = literal(f"{DEFAULT_REGISTRY}/")
@@ -51,7 +49,7 @@ def as_data(reference: Reference) -> dict[str, str]:
 def matches(pattern: str, image: str) -> str:
     """For two references of one name. An image with neither tag nor digest has the tag `latest`."""
     tag = f'({image}.tag + {image}.digest == "" ? ":latest" : {image}.tag)'
-    return f'(({pattern}.tag == "" || {pattern}.tag == {tag}) && ({pattern}.digest == "" || {pattern}.digest == {image}.digest))'
+    return f'({pattern}.tag in ["", string({tag})] && {pattern}.digest in ["", string({image}.digest)])'
 
 
 class PrefixTable:

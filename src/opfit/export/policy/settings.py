@@ -20,7 +20,7 @@ _TARGETS = (Target.POD, Target.EVERY_CONTAINER, Target.METADATA)
 _NAMES_NODES = """
   term.?matchFields.orValue([]).exists(each, each.key == "metadata.name" && each.operator == "In")
   || term.?matchExpressions.orValue([]).exists(each, each.key == "kubernetes.io/hostname" && each.operator == "In")"""
-_IS_PINNED = f"""has(object.spec.nodeName)
+_IS_PINNED = """has(object.spec.nodeName)
 || object.metadata.?ownerReferences[?0].?kind.orValue("") == "DaemonSet"
 || object.spec.?nodeSelector[?"kubernetes.io/hostname"].orValue("") != ""
 || """ + bind(
@@ -103,11 +103,15 @@ class _PatchWriter:
             # The API server worked these out from the former value, and does so again only if they are absent.
             is_changed = f'{holder}.?{field}.orValue("") != {literal(edits[-1].value or "")}'
             for derived in DERIVED_FIELDS.get(field, ()):
-                yield only_if(f"has({holder}.{derived}) && {is_changed}", f"[{patch(subject.pointer('spec', derived))}]")
+                yield only_if(
+                    f"has({holder}.{derived}) && {is_changed}", f"[{patch(subject.pointer('spec', derived))}]"
+                )
 
     def _appended(self, edit: Edit, additions: str) -> str:
         field, subject = self._subject.value("spec", edit.field), self._subject
-        items = bind("present", field, f"{additions}.map(item, {patch(subject.pointer('spec', edit.field, '-'), 'item')})")
+        items = bind(
+            "present", field, f"{additions}.map(item, {patch(subject.pointer('spec', edit.field, '-'), 'item')})"
+        )
         if subject is DAEMON_SETS and edit.field == "imagePullSecrets":
             # A pod gets its ServiceAccount's pull secrets only while it has none, so ours wait for the pod's admission.
             return only_if(f"has({field})", items)

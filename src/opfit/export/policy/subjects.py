@@ -39,7 +39,9 @@ class Subject(Struct, frozen=True):
 
 _REGULAR = (ContainerList("initContainers"), ContainerList("containers"))
 # The API server refuses any change to an ephemeral container that the pod has already.
-_ADDED = ContainerList("ephemeralContainers", "!oldObject.spec.?ephemeralContainers.orValue([]).exists(o, o.name == c.name)")
+_ADDED = ContainerList(
+    "ephemeralContainers", "!oldObject.spec.?ephemeralContainers.orValue([]).exists(o, o.name == c.name)"
+)
 
 PODS = Subject("pods", "", "pods", ("CREATE",), _REGULAR)
 DAEMON_SETS = Subject("daemonsets", "apps", "daemonsets", ("CREATE", "UPDATE"), _REGULAR, ("spec", "template"))
