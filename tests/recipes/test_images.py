@@ -195,6 +195,13 @@ def test_joined_fields_in_a_configmaps_json(old, new, pulled):
     assert find(result, "ConfigMap")["data"]["values"] == text.replace(f'"{start}', f'"m.test/{start}')
 
 
+def test_a_value_that_a_file_does_not_spell_out_is_reported():
+    text = "base: &hub istio\nglobal: {hub: *hub, tag: 1.30.3, proxy: {image: proxyv2}}\n"
+    result = fitted([config_map({"values": text}, "istio-sidecar-injector")], None, *MIRROR)
+    assert (changed(result), listed(result)) == ({}, {"istio/proxyv2:1.30.3"})
+    assert "image-unreachable" in codes(result)
+
+
 def test_a_default_is_added_to_a_configmaps_file_with_what_it_needs():
     result = fitted(FIXTURES["envoy-gateway"].bodies, None, *MIRROR)
     text = find(result, "ConfigMap")["data"]["envoy-gateway.yaml"]

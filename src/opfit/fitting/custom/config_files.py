@@ -25,7 +25,7 @@ def written_file(body: Any, key: str, values: Mapping[Path, Any]) -> dict[Path, 
     if changed == original:
         return {}
     document, new = _parsed(_text(body, key)), changed["spec"]
-    if document.text.lstrip().startswith("{"):
+    if document.text.removeprefix("\ufeff").lstrip().startswith("{"):
         text = json.dumps(new, indent=2, ensure_ascii=False) + document.text[len(document.text.rstrip()) :]
     else:
         text = (splice(document, new) if document.value else None) or dump(new)

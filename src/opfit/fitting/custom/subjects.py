@@ -31,13 +31,13 @@ class Subject(Struct, frozen=True):
         return ("data", self.key) if self.key else path
 
     def site(self, path: Path) -> Site:
-        """In a file, a value that is written out is a span of its text."""
+        """In a file, a value that is written out as it reads is a span of the text. Any other gives the whole file."""
         holder = Cursor.of(self.resource, self.real_path(path))
         if self.key:
             tree = child(tree_in(Leaf(holder.text, holder)), 0)
             for step in path[1:]:
                 tree = child(tree, step)
-            if isinstance(tree, Leaf) and tree.start is not None:
+            if isinstance(tree, Leaf) and tree.start is not None and tree.text == str(self.root.at(path).value):
                 return Site.of(holder, (tree.start, tree.start + len(tree.text)))
         return Site.of(holder)
 

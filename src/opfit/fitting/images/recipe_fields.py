@@ -149,12 +149,12 @@ class _Reader:
             return
         site = self._site(field)
         if self._tag and self._tag.value and (whole := parse_reference(f"{field.text}:{self._tag.value}")):
-            self._known.declared.append(ImageSite(site, whole, tag=self._site(self._tag)))
+            self._declare(ImageSite(site, whole, tag=self._site(self._tag)))
         elif reference.suffix or not (self._tag or self._image.repository_only):
-            self._known.declared.append(ImageSite(site, reference))
+            self._declare(ImageSite(site, reference))
         else:
             tag = self._pulled_tag() if self._image.repository_only else ""
-            self._known.declared.append(ImageSite(site, with_tag(reference, tag), takes_suffix=False))
+            self._declare(ImageSite(site, with_tag(reference, tag), takes_suffix=False))
 
     def _read_joined(self, prefix: Cursor, name: Cursor, applies: bool) -> None:
         """An image in three fields. With nothing before it, the name is a whole image."""
@@ -175,7 +175,14 @@ class _Reader:
         else:
             # Neither an absent tag nor a suffix with * makes a valid tag, so the image then has none.
             image = ImageSite(site, with_tag(repository, tag and tag + suffix), prefixes, takes_suffix=False)
-        self._known.declared.append(image)
+        self._declare(image)
+
+    def _declare(self, image: ImageSite) -> None:
+        if self._subject.key and not all(site.span for site in image.sites):
+            fix = f"write it out in {self._subject.key}, without an alias, escapes or a byte order mark"
+            self._known.listed.append(unreachable(image.reference, Site(image.site.resource, image.site.path), fix))
+        else:
+            self._known.declared.append(image)
 
     def _read_default(self, field: Cursor | None) -> None:
         if not (repository := repository_of(self._image.default, self._value)):
