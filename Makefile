@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO := .cache/demo/bin
 
 .PHONY: demo test test-quick test-3.13 lint bench survey schemas sandbox clean
 
@@ -8,10 +9,18 @@ $(BIN)/opfit: pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
-demo: $(BIN)/opfit
-	$(BIN)/opfit inspect examples/operator.yaml
-	$(BIN)/opfit render examples/operator.yaml --profile examples/profile.yaml --explain --out build/demo.yaml
-	@echo "The fitted operator is in build/demo.yaml"
+# The demo needs none of the developer tools.
+$(DEMO)/opfit: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .cache/demo
+	$(DEMO)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+demo: $(DEMO)/opfit
+	$(DEMO)/opfit inspect examples/operator.yaml
+	$(DEMO)/opfit render examples/operator.yaml --profile examples/profile.yaml --explain --out build/demo.yaml
+	$(DEMO)/opfit fleet check -f examples/fleet/opfit.yaml
+	$(DEMO)/opfit fleet render -f examples/fleet/opfit.yaml --out build/fleet
+	@echo "The fitted operator is in build/demo.yaml, and the example fleet in build/fleet"
 
 test: $(BIN)/opfit
 	$(BIN)/python -m tests.support.tools

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -63,4 +64,17 @@ def export(opfit, scratch):
             )
 
 
-BENCHES = {"render": render, "export": export}
+def upgrade(opfit, scratch):
+    """`compare` of the largest file with a copy in which every CRD and image differs, beside one `render` of it"""
+    for name in by_size()[:1]:
+        text = Path(corpus.source(name)).read_text()
+        changed = text.replace(" logLevel:\n", " verbosity:\n").replace(
+            "\n    served: true", "\n    deprecated: true\n    served: true"
+        )
+        (scratch / "next.yaml").write_text(re.sub(r":v[0-9]+\.[0-9]+\.[0-9]+\b", ":v99.0.0", changed))
+        render = (opfit, "render", corpus.source(name), "--mirror", MIRROR)
+        ours = (opfit, "compare", corpus.source(name), scratch / "next.yaml", "--mirror", MIRROR)
+        growth(name, *in_turns(lambda: once(*render), lambda: once(*ours)))  # noqa: B023
+
+
+BENCHES = {"render": render, "export": export, "compare": upgrade}

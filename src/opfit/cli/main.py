@@ -14,6 +14,7 @@ COMMANDS = {
     "inspect": "List an operator's components, images and ports.",
     "render": "Print an operator's objects, fitted to the profile.",
     "check": "Give every reason why the fitted objects would fail.",
+    "compare": "Say what an upgrade changes, before it happens.",
     "install": "Install or change an operator in a cluster.",
     "diff": "Show what install would change.",
     "list": "List the installed releases.",
@@ -22,8 +23,9 @@ COMMANDS = {
     "plugin": "Fit inside Helm or Kustomize.",
     "mirror": "Copy an operator's images to where the profile points.",
     "audit": "List the running workloads that are not fitted.",
+    "fleet": "Do all of this for many releases and clusters, from one file.",
     "controller": "Keep a cluster fitted, from inside it.",
-    "schema": "Print the JSON Schema of a profile or a recipe.",
+    "schema": "Print the JSON Schema of a profile, a recipe or a fleet.",
     "recipes": "List the recipes.",
     "completion": "Print the script for shell completion.",
 }

@@ -1,13 +1,16 @@
 import click
 
 from opfit.cli.output import emit_json
+from opfit.fleet.model import FleetDocument
 from opfit.profile.model import ProfileDocument
 from opfit.profile.schema import json_schema
 from opfit.recipes.model import Recipe
 
+_MODELS = {"profile": ProfileDocument, "recipe": Recipe, "fleet": FleetDocument}
+
 
 @click.command("schema")
-@click.argument("kind", type=click.Choice(["profile", "recipe"]), default="profile")
+@click.argument("kind", type=click.Choice(list(_MODELS)), default="profile")
 def command(kind: str) -> None:
-    """Print the JSON Schema of a profile or a recipe, for an editor."""
-    emit_json(json_schema(ProfileDocument if kind == "profile" else Recipe))
+    """Print the JSON Schema of a profile, a recipe or a fleet, for an editor."""
+    emit_json(json_schema(_MODELS[kind]))

@@ -60,4 +60,4 @@ def _without_index(body: Body) -> Body:
     body = assign(body, _INDEX, ABSENT)
     if not lookup(body, *_INDEX[:-1]):
         body = assign(body, _INDEX[:-1], ABSENT)
-    return body
+    return dict(body)

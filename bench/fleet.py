@@ -1,0 +1,102 @@
+"""A fleet of charts on three clusters, beside Helmfile, which renders the same charts and fits nothing.
+
+OPFIT_BENCH_CHARTS names a directory of real charts, of which the first 14 are taken. NAME.values.yaml beside a chart is
+its values. Without it, the charts are the corpus's single-file distributions, exported by opfit.
+"""
+
+import itertools
+import os
+import shutil
+from pathlib import Path
+
+from bench.harness import Cost, compare, growth, in_turns, once
+from tests.support import corpus, tools
+from tests.support.cli import run
+from tests.support.objects import TOLERATION, profile_document, thing, write
+
+CLUSTERS = ("dev", "staging", "prod")
+KUBE_VERSION = "1.34.0"
+
+
+def _charts(program, scratch):
+    if directory := os.environ.get("OPFIT_BENCH_CHARTS"):
+        return sorted(file.parent for file in Path(directory).resolve().glob("*/Chart.yaml"))[:14]
+    for name in corpus.SINGLE_FILES if corpus.CORPUS.is_dir() else ():
+        run(program, "export", "helm", corpus.source(name), "--out", scratch / "charts" / name)
+    return sorted((scratch / "charts").glob("*"))
+
+
+def _values(chart, scratch):
+    own = chart.with_name(f"{chart.name}.values.yaml")
+    return [*([str(own)] if own.exists() else []), str(scratch / f"{chart.name}-changes.yaml")]
+
+
+def _write_fleet(scratch, charts, copies=1, changed=None):
+    """Each copy is on three clusters of its own, since the copies' cluster-wide objects would collide."""
+    names = [f"{chart.name}-{copy}" for copy in range(copies) for chart in charts]
+    releases = [
+        {
+            "name": name,
+            "namespace": name,
+            "sources": [{"chart": str(chart), "values": _values(chart, scratch)}],
+            "enabled": False,
+        }
+        for name, chart in zip(names, itertools.cycle(charts))
+    ]
+    if changed is not None:
+        releases[changed]["profile"] = {"labels": {"edit": str(changed)}}
+    clusters = [
+        {
+            "name": f"{cluster}-{copy}",
+            "kubeVersion": KUBE_VERSION,
+            "profiles": [f"{cluster}.yaml"],
+            "releases": {f"{chart.name}-{copy}": {"enabled": True} for chart in charts},
+        }
+        for copy in range(copies)
+        for cluster in CLUSTERS
+    ]
+    spec = {"spec": {"releases": releases, "clusters": clusters}}
+    return write(scratch / f"fleet-{copies}.yaml", thing("opfit.dev/v1alpha1", "Fleet", "bench", spec, ""))
+
+
+def fleet(program, scratch):
+    """`fleet render` of 14 charts on 3 clusters, beside `helmfile template` for each environment"""
+    if not (charts := _charts(program, scratch)):
+        return
+    for chart in charts:
+        (scratch / f"{chart.name}-changes.yaml").write_text("{}")
+    for cluster in CLUSTERS:
+        spec = {"images": {"mirrors": [{"to": f"{cluster}.example.com"}]}, "imagePullSecrets": [{"name": "regcred"}]}
+        write(scratch / f"{cluster}.yaml", profile_document(spec | {"tolerations": [TOLERATION]}))
+    releases = [{"name": c.name, "namespace": c.name, "chart": str(c), "values": _values(c, scratch)} for c in charts]
+    environments = {"environments": {cluster: {} for cluster in CLUSTERS}}
+    helmfile = write(scratch / "helmfile.yaml", environments, {"releases": releases})
+    template = (
+        f"{tools.program('helmfile')} -f {helmfile} template --skip-deps --include-crds --kube-version {KUBE_VERSION}"
+    )
+    env, edits = os.environ | {"OPFIT_CACHE": str(scratch / "cache")}, itertools.count()
+
+    def peer() -> Cost:
+        return once("sh", "-ec", "; ".join(f"{template} -e {cluster}" for cluster in CLUSTERS))
+
+    def render(file) -> Cost:
+        return once(program, "fleet", "render", "-f", file, "--out", scratch / "out", "--write-secrets", env=env)
+
+    def from_nothing(file) -> Cost:
+        for name in ("cache", "out"):
+            shutil.rmtree(scratch / name, ignore_errors=True)
+        return render(file)
+
+    def after_a_change() -> Cost:
+        """Its values change, so helm runs again, and its labels, so all of its files are written."""
+        changed = next(edits) * 5 % len(charts)
+        write(scratch / f"{charts[changed].name}-changes.yaml", {"global": {}})
+        return render(_write_fleet(scratch, charts, changed=changed))
+
+    cold, warm, theirs = in_turns(lambda: from_nothing(_write_fleet(scratch, charts)), after_a_change, peer, rounds=3)
+    compare("from nothing", cold, theirs)
+    compare("after one release changed", warm, theirs)
+    growth("ten times the releases", cold, from_nothing(_write_fleet(scratch, charts, copies=10)))
+
+
+BENCHES = {"fleet": fleet}

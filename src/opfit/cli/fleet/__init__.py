@@ -1,0 +1,56 @@
+"""`opfit fleet`: each module here is one verb."""
+
+import functools
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from opfit.cli.groups import ModuleGroup
+from opfit.cli.options import FILE, Command
+from opfit.cli.output import finding_text, say
+from opfit.fleet.fleet import FleetFinding, Selection
+from opfit.fleet.load import load_fleet
+from opfit.results.findings import has_errors
+
+from_dir_option = click.option(
+    "--from-dir", type=FILE, metavar="DIR", help="Take the locked sources from what `fleet mirror --to-dir` wrote."
+)
+kubeconfig_option = click.option("--kubeconfig", metavar="FILE", help="Default: KUBECONFIG, or ~/.kube/config.")
+prune_option = click.option("--prune", is_flag=True, help="Uninstall the releases that have left the file.")
+
+
+@click.group("fleet", cls=ModuleGroup, package=__name__)
+def command() -> None:
+    """Lock, render, check, mirror and install many releases on several clusters, from one file."""
+
+
+def fleet_options(verb: Command) -> Command:
+    """Gives the command `fleet: Fleet` and `selection: Selection`."""
+
+    @click.option("-f", "--file", default="opfit.yaml", type=FILE, metavar="FILE", help="Default: opfit.yaml.")
+    @click.option("--in", "clusters", multiple=True, metavar="CLUSTER", help="Only this cluster.")
+    @click.option("--only", "releases", multiple=True, metavar="RELEASE", help="Only this release.")
+    @functools.wraps(verb)
+    def with_fleet(*args: Any, file: str, clusters: tuple[str, ...], releases: tuple[str, ...], **options: Any) -> Any:
+        return verb(*args, fleet=load_fleet(file), selection=Selection(clusters, releases), **options)
+
+    return with_fleet
+
+
+def findings_text(findings: Iterable[FleetFinding]) -> list[str]:
+    """A finding that a release has on several clusters is shown once."""
+    places: dict[tuple[str, str], list[str]] = {}
+    for each in findings:
+        places.setdefault((finding_text(each.finding), each.release), []).append(each.cluster)
+    return [f"{text}\n  in {release} on {', '.join(clusters)}" for (text, release), clusters in places.items()]
+
+
+def report(findings: list[FleetFinding], *, strict: bool = False, status: int = 1) -> None:
+    """Print findings, and end the command if one is an error."""
+    findings = [each.as_error() for each in findings] if strict else findings
+    for text in findings_text(findings):
+        say(text)
+    if has_errors(each.finding for each in findings):
+        sys.exit(status)

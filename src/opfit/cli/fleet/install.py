@@ -1,0 +1,109 @@
+import os
+import signal
+import sys
+import threading
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+
+from opfit.actions.install import InstallOptions
+from opfit.cli import releases
+from opfit.cli.fleet import fleet_options, from_dir_option, kubeconfig_option, prune_option, report
+from opfit.cli.options import output_option, strict_option
+from opfit.cli.output import emit_json, say
+from opfit.cli.progress import TerminalProgress
+from opfit.fleet.fleet import Fleet, Selection
+from opfit.fleet.install import ReleaseResult, Status, install_fleet
+from opfit.fleet.plan import plan_fleet
+from opfit.objects.identity import ObjectRef
+
+_ONE_QUESTION = threading.Lock()
+
+
+class _ReleaseProgress(TerminalProgress):
+    """Releases run side by side, so each line names its own, and none is redrawn."""
+
+    def __init__(self, key: str, yes: bool) -> None:
+        super().__init__(yes=yes)
+        self._key = key
+        self._reasons: Mapping[ObjectRef, str] = {}
+
+    def note(self, text: str) -> None:
+        say(f"{self._key}: {text}")
+
+    def confirm(self, heading: str, lines: Sequence[str]) -> bool:
+        with _ONE_QUESTION:
+            return super().confirm(heading, lines)
+
+    def waiting(self, states: Mapping[ObjectRef, str]) -> None:
+        for ref, reason in states.items():
+            if self._reasons.get(ref) != reason:
+                self.note(f"{'waiting':10} {ref}: {reason}")
+        self._reasons = states
+
+
+@click.command("install")
+@fleet_options
+@click.option("--all", "everywhere", is_flag=True, help="Install on every cluster.")
+@prune_option
+@click.option("--create-namespace/--no-create-namespace", default=True, help="Missing ones are created by default.")
+@click.option("--wait/--no-wait", default=True, help="Wait until the pods are ready, which is the default.")
+@releases.timeout_option
+@click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing.")
+@click.option("--skip-checks", is_flag=True, help="Do not check the releases first.")
+@releases.plan_options
+@releases.delete_data_option
+@releases.yes_option
+@kubeconfig_option
+@from_dir_option
+@output_option("text", "json")
+@strict_option
+def command(
+    fleet: Fleet,
+    selection: Selection,
+    everywhere: bool,
+    prune: bool,
+    yes: bool,
+    kubeconfig: str | None,
+    from_dir: str | None,
+    output: str,
+    **flags: Any,
+) -> None:
+    """Check every release, and then install them in the order of `needs`, in parallel where they are free."""
+    options = InstallOptions(**flags)
+    if len(fleet.clusters) > 1 and not (selection.clusters or everywhere or options.dry_run):
+        raise click.UsageError("this fleet has several clusters: say which with --in CLUSTER, or give --all")
+    plan = plan_fleet(fleet, options, selection, prune=prune, kubeconfig=kubeconfig, from_dir=from_dir)
+    report(plan.findings)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, _stop)
+    results = install_fleet(plan, options, lambda key: _ReleaseProgress(key, yes))
+    for result in results:
+        say(_line(result, options.dry_run))
+    if output == "json":
+        emit_json({"releases": list(map(_row, results))})
+    sys.exit(1 if any(each.status in (Status.FAILED, Status.SKIPPED) for each in results) else 0)
+
+
+def _stop(number: int, _: object) -> None:
+    """A thread cannot be interrupted. An install is safe to end at any point, and the next one takes over its lock."""
+    os.write(sys.stderr.fileno(), b"interrupted: run the same command again to finish\n")
+    os._exit(128 + number)
+
+
+def _line(result: ReleaseResult, is_dry_run: bool) -> str:
+    counts = Counter(action for action, _ in result.objects)
+    detail = result.reason or ", ".join(f"{count} {action}" for action, count in counts.items()) or "nothing to do"
+    status = f"{result.status} (dry run)" if is_dry_run else result.status
+    return f"{result.cluster}/{result.release.name} {status}: {detail}".replace("\n", "\n  ")
+
+
+def _row(result: ReleaseResult) -> dict[str, Any]:
+    objects = [
+        {"object": ref.label, "namespace": ref.namespace or None, "action": action}
+        for action, ref in sorted(result.objects, key=lambda row: row[1])
+    ]
+    release = {"cluster": result.cluster, "name": result.release.name, "namespace": result.release.namespace}
+    return release | {"status": result.status, "reason": result.reason or None, "objects": objects}

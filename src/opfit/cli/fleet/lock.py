@@ -1,0 +1,20 @@
+import click
+
+from opfit.cli.fleet import fleet_options
+from opfit.cli.output import counted, report, say
+from opfit.fleet.fleet import Fleet, Selection
+from opfit.fleet.locking import lock_fleet
+
+
+@click.command("lock")
+@fleet_options
+@click.option("--images", is_flag=True, help="Pin every image by its digest too.")
+@click.option("--insecure", is_flag=True, help="Allow registries with plain HTTP and untrusted certificates.")
+def command(fleet: Fleet, selection: Selection, images: bool, insecure: bool) -> None:
+    """Pin every remote source by its version and content, in opfit.lock."""
+    locked = lock_fleet(fleet, selection, images=images, insecure=insecure)
+    report(locked.findings)
+    for pin in locked.changed:
+        say(f"locked {pin.source}: {pin.version} {pin.digest}".replace(":  ", ": "))
+    lock = locked.lock
+    say(f"{fleet.lock_file} pins {counted(len(lock.sources), 'source')} and {counted(len(lock.images), 'image')}")

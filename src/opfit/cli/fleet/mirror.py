@@ -1,0 +1,16 @@
+import click
+
+from opfit.actions.mirror import MirrorOptions
+from opfit.cli.fleet import fleet_options
+from opfit.cli.mirror import mirror_and_print, mirror_options
+from opfit.fleet.fleet import Fleet, Selection
+from opfit.fleet.mirror import carry_sources, fits_to_mirror
+
+
+@click.command("mirror")
+@fleet_options
+@mirror_options
+def command(fleet: Fleet, selection: Selection, options: MirrorOptions, output: str) -> None:
+    """Copy each image of the fleet once. --to-dir and --from-dir also carry the locked sources."""
+    mirror_and_print(fits_to_mirror(fleet, options, selection), options, output)
+    carry_sources(fleet, options, selection)

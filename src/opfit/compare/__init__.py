@@ -1,0 +1,1 @@
+"""What changes between two versions of an operator, told without a cluster."""

@@ -1,0 +1,108 @@
+"""Two fitted versions in; all that differs between them out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opfit.checks.upgrade import has_upgrade_rules, immutable_changes, immutable_finding
+from opfit.compare.crds import CrdChange, crd_change, crd_findings, versions_text
+from opfit.compare.permissions import Permission, not_covered, permissions_of
+from opfit.compare.workloads import PortChange, port_changes, privileges_gained, webhooks_gained
+from opfit.fitting.engine import Fitted
+from opfit.objects.crds import is_crd
+from opfit.objects.hooks import hook_events
+from opfit.objects.identity import ObjectRef
+from opfit.objects.resource import Resource
+from opfit.profile.profile import Profile
+from opfit.results.findings import Finding, as_errors, has_errors
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Images are references as the fitted objects have them, and objects are `Kind/name`."""
+
+    images_added: list[str]
+    images_removed: list[str]
+    permissions_added: list[Permission]
+    permissions_removed: list[Permission]
+    objects_added: list[str]
+    objects_removed: list[str]
+    objects_changed: list[str]
+    crds: list[CrdChange]
+    ports: list[PortChange]
+    findings: list[Finding]
+
+    @property
+    def ok(self) -> bool:
+        return not has_errors(self.findings)
+
+    @property
+    def is_reversible(self) -> bool:
+        return not any(each.is_one_way for each in self.crds)
+
+    def fails(self, *, strict: bool) -> bool:
+        return bool(self.findings) if strict else not self.ok
+
+    def as_json(self, *, strict: bool = False) -> dict[str, Any]:
+        findings = as_errors(self.findings) if strict else self.findings
+        return {
+            "images": {"added": self.images_added, "removed": self.images_removed},
+            "permissions": {
+                "added": [each.as_json() for each in self.permissions_added],
+                "removed": [each.as_json() for each in self.permissions_removed],
+            },
+            "objects": {"added": self.objects_added, "removed": self.objects_removed, "changed": self.objects_changed},
+            "ports": [each._asdict() for each in self.ports],
+            "reversible": self.is_reversible,
+            "findings": [each.as_json() for each in findings],
+        }
+
+
+def compare_fits(old: Fitted, new: Fitted, of_fitting: Sequence[Finding], profile: Profile) -> Comparison:
+    """Both have to be fitted with `complete`. `of_fitting` is what `fitting_changes` says of the profile."""
+    before, after = _by_ref(old.resources), _by_ref(new.resources)
+    changed = [ref for ref in after if ref in before and _differs(before[ref], after[ref])]
+    gone = [ref for ref in before if ref not in after]
+    crds = [crd_change(before[ref], after.get(ref)) for ref in (*changed, *gone) if is_crd(before[ref])]
+    findings = [
+        *(finding for change in crds for finding in crd_findings(change)),
+        *of_fitting,
+        *(finding for ref in changed for finding in _immutable(before[ref], after[ref])),
+        *privileges_gained(old.sites, new.sites),
+        *webhooks_gained(old.sites, new.sites),
+    ]
+    old_images, new_images = _images(old), _images(new)
+    old_permissions, new_permissions = permissions_of(old.sites), permissions_of(new.sites)
+    return Comparison(
+        images_added=sorted(text for normal, text in new_images.items() if normal not in old_images),
+        images_removed=sorted(text for normal, text in old_images.items() if normal not in new_images),
+        permissions_added=not_covered(new_permissions, old_permissions),
+        permissions_removed=not_covered(old_permissions, new_permissions),
+        objects_added=sorted(ref.label for ref in after if ref not in before),
+        objects_removed=sorted(ref.label for ref in gone),
+        objects_changed=sorted(ref.label for ref in changed),
+        crds=crds,
+        ports=port_changes(old.sites, new.sites),
+        findings=profile.without_accepted(dict.fromkeys(findings)),
+    )
+
+
+def _by_ref(resources: Iterable[Resource]) -> dict[ObjectRef, Resource]:
+    return {resource.ref: resource for resource in resources}
+
+
+def _differs(old: Resource, new: Resource) -> bool:
+    if versions_text(old) and versions_text(old) == versions_text(new):
+        return old.outline != new.outline
+    return old.body != new.body
+
+
+def _immutable(old: Resource, new: Resource) -> list[Finding]:
+    """A chart's hook is deleted and created anew, so any of its fields may change."""
+    if not has_upgrade_rules(new) or hook_events(new):
+        return []
+    return [immutable_finding(new, path) for path in immutable_changes(old, new)]
+
+
+def _images(fitted: Fitted) -> dict[str, str]:
+    return {pull.mapped.target.normal: str(pull.mapped.target) for pull in fitted.images.pulls}

@@ -1,0 +1,79 @@
+"""What each account may do, by effect: the names of roles and the order of their rules make no difference."""
+
+from collections.abc import Iterator, Set
+from itertools import product
+from typing import Any, NamedTuple
+
+from opfit.fitting.components import is_csv
+from opfit.fitting.coverage.accounts import RBAC_GROUP, Grant, binding_grant, csv_grants
+from opfit.fitting.discovery import Sites
+from opfit.objects.cursor import Cursor
+
+CLUSTER, OWN_NAMESPACE = "cluster", "namespace"
+
+
+class Permission(NamedTuple):
+    """`scope` is `cluster`, `namespace/NAME`, or `namespace` for wherever the operator is installed."""
+
+    account: str
+    group: str
+    resource: str
+    verb: str
+    scope: str
+    # The one object that it is limited to, if any.
+    name: str = ""
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value or key != "name"}
+
+
+def permissions_of(sites: Sites) -> set[Permission]:
+    """A role that nothing in the sources is bound to gives no permission."""
+    return {each for account, grant in _grants(sites) for each in _permissions(account, grant)}
+
+
+def not_covered(permissions: Set[Permission], by: Set[Permission]) -> list[Permission]:
+    urls = [each for each in by if each.resource.startswith("/") and each.resource.endswith("*")]
+    return sorted(each for each in permissions if by.isdisjoint(_wider(each, urls)))
+
+
+def _wider(permission: Permission, urls: list[Permission]) -> Iterator[Permission]:
+    """Every permission that includes this one."""
+    account, group, resource, verb, scope, name = permission
+    if resource.startswith("/"):
+        resources = {resource, *(each.resource for each in urls if resource.startswith(each.resource[:-1]))}
+    else:
+        resources = {resource, "*", f"*/{resource.partition('/')[2]}"}
+    choices = ({group, "*"}, resources, {verb, "*"}, {scope, CLUSTER}, {name, ""})
+    return (Permission(account, *fields) for fields in product(*choices))
+
+
+def _grants(sites: Sites) -> Iterator[tuple[str, Grant]]:
+    for resource in sites.resources:
+        if is_csv(resource):
+            yield from csv_grants(resource)
+        elif resource.group == RBAC_GROUP and resource.kind in ("RoleBinding", "ClusterRoleBinding"):
+            grant = binding_grant(resource, sites.known)
+            for subject in Cursor.of(resource, ("subjects",)).items():
+                kind, name = (subject / "kind").text, (subject / "name").text
+                yield name if kind == "ServiceAccount" else f"{kind}:{name}", grant
+
+
+def _permissions(account: str, grant: Grant) -> Iterator[Permission]:
+    scope = CLUSTER if grant.is_cluster_wide else "/".join(filter(None, (OWN_NAMESPACE, grant.namespace)))
+    if grant.role == "cluster-admin" and not grant.is_known:
+        yield Permission(account, "*", "*", "*", scope)
+    elif not grant.is_known:
+        # The rules of a role that the sources lack are not known, so the role itself stands for them.
+        yield Permission(account, RBAC_GROUP, f"role/{grant.role}", "bound", scope)
+    for rule in grant.rules:
+        groups, resources, verbs, names, urls = (
+            [each.text for each in (rule / key).items()]
+            for key in ("apiGroups", "resources", "verbs", "resourceNames", "nonResourceURLs")
+        )
+        for group, resource, verb, name in product(groups, resources, verbs, names or [""]):
+            yield Permission(account, group, resource, verb, scope, name)
+        if grant.is_cluster_wide:
+            yield from (
+                Permission(account, "", "/*" if url == "*" else url, verb, scope) for url in urls for verb in verbs
+            )

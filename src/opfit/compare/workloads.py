@@ -1,0 +1,84 @@
+"""What an operator's pods gain: privileges, access to the host, webhooks and ports."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from opfit.data.paths import lookup
+from opfit.fitting.components import is_csv
+from opfit.fitting.discovery import Sites
+from opfit.objects.cursor import Cursor
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing, warning
+from opfit.validation.pod_security import is_addable, violations
+
+
+class PortChange(NamedTuple):
+    """`old` is None for a port that is added."""
+
+    component: str
+    name: str | None
+    old: int | None
+    new: int
+
+
+def privileges_gained(old: Sites, new: Sites) -> Iterator[Finding]:
+    """A workload that is only renamed gains nothing."""
+    before = {workload: own for workload, own, _ in _privileges(old)}
+    names = {workload.name for workload in new.workloads}
+    of_renamed = {each for name, own in before.items() if name not in names for each in own}
+    for name, own, cursor in _privileges(new):
+        if gained := [each for each in own if each not in before.get(name, of_renamed)]:
+            yield warning(Code.PRIVILEGE_GAINED, cursor, f"{name} gains privileges: {listing(gained, 6)}")
+
+
+def webhooks_gained(old: Sites, new: Sites) -> Iterator[Finding]:
+    """By what they intercept, whatever they are called."""
+    before = {(kind, each) for kind, hook in _webhooks(old) for each in _intercepted(hook)}
+    gained: dict[tuple[str, str], tuple[Cursor, list[str]]] = {}
+    for kind, hook in _webhooks(new):
+        if resources := [each for each in _intercepted(hook) if (kind, each) not in before]:
+            policy = (hook / "failurePolicy").text or "Fail"
+            gained.setdefault((kind, policy), (hook, []))[1].extend(resource for resource, _ in resources)
+    for (kind, policy), (hook, names) in gained.items():
+        message = f"a {kind} webhook with failurePolicy {policy} intercepts more: {listing(names, 6)}"
+        yield warning(Code.PRIVILEGE_GAINED, hook, message)
+
+
+def port_changes(old: Sites, new: Sites) -> list[PortChange]:
+    before, after = old.ports().listeners, new.ports().listeners
+    numbers = {(each.workload.name, each.number) for each in before}
+    named = {(each.workload.name, each.name): each.number for each in before if each.name}
+    return [
+        PortChange(each.workload.name, each.name, named.get((each.workload.name, each.name or "")), each.number)
+        for each in after
+        if (each.workload.name, each.number) not in numbers
+    ]
+
+
+def _privileges(sites: Sites) -> Iterator[tuple[str, list[str], Cursor]]:
+    for workload in sites.workloads:
+        template, own = workload.template, []
+        for fault in violations(template, "restricted"):
+            if not is_addable(template, fault):
+                host_path = lookup(workload.resource.body, *fault.path, "path")
+                own.append(f"the host path {host_path}" if host_path else fault.message)
+        yield workload.name, own, workload.pod
+
+
+def _webhooks(sites: Sites) -> Iterator[tuple[str, Cursor]]:
+    for resource in sites.resources:
+        if resource.kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+            kind = resource.kind.removesuffix("WebhookConfiguration").lower()
+            yield from ((kind, hook) for hook in Cursor.of(resource, ("webhooks",)).items())
+        elif is_csv(resource):
+            for hook in Cursor.of(resource, ("spec", "webhookdefinitions")).items():
+                yield (hook / "type").text.removesuffix("AdmissionWebhook").lower(), hook
+
+
+def _intercepted(hook: Cursor) -> Iterator[tuple[str, str]]:
+    """Pairs of a resource and an operation."""
+    for rule in (hook / "rules").items():
+        for group in (rule / "apiGroups").items():
+            for resource in (rule / "resources").items():
+                name = f"{resource.text}.{group.text}".removesuffix(".")
+                yield from ((name, operation.text) for operation in (rule / "operations").items())

@@ -1,0 +1,1 @@
+"""Many releases on several clusters, from one file."""

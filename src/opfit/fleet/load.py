@@ -1,0 +1,165 @@
+"""A Fleet file into a Fleet, with all of its problems in one run, each with its file and line."""
+
+import os
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from opfit.actions.release import Release
+from opfit.codec.documents import Document
+from opfit.data.paths import Path, format_path, lookup
+from opfit.fleet.fleet import Cluster, Fleet, Member
+from opfit.fleet.model import ClusterEntry, FleetDocument, PatchEntry, ReleaseDifference, ReleaseEntry, SourceEntry
+from opfit.profile.load import load_profile, own_documents, with_spec
+from opfit.profile.profile import Place, Profile
+from opfit.profile.validation import Problem, nearest, placement_problems, refuse, validate
+from opfit.recipes.library import load_recipes
+from opfit.sources.load import as_source
+from opfit.sources.options import Chart, Package, Source
+from opfit.system.errors import InputError
+from opfit.system.files import read_file
+
+_RELEASES, _CLUSTERS = ("spec", "releases"), ("spec", "clusters")
+_SAME = ReleaseDifference()
+
+
+def load_fleet(file: str) -> Fleet:
+    document, *others = own_documents(read_file(file), file, "Fleet")
+    if others:
+        raise InputError(others[0].problem("a Fleet file holds one document"))
+    validate(document, FleetDocument)
+    return _Reader(document).fleet()
+
+
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._model = msgspec.convert(document.value, FleetDocument)
+        self._spec = self._model.spec
+        self._names = [release.name for release in self._spec.releases]
+        self._problems: list[Problem] = []
+        self._recipes = load_recipes(self._files(self._spec.recipes, ("spec", "recipes")))
+
+    def fleet(self) -> Fleet:
+        self._check_names()
+        order = self._order()
+        refuse(self._document, self._problems)
+        entries = self._spec.clusters or [ClusterEntry("default")]
+        clusters = [self._cluster(entry, (*_CLUSTERS, index), order) for index, entry in enumerate(entries)]
+        refuse(self._document, list(dict.fromkeys(self._problems)))
+        return Fleet(self._document.file, self._model.metadata.name, clusters, self._names)
+
+    def _check_names(self) -> None:
+        for path, names in ((_RELEASES, self._names), (_CLUSTERS, [each.name for each in self._spec.clusters])):
+            for index, name in enumerate(names):
+                if name in names[:index]:
+                    self._problems.append(Problem((*path, index, "name"), f"the name {name} is used twice"))
+        for index, release in enumerate(self._spec.releases):
+            for position, name in enumerate(release.needs):
+                self._check_release_name(name, (*_RELEASES, index, "needs", position))
+        for index, cluster in enumerate(self._spec.clusters):
+            for name in cluster.releases:
+                self._check_release_name(name, (*_CLUSTERS, index, "releases", name))
+
+    def _check_release_name(self, name: str, path: Path) -> None:
+        if name not in self._names:
+            self._problems.append(Problem(path, f"there is no release {name}; {nearest(name, self._names)}"))
+
+    def _order(self) -> list[str]:
+        try:
+            return list(TopologicalSorter({each.name: each.needs for each in self._spec.releases}).static_order())
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            path = (*_RELEASES, self._names.index(cycle[0]), "needs")
+            self._problems.append(Problem(path, f"a cycle: {' needs '.join(cycle)}"))
+            return []
+
+    def _cluster(self, entry: ClusterEntry, path: Path, order: list[str]) -> Cluster:
+        shared = self._files(self._spec.profiles, ("spec", "profiles"))
+        profile = load_profile([*shared, *self._files(entry.profiles, (*path, "profiles"))])
+        members: dict[str, Member] = {}
+        for name in order:
+            index = self._names.index(name)
+            release, difference = self._spec.releases[index], entry.releases.get(name, _SAME)
+            if release.enabled if difference.enabled is None else difference.enabled:
+                own, differs = (*_RELEASES, index), (*path, "releases", name)
+                # A cluster that leaves out a needed release has it from somewhere else.
+                needs = tuple(each for each in release.needs if each in members)
+                built = self._release(release, own, entry, differs, profile)
+                members[name] = Member(entry.name, built, needs, self._place(own))
+        nodes = self._file(entry.nodes, (*path, "nodes")) if entry.nodes else ""
+        return Cluster(entry.name, entry.context, nodes, [*members.values()], self._place(path))
+
+    def _release(
+        self, entry: ReleaseEntry, path: Path, cluster: ClusterEntry, differs: Path, profile: Profile
+    ) -> Release:
+        """`differs` is the path of the cluster's entry for this release."""
+        difference = cluster.releases.get(entry.name, _SAME)
+        sources = [self._source(each, (*path, "sources", index)) for index, each in enumerate(entry.sources)]
+        charts = [index for index, source in enumerate(sources) if isinstance(source, Chart)]
+        if (difference.version or difference.values) and len(charts) != 1:
+            message = f"version and values are for a release with one chart, and {entry.name} has {len(charts)}"
+            self._problems.append(Problem(differs, message))
+        for index, source in enumerate(sources):
+            if isinstance(source, Chart):
+                sources[index] = replace(
+                    source,
+                    version=difference.version or source.version,
+                    values=(*source.values, *self._files(difference.values, (*differs, "values"))),
+                    kube_version=cluster.kube_version or "",
+                    api_versions=tuple(cluster.api_versions),
+                )
+        for layer in ((*path, "profile"), (*differs, "profile")):
+            if spec := lookup(self._document.value, *layer):
+                self._problems += placement_problems(spec, layer)
+                profile = with_spec(profile, self._document, layer)
+        return Release(
+            sources=sources,
+            name=entry.name,
+            namespace=entry.namespace,
+            profile=profile,
+            recipes=self._recipes,
+            without_olm=entry.without_olm,
+            patches=[*self._patches(entry.patches, path), *self._patches(difference.patches, differs)],
+        )
+
+    def _source(self, entry: str | SourceEntry, path: Path) -> Source:
+        if isinstance(entry, str):
+            if entry == "-":
+                self._problems.append(Problem(path, "a fleet cannot read stdin"))
+            return as_source(entry if "://" in entry or entry.startswith("olm:") else self._file(entry, path))
+        if entry.package:
+            options = (entry.channel, entry.catalog, entry.catalog_namespace, entry.starting_csv, entry.approval)
+            return Package(entry.package, *options, entry.all_namespaces)
+        values = self._files(entry.values, (*path, "values"))
+        if entry.repo.startswith("oci://"):
+            return Chart(f"{entry.repo.removesuffix('/')}/{entry.chart}", values, version=entry.version)
+        location = entry.chart if entry.repo or "://" in entry.chart else self._file(entry.chart, (*path, "chart"))
+        return Chart(location, values, version=entry.version, repo=entry.repo)
+
+    def _patches(self, entries: list[PatchEntry], path: Path) -> list[dict[str, Any]]:
+        """Each holds its text, so that it no longer depends on a directory."""
+        patches = []
+        for index, entry in enumerate(entries):
+            patch: dict[str, Any] = msgspec.to_builtins(entry)
+            if file := patch.pop("path", ""):
+                found = self._file(file, (*path, "patches", index, "path"))
+                patch["patch"] = read_file(found) if os.path.isfile(found) else ""
+            patches.append(patch)
+        return patches
+
+    def _files(self, names: list[str], path: Path) -> list[str]:
+        """Those that are missing are reported, and left out."""
+        return list(filter(os.path.exists, (self._file(name, (*path, index)) for index, name in enumerate(names))))
+
+    def _file(self, name: str, path: Path) -> str:
+        file = os.path.normpath(os.path.join(os.path.dirname(self._document.file), name))
+        if not os.path.exists(file):
+            self._problems.append(Problem(path, f"there is no file or directory {file}"))
+        return file
+
+    def _place(self, path: Path) -> Place:
+        label = f"Fleet/{self._model.metadata.name}"
+        return Place("", label, format_path(path), self._document.file, self._document.line(path))

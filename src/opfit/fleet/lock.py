@@ -1,0 +1,72 @@
+"""The lock file, which pins each remote source by version and content, and images by digest."""
+
+import os
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from opfit.codec.emitter import dump
+from opfit.profile.load import own_documents
+from opfit.profile.validation import validate
+from opfit.settings.kubernetes import Model
+from opfit.sources.charts import is_remote
+from opfit.sources.download import shown_url
+from opfit.sources.load import source_kind
+from opfit.sources.options import Chart, Manifests, Source
+from opfit.system.files import read_file, write_file
+
+Digest = Annotated[str, Meta(pattern="^sha256:[0-9a-f]{64}$", title="a digest: sha256:...")]
+
+
+class Remote(Model, frozen=True, order=True):
+    """A remote source as the Fleet file asks for it. `version` may be a range, or empty for the newest."""
+
+    url: str = ""
+    chart: str = ""
+    repo: str = ""
+    version: str = ""
+
+    def __str__(self) -> str:
+        repo = f"from {shown_url(self.repo)}" if self.repo else ""
+        return " ".join(filter(None, (shown_url(self.url or self.chart), self.version, repo)))
+
+
+class Pin(Model, frozen=True):
+    source: Remote
+    digest: Digest
+    # The version of the chart that was found.
+    version: str = ""
+
+
+class Lock(Model, frozen=True):
+    sources: list[Pin] = field(default_factory=list)
+    images: dict[str, Digest] = field(default_factory=dict)
+
+
+class _LockDocument(Model, frozen=True):
+    api_version: Literal["opfit.dev/v1alpha1"]
+    kind: Literal["FleetLock"]
+    spec: Lock
+
+
+def remote_of(source: Source | str) -> Remote | None:
+    if isinstance(source, Chart) and is_remote(source):
+        return Remote(chart=source.location, repo=source.repo, version=source.version)
+    if isinstance(source, Manifests) and source_kind(source.location) == "url":
+        return Remote(url=source.location)
+    return None
+
+
+def read_lock(file: str) -> Lock | None:
+    if not os.path.exists(file):
+        return None
+    document = own_documents(read_file(file), file, "FleetLock")[0]
+    validate(document, _LockDocument)
+    return msgspec.convert(document.value, _LockDocument).spec
+
+
+def write_lock(file: str, lock: Lock) -> None:
+    ordered = Lock(sorted(lock.sources, key=lambda pin: pin.source), dict(sorted(lock.images.items())))
+    document = msgspec.to_builtins(_LockDocument("opfit.dev/v1alpha1", "FleetLock", ordered))
+    write_file(file, "# Written by `opfit fleet lock`.\n" + dump(document))

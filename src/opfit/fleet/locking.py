@@ -1,0 +1,76 @@
+"""`fleet lock`: pin what the remote sources, and on request the images, are now."""
+
+import os
+import tempfile
+from dataclasses import dataclass, field
+
+from opfit.actions.mirror import MirrorOptions, run_mirror
+from opfit.fitting.images.mapping import Route
+from opfit.fleet.fleet import EVERYTHING, Fleet, Selection
+from opfit.fleet.lock import Lock, Pin, read_lock, write_lock
+from opfit.fleet.mirror import fits_of
+from opfit.fleet.prepare import rendered_charts
+from opfit.fleet.remotes import fetch_all, obtain_all, remotes_of, with_lock
+from opfit.objects.reference import Reference
+from opfit.registry.plan import MirrorPlan, plan_transfers
+from opfit.registry.transfers import Transfer
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, has_errors
+from opfit.system.errors import OperationError
+
+
+@dataclass(frozen=True)
+class Locked:
+    lock: Lock
+    # The pins that are new, or whose content has changed.
+    changed: list[Pin]
+    # With an error among these, the lock file is as it was.
+    findings: list[Finding] = field(default_factory=list)
+
+
+def lock_fleet(
+    fleet: Fleet, selection: Selection = EVERYTHING, *, images: bool = False, insecure: bool = False
+) -> Locked:
+    """What is not selected keeps its pins. So do the images, unless they are asked for."""
+    former = read_lock(fleet.lock_file) or Lock()
+    known = {pin.source: pin for pin in former.sources}
+    renewed, remotes = remotes_of(fleet.selected(selection).members), remotes_of(fleet.members)
+    kept = [known[remote] for remote in remotes if remote in known and remote not in renewed]
+    fetched = fetch_all(remote for remote in remotes if remote not in known or remote in renewed)
+    lock, findings = Lock([*kept, *fetched], former.images), list[Finding]()
+    if images:
+        obtain_all(kept, fleet.lock_file)
+        ready = rendered_charts(with_lock(fleet, Lock(lock.sources)))
+        plan = plan_transfers(fits_of(ready.selected(selection)))
+        findings = [each for each in plan.findings if each.code != Code.IMAGE_UNPINNED]
+        if has_errors(findings):
+            return Locked(former, [], findings)
+        others = former.images if selection.clusters or selection.releases else {}
+        lock = Lock(lock.sources, others | _digests(plan.transfers, insecure))
+    write_lock(fleet.lock_file, lock)
+    return Locked(lock, [pin for pin in fetched if pin != known.get(pin.source)], findings)
+
+
+def _digests(transfers: list[Transfer], insecure: bool) -> dict[str, str]:
+    """Each image is asked of its registry, and nothing is copied."""
+    choices = [_where_to_ask(each) for each in transfers if each.route is not Route.KEEP and not each.digest]
+    asked = MirrorPlan({Transfer(image, image, Route.NONE): [] for images in choices for image in images}, [])
+    with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
+        result = run_mirror(asked, MirrorOptions(lock=os.path.join(scratch, "lock.yaml"), insecure=insecure))
+    outcomes = {outcome.transfer.source: outcome for outcome in result.outcomes}
+    digests, problems = {}, []
+    for images in choices:
+        if found := next((image for image in images if outcomes[image].digest), None):
+            digests[found.normal] = outcomes[found].digest
+        elif failure := outcomes[images[-1]].failure:
+            problems.append(f"{images[-1]}: {failure.detail}")
+    if problems:
+        raise OperationError("\n".join(["these images cannot be pinned, so the lock is as it was:", *problems]))
+    return digests
+
+
+def _where_to_ask(transfer: Transfer) -> list[Reference]:
+    """An override's target may hold an image of its own, which is then the one that runs."""
+    if transfer.route is Route.IN_PLACE:
+        return [transfer.target]
+    return [transfer.target, transfer.source] if transfer.route is Route.OVERRIDE else [transfer.source]

@@ -1,0 +1,72 @@
+"""What every offline verb of a fleet starts with: locked sources, and charts that see the fleet's own CRDs."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from opfit.fleet.cache import digest_of, recall, remember
+from opfit.fleet.charts import narrowed, render_into_cache, served_key, traits_of, with_api_versions
+from opfit.fleet.fingerprints import program_fingerprint, source_fingerprint
+from opfit.fleet.fleet import Cluster, Fleet, Member, Selection
+from opfit.fleet.remotes import resolved
+from opfit.fleet.workers import run_all
+from opfit.objects.crds import api_versions_of
+from opfit.sources.load import load_sources
+from opfit.sources.options import Chart, Manifests
+
+
+def prepared(fleet: Fleet, selection: Selection, from_dir: str | None = None) -> Fleet:
+    """The selected clusters with all of their releases, since each may depend on the others' CRDs."""
+    fleet.selected(selection)
+    return rendered_charts(resolved(fleet.selected(Selection(selection.clusters)), from_dir))
+
+
+def rendered_charts(fleet: Fleet) -> Fleet:
+    """Takes a fleet whose sources are all local. Afterwards, each of its charts is rendered in the cache."""
+    fleet = replace(fleet, clusters=[_with_charts(cluster, narrowed) for cluster in fleet.clusters])
+    # A chart that asks about APIs and brings none can wait until the answers are known.
+    served = _render(fleet.members, lambda chart: traits_of(chart).may_have_crds or not traits_of(chart).asks_for)
+    clusters = []
+    for cluster in fleet.clusters:
+        if any(traits_of(chart).asks_for for member in cluster.members for chart in _charts(member)):
+            apis = {api for member in cluster.members for api in (*served[member], *_served_by_manifests(member))}
+            cluster = _with_charts(cluster, lambda chart: with_api_versions(chart, apis))  # noqa: B023
+        clusters.append(cluster)
+    fleet = replace(fleet, clusters=clusters)
+    _render(fleet.members, lambda _: True)
+    return fleet
+
+
+def _charts(member: Member) -> list[Chart]:
+    return [source for source in member.release.sources if isinstance(source, Chart)]
+
+
+def _with_charts(cluster: Cluster, change: Callable[[Chart], Chart]) -> Cluster:
+    return replace(cluster, members=[member.with_charts(change) for member in cluster.members])
+
+
+def _render(members: Iterable[Member], is_wanted: Callable[[Chart], bool]) -> dict[Member, list[str]]:
+    """Gives the API versions that each release's charts bring."""
+    keys: dict[Member, list[str]] = {}
+    jobs: dict[str, tuple[Chart, str, str]] = {}
+    for member in members:
+        own = [(chart, member.name, member.release.namespace) for chart in _charts(member) if is_wanted(chart)]
+        keys[member] = [served_key(*job) for job in own]
+        jobs.update(zip(keys[member], own, strict=True))
+    served = {key: known for key in jobs if (known := recall(key, list[str])) is not None}
+    missing = [key for key in jobs if key not in served]
+    served.update(zip(missing, run_all(render_into_cache, [jobs[key] for key in missing]), strict=True))
+    return {member: [api for key in own for api in served[key]] for member, own in keys.items()}
+
+
+def _served_by_manifests(member: Member) -> list[str]:
+    served: list[str] = []
+    for source in member.release.sources:
+        if isinstance(source, Manifests):
+            fingerprint = source_fingerprint(source)
+            key = digest_of("served", program_fingerprint(), fingerprint)
+            own = recall(key, list[str]) if fingerprint else None
+            if own is None:
+                remember(key, own := api_versions_of(load_sources([source])))
+            served += own
+    return served

@@ -1,0 +1,227 @@
+"""What each kind of change between two versions is called."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.compare.support import compared, granted, versioned
+from tests.fleet.support import fleet, publish, serving, write_app, write_chart, write_fleet
+from tests.support.bundles import csv
+from tests.support.cli import opfit, opfit_json
+from tests.support.objects import codes, crd, data, thing, workload, write
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected", "is_reversible"),
+    [
+        (["v1*"], ["v1*", "v2"], [], True),
+        (["v1*", "v2"], ["v1", "v2*"], ["warning crd-storage-changed"], True),
+        (["v1*"], ["v1", "v2*"], ["warning crd-storage-changed"], False),
+        (["v1", "v2*"], ["v1-", "v2*"], ["warning crd-version-removed"], True),
+        (["v1*"], ["v2*"], ["error crd-version-removed", "warning crd-storage-changed"], False),
+    ],
+)
+def test_crd_versions(old, new, expected, is_reversible):
+    result = compared([versioned(*old)], [versioned(*new)])
+    assert ([f"{each.severity} {each.code}" for each in result.findings], result.is_reversible) == (
+        expected,
+        is_reversible,
+    )
+
+
+@pytest.mark.parametrize(
+    ("new", "removed", "required"),
+    [
+        ("properties: {size: {type: integer}, tls: {type: object}}", ["v1 spec.items", "v1 spec.tls.key"], []),
+        ("{x-kubernetes-preserve-unknown-fields: true, properties: {size: {type: string}}}", ["v1 spec.size"], []),
+        (
+            "{additionalProperties: true, properties: {items: {items: {type: object, required: [id]}}}}",
+            ["v1 spec.items[*].id"],
+            ["v1 spec.items[*].id"],
+        ),
+        (
+            "{additionalProperties: true, required: [size, mode], properties: {size: {type: number}, mode: {default: a}}}",
+            [],
+            ["v1 spec.size"],
+        ),
+        ("{additionalProperties: true, properties: {extra: {type: object, required: [a]}}}", [], []),
+    ],
+)
+def test_crd_fields(new, removed, required):
+    old = "properties: {size: {type: integer}, items: {items: {type: object, properties: {id: {}}}}, tls: {properties: {key: {}}}}"
+    result = compared([crd(old)], [crd(new)])
+    assert (result.crds[0].removed_fields, result.crds[0].required_fields) == (removed, required)
+    assert codes(result) == ["crd-field-removed"] * bool(removed) + ["crd-field-required"] * bool(required)
+
+
+def test_a_crd_that_is_gone():
+    assert codes(compared([crd("{}")], [workload()])) == ["crd-removed"]
+
+
+def rule(resources, verbs, more=""):
+    return f"{{apiGroups: [''], resources: [{resources}], verbs: [{verbs}], {more}}}"
+
+
+PODS = granted(f"[{rule('pods', 'get, list')}, {rule('secrets', 'get')}]")
+
+
+@pytest.mark.parametrize(
+    ("new", "added", "removed"),
+    [
+        (granted(f"[{rule('secrets, pods', 'get')}, {rule('pods', 'list')}]", "renamed"), [], []),
+        (granted(f"[{rule('pods, secrets', 'get')}]"), [], ["list pods cluster"]),
+        (granted(f"""[{rule('"*"', "get, list")}]"""), ["get * cluster", "list * cluster"], []),
+        (PODS + granted(f"[{rule('pods', 'get')}]", "own", "Role", "RoleBinding"), [], []),
+        (
+            granted(f"[{rule('pods, secrets', 'get')}, {rule('pods', 'list')}]", binding="RoleBinding"),
+            [],
+            ["get pods cluster", "list pods cluster", "get secrets cluster"],
+        ),
+        (
+            granted(f"[{rule('pods', 'get, list')}, {rule('secrets', 'get', 'resourceNames: [a]')}]"),
+            [],
+            ["get secrets cluster"],
+        ),
+        (granted(None, "cluster-admin"), ["* * cluster"], []),
+        (PODS + granted(None, "view"), ["bound role/view cluster"], []),
+        (PODS + granted("[{nonResourceURLs: [/metrics], verbs: [get]}]", "urls"), ["get /metrics cluster"], []),
+        (PODS + granted(f"[{rule('nodes', 'delete')}]", "unbound")[:1], [], []),
+    ],
+)
+def test_permissions_by_effect(new, added, removed):
+    result = compared(PODS, new)
+    found = [
+        [f"{each.verb} {each.resource} {each.scope}" for each in side]
+        for side in (result.permissions_added, result.permissions_removed)
+    ]
+    assert found == [added, removed]
+
+
+def test_a_bundles_new_name_is_no_change_of_its_images_permissions_or_warnings():
+    result = compared(
+        [csv("demo.v1.0.0")],
+        [csv("demo.v2.0.0")],
+        "{podSecurity: baseline, components: [{names: [manager], container: absent, env: [{name: A}]}]}",
+    )
+    assert (result.images_added, result.permissions_added, result.findings) == ([], [], [])
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("components: [{names: [web], replicas: 2}]", "the entry web no longer reaches web"),
+        ("components: [{names: ['w*'], replicas: 2, optional: true}]", "the entry w* no longer reaches web"),
+        ("ports: [{from: 80, to: 81}]", "the move of port 80"),
+        ("images: {overrides: [{from: 'example.com/web:1', to: o.test/web}]}", "the override of example.com/web:1"),
+    ],
+)
+def test_a_setting_that_no_longer_applies(spec, message):
+    old, new = workload("{image: example.com/web:1, args: [--port=80]}", name="web"), workload(name="server")
+    [finding] = compared([old, workload(name="worker")], [new, workload(name="worker")], spec).findings
+    assert finding.code == "setting-lost" and message in finding.message
+
+
+def test_only_new_warnings_are_given():
+    old = [workload("image: '{{ a }}'")]
+    result = compared(old, [*old, workload("image: '{{ b }}'", name="b")], "images: {mirrors: [{to: m.test}]}")
+    assert [(each.code, each.object) for each in result.findings] == [("image-unreadable", "Deployment/b")]
+
+
+def test_privileges_webhooks_and_ports():
+    def hook(name, resources):
+        rules = f"webhooks: [{{name: a, rules: [{{apiGroups: [''], operations: [CREATE], resources: [{resources}]}}]}}]"
+        return thing("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", name, rules, "")
+
+    def agent(name, path, ports):
+        return workload(
+            f"ports: {ports}", f"{{hostPID: true, volumes: [{{name: v, hostPath: {{path: {path}}}}}]}}", name
+        )
+
+    old = [agent("a", "/var/log", "[{name: web, containerPort: 80}]"), agent("b", "/run", "[]"), hook("old", "pods")]
+    new = [
+        agent("a", "/", "[{name: web, containerPort: 81}, {containerPort: 90}]"),
+        agent("c", "/run", "[]"),
+        hook("new", "pods, secrets"),
+    ]
+    result = compared(old, new)
+    assert [each.message for each in result.findings] == [
+        "a gains privileges: the host path /",
+        "a mutating webhook with failurePolicy Fail intercepts more: secrets",
+    ]
+    assert result.ports == [("a", "web", 80, 81), ("a", None, None, 90)]
+
+
+def test_a_hook_may_change_what_a_job_may_not():
+    def job(image, **annotations):
+        body = workload({"image": image}, kind="Job")
+        body["metadata"]["annotations"] = annotations
+        return [body]
+
+    assert codes(compared(job("a:1"), job("a:2"))) == ["field-immutable"]
+    assert codes(compared(*(job(image, **{"helm.sh/hook": "pre-upgrade"}) for image in ("a:1", "a:2")))) == []
+
+
+def test_the_summary_is_short_leads_with_the_danger_and_shows_no_secret(tmp_path):
+    def version(name, versions, password):
+        crds = [versioned(*versions, kind=f"Kind{index}") for index in range(30)]
+        apps = [
+            workload(
+                {"image": f"example.com/app{index}:{name}", "env": [{"name": "TOKEN", "value": password}]},
+                name=f"a{index}",
+            )
+            for index in range(30)
+        ]
+        return write(
+            tmp_path / f"{name}.yaml",
+            *crds,
+            *apps,
+            thing("v1", "Secret", "s", {"immutable": True, "stringData": {"k": password}}),
+        )
+
+    files = version("1", ["v1beta1*"], "hunter2"), version("2", ["v1beta1-", "v1*"], "hunter3")
+    lines = opfit("compare", *files, "--mirror", "m.test", status=None).stdout.splitlines()
+    assert lines[1].startswith("  v1beta1 is no longer served for Kind0") and "no way back" in lines[2]
+    assert "  m.test/example.com/app0:2" in lines and len(lines) < 40
+    for output in ("text", "markdown", "json"):
+        done = opfit("compare", *files, "-o", output, "--strict", status=1)
+        assert "hunter" not in done.stdout + done.stderr
+    assert opfit("compare", files[0], files[0], "--strict").stdout == "Nothing changes.\n"
+
+
+def test_in_markdown_a_name_stays_text(tmp_path):
+    name = "x\n```\n@everyone <img src=a> [b](c)"
+    new = write(tmp_path / "new.yaml", *granted([{"apiGroups": [""], "resources": [name], "verbs": ["get"]}]))
+    lines = opfit("compare", write(tmp_path / "old.yaml", *PODS), new, "-o", "markdown").stdout.splitlines()
+    at = next(index for index, line in enumerate(lines) if "@everyone" in line)
+    assert (lines[at - 1], lines[at + 1]) == ("````text", "````")
+
+
+def test_two_versions_of_a_remote_chart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with serving("site") as url:
+        for version in ("1.0.0", "2.0.0"):
+            publish(write_chart("app", version=version, image=f"example.com/app:{version}"), "site", url)
+        found = opfit_json("compare", "app", "--repo", url, "--from-version", "1.0.0", "--to-version", "2.0.0")
+        opfit("compare", "app", "--repo", url, "--from-version", "1.0.0", status=2)
+    assert found["images"] == {"added": ["example.com/app:2.0.0"], "removed": ["example.com/app:1.0.0"]}
+    assert found["objects"] == {"added": [], "removed": [], "changed": ["Deployment/app"]}
+
+
+def test_a_fleet_against_its_earlier_tree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPFIT_CACHE", str(tmp_path / "cache"))
+    for name in ("same", "web", "gone"):
+        write_app(name)
+    profile = data("{images: {mirrors: [{to: m.test}]}, components: [{names: [web], replicas: 2, optional: true}]}")
+    releases = [{"name": name, "sources": [f"{name}.yaml"], "profile": profile} for name in ("same", "web", "gone")]
+    write_fleet(releases, "[{name: x}, {name: w}]")
+    assert "holds no tree" in fleet("compare", "--against", "out", status=2).stderr
+    fleet("render", "--out", "out")
+    assert fleet("compare", "--against", "out").stdout == "Nothing changes.\n"
+    write(Path("web.yaml"), workload("image: example.com/app:2", name="server", namespace=""))
+    write_fleet(releases[:2], "[{name: x}, {name: w}]")
+    web, gone = opfit_json("fleet", "compare", "--against", "out", "--in", "x")["releases"]
+    assert (web["release"], web["images"]["added"]) == ("web", ["m.test/example.com/app:2"])
+    assert [each["code"] for each in web["findings"]] == ["setting-lost"]
+    assert (gone["release"], gone["objects"]["removed"]) == ("gone", ["Deployment/gone"])
+    assert "## x/web, w/web\n" in fleet("compare", "--against", "out", "--strict", status=1).stdout

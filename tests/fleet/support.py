@@ -1,0 +1,92 @@
+"""Fleets of the tests' own, in the working directory."""
+
+import contextlib
+import functools
+import http.server
+import os
+import threading
+from pathlib import Path
+
+from tests.support import tools
+from tests.support.cli import opfit, run
+from tests.support.objects import as_yaml, data, profile_document, thing, workload, write
+
+GENERATED_SECRET = """
+apiVersion: v1
+kind: Secret
+metadata: {name: password}
+stringData: {password: {{ randAlphaNum 16 | quote }}, user: {{ .Values.user | default "admin" }} }
+"""
+
+
+def write_fleet(releases, clusters=None, **spec):
+    """A release's namespace is its name, unless it says otherwise."""
+    spec["releases"] = [{"namespace": each["name"]} | each for each in data(releases)]
+    spec |= {"clusters": data(clusters)} if clusters else {}
+    return write(Path("opfit.yaml"), thing("opfit.dev/v1alpha1", "Fleet", "platform", {"spec": spec}, ""))
+
+
+def write_profile(name, spec):
+    return write(Path(name), profile_document(spec))
+
+
+def write_app(name, container="{}", pod="{}", **options):
+    return write(Path(f"{name}.yaml"), workload(container, pod, name, namespace="", **options))
+
+
+def write_chart(name, *templates, version="1.0.0", image="example.com/app:1"):
+    """A Deployment whose replicas are a value, beside the given templates."""
+    write(Path(name, "Chart.yaml"), {"apiVersion": "v2", "name": name, "version": version})
+    write(Path(name, "values.yaml"), {"replicas": 1})
+    deployment = as_yaml(workload({"image": image}, name=name, namespace="")) + "  replicas: {{ .Values.replicas }}\n"
+    Path(name, "templates").mkdir(exist_ok=True)
+    for index, text in enumerate((deployment, *templates)):
+        Path(name, "templates", f"{index}.yaml").write_text(text)
+    return Path(name)
+
+
+def fleet(*arguments, **options):
+    return opfit("fleet", *arguments, **options)
+
+
+def tree(directory="out"):
+    return {
+        str(path.relative_to(directory)): path.read_bytes() for path in Path(directory).rglob("*") if path.is_file()
+    }
+
+
+def publish(chart, directory, url):
+    run("helm", "package", chart, "--destination", directory)
+    run("helm", "repo", "index", directory, "--url", url)
+
+
+class _Quiet(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def serving(directory):
+    """Gives the URL."""
+    Path(directory).mkdir(exist_ok=True)
+    handler = functools.partial(_Quiet, directory=os.path.abspath(directory))
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def counting_helm(monkeypatch):
+    """Puts a helm on PATH that notes each `helm template`. Gives a function that returns and forgets their releases."""
+    log, program = Path("helm.log").absolute(), Path("bin", "helm").absolute()
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\n[ "$1" = template ] && echo "$@" >> {log}\nexec {tools.program("helm")} "$@"\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+
+    def rendered():
+        lines = log.read_text().splitlines() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return sorted(line.split()[-2] for line in lines)
+
+    return rendered

@@ -1,0 +1,89 @@
+"""Remote sources and images, held to the lock."""
+
+import shutil
+from pathlib import Path
+
+from tests.fleet.support import fleet, publish, serving, tree, write_app, write_chart, write_fleet, write_profile
+from tests.support import registry as images
+from tests.support.cli import ROOT, opfit_json
+from tests.support.objects import data, workload, write
+from tests.support.registry import Registry
+
+RENDER = ("render", "--out", "out")
+
+
+def test_a_changed_file_is_an_error_and_the_cache_needs_no_network():
+    with serving("site") as url:
+        write(Path("site/a.yaml"), workload())
+        write_fleet([{"name": "a", "sources": [f"{url}/a.yaml"]}])
+        fleet("lock")
+        write(Path("site/a.yaml"), workload("image: example.com/other:1"))
+        fleet(*RENDER)
+        assert b"example.com/app:1" in tree()["default/a/deployment-app.yaml"]
+        shutil.rmtree("cache")
+        assert f"{url}/a.yaml has changed since it was locked" in fleet(*RENDER, status=2).stderr
+        assert "locked" in fleet("lock").stderr
+    fleet(*RENDER)
+    assert b"example.com/other:1" in tree()["default/a/deployment-app.yaml"]
+    for copy in Path("cache/sources").iterdir():
+        copy.write_text("damaged")
+    assert "cannot be fetched" in fleet(*RENDER, status=2).stderr
+
+
+def test_a_range_stays_at_its_locked_version_and_a_new_version_needs_a_new_lock(helm):
+    def release(name, version):
+        return {"name": name, "sources": [{"chart": "app", "repo": url, "version": version}]}
+
+    def locked():
+        return {
+            pin["source"]["version"]: pin["version"] for pin in data(Path("opfit.lock").read_text())["spec"]["sources"]
+        }
+
+    with serving("site") as url:
+        publish(write_chart("app"), "site", url)
+        write_fleet([release("a", "1.x")])
+        fleet("lock")
+        publish(write_chart("app", version="1.1.0", image="example.com/app:2"), "site", url)
+        shutil.rmtree("cache")
+        fleet(*RENDER)
+        assert b"example.com/app:1" in tree()["default/a/deployment-app.yaml"]
+        write_fleet([release("a", "1.x"), release("b", "1.1.0")])
+        assert "opfit.yaml:13: app 1.1.0 from" in fleet(*RENDER, status=2).stderr
+        fleet("lock", "--only", "b")
+        assert locked() == {"1.x": "1.0.0", "1.1.0": "1.1.0"}
+        fleet("lock")
+        assert locked() == {"1.x": "1.1.0", "1.1.0": "1.1.0"}
+
+
+def test_images_are_pinned_and_each_is_mirrored_once(tmp_path):
+    app, extra = images.image(images.layer("app")), images.image(images.layer("extra"))
+    with Registry(tmp_path / "source") as source, Registry(tmp_path / "target") as target:
+        for name in "ab":
+            write_app(name, {"image": source.put("app:1", app)})
+        write_profile(
+            "base.yaml", {"images": {"mirrors": [{"to": target.host}], "extra": [source.put("extra:1", extra)]}}
+        )
+        write_fleet(
+            "[{name: a, sources: [a.yaml]}, {name: b, sources: [b.yaml]}]",
+            "[{name: x}, {name: w}]",
+            profiles=["base.yaml"],
+        )
+        assert "2 images" in fleet("lock", "--images").stderr
+        source.put("app:1", images.image(images.layer("moved")))
+        fleet("lock")
+        fleet(*RENDER, "--strict")
+        assert f"app:1@{app.digest}".encode() in tree()["w/b/deployment-b.yaml"]
+        rows = opfit_json("fleet", "mirror")["images"]
+        assert [(each["status"], each["digest"]) for each in rows] == [("copied", app.digest), ("copied", extra.digest)]
+        before = Path("opfit.lock").read_text()
+        write_app("b", {"image": f"{source.host}/absent:1"})
+        assert "absent:1" in fleet("lock", "--images", status=1).stderr and Path("opfit.lock").read_text() == before
+        assert "[image-unpinned]" in fleet(*RENDER).stderr
+
+
+def test_the_sample_lock_is_read():
+    write_app("a", "image: registry.example.com/a/app:1")
+    write_fleet("[{name: a, sources: [a.yaml]}]")
+    shutil.copy(ROOT / "tests" / "formats" / "fleet-lock-v1alpha1.yaml", "opfit.lock")
+    fleet(*RENDER)
+    assert b"app:1@sha256:09f7" in tree()["default/a/deployment-a.yaml"]

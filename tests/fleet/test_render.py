@@ -1,0 +1,210 @@
+"""The tree: what it holds, what is rendered to make it, and what may be removed from it."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.export.support import assert_same, kustomize_build
+from tests.fleet.support import (
+    GENERATED_SECRET,
+    counting_helm,
+    fleet,
+    tree,
+    write_app,
+    write_chart,
+    write_fleet,
+    write_profile,
+)
+from tests.support.bundles import write_bundle
+from tests.support.cli import EXAMPLE, rendered, run
+from tests.support.objects import TOLERATION, as_yaml, config_map, crd, data, find, write
+
+TWO = "[{name: a, sources: [a.yaml]}, {name: b, sources: [b.yaml]}]"
+RENDER = ("render", "--out", "out")
+
+
+def two_apps(clusters="[{name: x}, {name: w}]"):
+    write_app("a")
+    write_app("b")
+    write_fleet(TWO, clusters)
+
+
+def test_kustomize_builds_what_render_gives_and_the_bytes_repeat():
+    write_chart(
+        "chart", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: k}\ndata: {v: {{ .Capabilities.KubeVersion }} }"
+    )
+    write_bundle(Path("bundle"))
+    write_profile("base.yaml", {"tolerations": [TOLERATION], "labels": {"team": "a"}})
+    write_profile("prod.yaml", "{images: {mirrors: [{to: m.test}]}, moveNamespaces: {widgets: infra}}")
+    write_profile("own.yaml", "ports: [{from: 5000, to: 5005}]")
+    Path("three.yaml").write_text("replicas: 3")
+    releases = [
+        {"name": "chart", "sources": [{"chart": "chart"}]},
+        {"name": "widgets", "sources": [EXAMPLE], "profile": data("ports: [{from: 5000, to: 5005}]")},
+        {"name": "bundle", "sources": ["bundle"], "withoutOlm": True},
+    ]
+    clusters = "[{name: prod, kubeVersion: 1.33.1, profiles: [prod.yaml], releases: {chart: {values: [three.yaml]}}}, {name: dev}]"
+    write_fleet(releases, clusters, profiles=["base.yaml"])
+    fleet(*RENDER)
+    sources = {"chart": ["chart"], "widgets": [EXAMPLE, "-p", "own.yaml"], "bundle": ["bundle", "--without-olm"]}
+    for cluster, flags in (("prod", ["-p", "prod.yaml", "--kube-version", "1.33.1"]), ("dev", [])):
+        for name, own in sources.items():
+            values = ["--values", "three.yaml"] if (cluster, name) == ("prod", "chart") else []
+            expected = rendered("-p", "base.yaml", *flags, *own, *values, "--name", name, "-n", name)
+            assert_same(kustomize_build(f"out/{cluster}/{name}"), expected)
+            assert len(list(Path("out", cluster, name).glob("*.yaml"))) == len(expected) + 1
+    fleet("render", "--out", "again", env={"OPFIT_CACHE": "another-cache"})
+    assert tree("again") == tree()
+
+
+def test_a_chart_is_rendered_once_for_each_input_that_it_can_see(monkeypatch):
+    write_chart("plain")
+    write_chart("versioned", "# {{ .Capabilities.KubeVersion }}")
+    clusters = "[{name: x, kubeVersion: 1.33.0}, {name: w, kubeVersion: 1.34.0}, {name: z, kubeVersion: 1.34.0}]"
+    write_fleet("[{name: plain, sources: [plain]}, {name: versioned, sources: [versioned]}]", clusters)
+    rendered_charts = counting_helm(monkeypatch)
+    fleet(*RENDER)
+    assert rendered_charts() == ["plain", "versioned", "versioned"]
+    fleet("check")
+    assert rendered_charts() == []
+    Path("plain/values.yaml").write_text("replicas: 7")
+    assert fleet(*RENDER).stderr.count("updated") == 3
+    assert rendered_charts() == ["plain"] and b"replicas: 7" in tree()["x/plain/deployment-plain.yaml"]
+
+
+@pytest.mark.parametrize("question", ['"test.example.com/v1/Thing"', ".Values.api"])
+def test_a_chart_sees_the_crds_of_the_other_releases_on_its_cluster(question):
+    write_chart(
+        "asks", f"{{{{ if .Capabilities.APIVersions.Has {question} }}}}\n{as_yaml(config_map('{}'))}{{{{ end }}}}"
+    )
+    Path("asks/values.yaml").write_text("{replicas: 1, api: test.example.com/v1}")
+    write_chart("brings", as_yaml(crd("{}")))
+    write(Path("crd.yaml"), crd("{}"))
+    releases = "[{name: asks, sources: [asks]}, {name: chart, sources: [brings], enabled: false}, {name: file, sources: [crd.yaml], enabled: false}]"
+    write_fleet(
+        releases,
+        "[{name: x, releases: {chart: {enabled: true}}}, {name: w, releases: {file: {enabled: true}}}, {name: z}]",
+    )
+    fleet(*RENDER, "--only", "asks")
+    assert [name for name in sorted(tree()) if "configmap" in name] == [
+        f"{each}/asks/configmap-config.yaml" for each in "wx"
+    ]
+
+
+def test_check_says_what_is_stale_and_writes_nothing():
+    two_apps()
+    assert "x/a would be created" in fleet(*RENDER, "--check", status=1).stderr and not Path("out").exists()
+    fleet(*RENDER)
+    fleet(*RENDER, "--check")
+    write_app("a", "image: example.com/app:2")
+    Path("out/w/b/deployment-b.yaml").write_text("edited")
+    before = tree()
+    stale = [line for line in fleet(*RENDER, "--check", status=1).stderr.splitlines() if "would" in line]
+    assert stale == ["x/a would be updated", "w/a would be updated", "w/b would be updated"]
+    assert "was edited" in fleet(*RENDER, status=1).stderr
+    assert tree() == before
+
+
+def test_it_removes_only_what_it_wrote():
+    two_apps()
+    theirs = [write(Path("out", name), {"a": "b"}) for name in ("README.md", "x/kustomization.yaml", "x/theirs/a.yaml")]
+    fleet(*RENDER)
+    write_fleet("[{name: a, sources: [a.yaml]}]", "[{name: x}]")
+    fleet(*RENDER, "--only", "a", "--in", "x")
+    assert Path("out/x/b").exists() and Path("out/w/a").exists()
+    note = write(Path("out/x/b/note.yaml"), {"a": "b"})
+    assert "which opfit did not write" in fleet(*RENDER, status=1).stderr
+    note.unlink()
+    fleet(*RENDER)
+    assert sorted(os.listdir("out/x")) == ["a", "kustomization.yaml", "theirs"] and not Path("out/w").exists()
+    assert all(each.exists() for each in theirs)
+
+
+def test_one_failing_release_leaves_the_whole_tree_as_it_was():
+    two_apps()
+    fleet(*RENDER)
+    before = tree()
+    write_app("a", "image: example.com/app:2")
+    Path("b.yaml").write_text("kind: [")
+    assert "b.yaml:" in fleet(*RENDER, status=2).stderr and tree() == before
+
+
+KILLED = """
+import os, pathlib, signal, sys
+from opfit.cli.main import main
+method, calls, original = sys.argv[1], [int(sys.argv[2])], getattr(pathlib.Path, sys.argv[1])
+def counted(*arguments):
+    calls[0] -= 1
+    if not calls[0]:
+        os.kill(os.getpid(), int(os.environ["SIGNAL"]))
+    return original(*arguments)
+setattr(pathlib.Path, method, counted)
+sys.argv[1:] = ["fleet", "render", "--out", "out"]
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "call", "signal", "left"), [("write_bytes", 5, 9, "old"), ("rename", 2, 15, "new"), ("rename", 4, 9, "")]
+)
+def test_a_kill_never_leaves_a_release_half_written(method, call, signal, left):
+    def visible():
+        return {name: content for name, content in tree().items() if not name.startswith(".opfit-staging")}
+
+    two_apps()
+    fleet(*RENDER)
+    write_app("a", "image: example.com/app:2")
+    write_app("b", "image: example.com/app:2")
+    fleet("render", "--out", "new")
+    trees = {"old": tree(), "new": tree("new")}
+    assert run("env", f"SIGNAL={signal}", sys.executable, "-c", KILLED, method, call, check=False).returncode == -signal
+    if left:
+        assert visible() == trees[left]
+    else:
+        assert all(content in (trees["old"][name], trees["new"][name]) for name, content in visible().items())
+        fleet(*RENDER, "--check", status=1)
+    fleet(*RENDER)
+    assert tree() == trees["new"]
+
+
+def test_a_generated_secret_is_refused_and_then_written_once():
+    def secret():
+        return find(kustomize_build("out/default/db"), "Secret")["stringData"]
+
+    write_chart("db", GENERATED_SECRET)
+    write_fleet("[{name: db, sources: [db], profile: {accept: [{code: chart-unstable}]}}]")
+    assert "[secret-generated]" in fleet(*RENDER, status=1).stderr and not Path("out").exists()
+    fleet(*RENDER, "--write-secrets", "--strict")
+    first = secret()
+    shutil.rmtree("cache")
+    fleet(*RENDER, "--write-secrets", "--check")
+    Path("db/values.yaml").write_text("{replicas: 1, user: other}")
+    fleet(*RENDER, "--write-secrets")
+    assert secret() == first | {"user": "other"}
+
+
+def test_patches_go_before_fitting_and_one_that_misses_is_refused():
+    write_chart("db", GENERATED_SECRET)
+    sidecar = "- {op: add, path: /spec/template/spec/containers/-, value: {name: s, image: redis}}"
+    write(
+        Path("delete.yaml"),
+        data("{apiVersion: v1, kind: Secret, metadata: {name: password, namespace: db}, $patch: delete}"),
+    )
+    patches = [{"patch": sidecar, "target": {"kind": "Deployment"}}, {"path": "delete.yaml"}]
+    release = {
+        "name": "db",
+        "sources": ["db"],
+        "patches": patches,
+        "profile": {"images": {"mirrors": [{"to": "m.test"}]}},
+    }
+    write_fleet([release])
+    fleet(*RENDER, "--strict")
+    [deployment] = kustomize_build("out/default/db")
+    assert deployment["spec"]["template"]["spec"]["containers"][1]["image"] == "m.test/docker.io/library/redis"
+    assert deployment["metadata"] == {"name": "db", "namespace": "db"}
+    patches[0]["target"]["name"] = "renamed"
+    write_fleet([release])
+    assert "patch 1 of the release db changes nothing" in fleet(*RENDER, status=2).stderr
