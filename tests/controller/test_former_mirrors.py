@@ -1,8 +1,9 @@
 import pytest
 
 from opfit.controller.former_mirrors import following
+from opfit.controller.scope import Scope
 from opfit.fitting.engine import fit
-from tests.support.objects import data, pod_of, profile, resources, workload
+from tests.support.objects import data, pod_of, profile, profile_document, resources, workload
 
 
 @pytest.mark.parametrize(
@@ -38,3 +39,15 @@ def test_a_registry_prefix_follows_too():
     objects = resources([workload("{args: [--image-registry=old.test/quay.io/acme]}")])
     result = fit(objects, following(before.images.mirrors, after, objects))
     assert pod_of(result.resources[0].body)["containers"][0]["args"] == ["--image-registry=new.test/quay.io/acme"]
+
+
+def test_a_namespace_remembers_the_mirror_of_a_profile_that_it_left_or_that_was_deleted():
+    scope = Scope("home")
+    for name in "abc":
+        spec = {"namespaceSelector": {"matchLabels": {"site": name}}, "images": {"mirrors": [{"to": f"{name}.test"}]}}
+        scope.see_profile(("", name), profile_document(spec, name))
+    scope.see_namespace(("", "ns"), {"metadata": {"labels": {"site": "a"}}})
+    scope.see_namespace(("", "ns"), {"metadata": {"labels": {"site": "b"}}})
+    scope.see_profile(("", "b"), None)
+    scope.see_namespace(("", "ns"), {"metadata": {"labels": {"site": "c"}}})
+    assert [mirror.to for mirror in scope.layers("ns").former_mirrors] == ["a.test", "b.test"]

@@ -45,20 +45,20 @@ def target_port(space):
     return space.get("services", "svc")["spec"]["ports"][0]["targetPort"]
 
 
-def refuse_updates(space, plural, message="frozen"):
+def refuse_updates(space, plural, message="frozen", unless="false"):
     """Returns the policy's binding, once the API server enforces it."""
     rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": [plural]}
     selector = {"matchLabels": {"kubernetes.io/metadata.name": space.name}}
     policy = {
         "matchConstraints": {"resourceRules": [rule], "namespaceSelector": selector},
-        "validations": [{"expression": "false", "message": message}],
+        "validations": [{"expression": unless, "message": message}],
     }
     version, binding = "admissionregistration.k8s.io/v1", {"policyName": space.name, "validationActions": ["Deny"]}
     space.cluster.apply(
         thing(version, "ValidatingAdmissionPolicy", space.name, {"spec": policy}, ""),
         thing(version, "ValidatingAdmissionPolicyBinding", space.name, {"spec": binding}, ""),
     )
-    path = space.path(plural, "svc" if plural == "services" else "app") + "?dryRun=All"
+    path = space.path(plural, "svc" if plural == "services" else "app")
     eventually(lambda: space.cluster.request("PATCH", path, {"metadata": {"labels": {"a": "b"}}})[0] == 422)
     return f"/apis/{version}/validatingadmissionpolicybindings/{space.name}"
 
@@ -104,6 +104,24 @@ def test_a_move_waits_whole_while_one_of_its_writes_is_refused(space, cluster):
     cluster.call("DELETE", binding)
     becomes(lambda: (space.template()["containers"][0]["args"], target_port(space)), (["--listen=:5005"], 5005))
     becomes(space.findings, [])
+
+
+def test_a_move_is_taken_back_when_a_write_fails_after_its_dry_run(space, controller):
+    space.apply(workload(LISTENER), SERVICE)
+    refuse_updates(space, "deployments", unless="request.dryRun")
+    space.set_profile(MOVE)
+
+    def history():
+        return [
+            line["message"]
+            for line in controller.logs()
+            if (line.get("namespace"), line.get("object")) == (space.name, "Service/svc")
+        ]
+
+    becomes(history, ["fitted", "restored"])
+    becomes(space.findings, [("Deployment/app", "write-refused")])
+    assert ("5005" in str(space.template()), target_port(space)) == (False, 5000)
+    space.delete_profile()
 
 
 def test_a_service_that_an_operator_owns_prevents_the_move(space):

@@ -36,7 +36,7 @@ class Election:
         return not self._resigned.is_set() and time.monotonic() - self._renewed < _TRUSTED_SECONDS
 
     def resign(self) -> None:
-        """So that another replica need not wait for the lease to run out."""
+        """Gives up the lease, so that another replica need not wait for it to expire."""
         self._resigned.set()
         with self._writing, surviving("election"):
             lease = self._client.get(LEASE, NAME, self._namespace)
@@ -88,5 +88,6 @@ class Election:
             if refusal.code != 409:
                 raise
         else:
-            self.term += not self.is_leader
+            if not self.is_leader:
+                self.term += 1
             self._renewed = started

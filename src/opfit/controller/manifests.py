@@ -1,4 +1,4 @@
-"""All that the controller needs in a cluster."""
+"""The objects that install the controller."""
 
 import hashlib
 from collections.abc import Collection, Iterable
@@ -136,7 +136,7 @@ def _webhooks(namespace: str, validated: list[tuple[str, str]]) -> list[Body]:
 
     elsewhere = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", namespace]}
     hooks = (
-        # Called again, it also sees the sidecars that other webhooks add.
+        # Reinvocation shows it the sidecars that other webhooks add.
         webhook(
             "mutate",
             [

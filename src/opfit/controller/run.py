@@ -1,4 +1,4 @@
-"""The controller, put together."""
+"""Starting the controller's watches, webhooks and leader."""
 
 import datetime
 import ssl
@@ -85,7 +85,7 @@ def run_controller(client: Client, options: RunOptions) -> None:
 
 
 def _config_maps(cache: Cache) -> Handler:
-    """Only their metadata is watched, so the version stands in for what they hold."""
+    """Only their metadata is watched, so a new version counts as a change of their content."""
 
     def see(name: Name, body: Body | None) -> None:
         cache.put(Key(CONFIG_MAP, *name), body and body | {"version": body["metadata"]["resourceVersion"]})

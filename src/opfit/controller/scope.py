@@ -51,7 +51,8 @@ class Scope:
         with self._lock:
             has_changed = _identity(self.profiles.get(name[1])) != _identity(body)
             if has_changed:
-                self._remember_mirrors()
+                for namespace in self.namespaces:
+                    self._remember_mirrors(namespace)
                 self._by_namespace, self._shared = {}, {}
             self.profiles = {key: each for key, each in (self.profiles | {name[1]: body}).items() if each}
             backoffs = (each for profile in self.profiles.values() for each in status_items(profile, "backoffs"))
@@ -66,6 +67,7 @@ class Scope:
                 self.namespaces.pop(namespace, None)
                 self._used_mirrors.pop(namespace, None)
             elif self.namespaces.get(namespace) != (labels := body["metadata"].get("labels") or {}):
+                self._remember_mirrors(namespace)
                 self.namespaces[namespace] = labels
             else:
                 return
@@ -90,10 +92,11 @@ class Scope:
         with self._lock:
             return {name: layers for name in self.namespaces if (layers := self.layers(name)).names}
 
-    def _remember_mirrors(self) -> None:
-        """This outlasts a deleted Profile, and serves until the leader has written the mirrors to the status."""
-        for namespace, layers in self.covered().items():
-            self._used_mirrors[namespace] = (*layers.former_mirrors, *layers.profile.images.mirrors)
+    def _remember_mirrors(self, namespace: str) -> None:
+        """This outlasts a Profile that no longer applies, and serves until the Profile's status has the mirrors."""
+        layers = self.layers(namespace)
+        if used := (*layers.former_mirrors, *layers.profile.images.mirrors):
+            self._used_mirrors[namespace] = used
 
     def _applies(self, profile: Body, namespace: str) -> bool:
         """A selector never takes kube-system, which has to be named."""
