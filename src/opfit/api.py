@@ -8,8 +8,10 @@ from typing import Any
 
 from opfit.actions import check as checking
 from opfit.actions import render as rendering
+from opfit.actions.compare import compare_releases
 from opfit.actions.diff import diff
 from opfit.actions.export import export_helm, export_kustomize, export_olm
+from opfit.actions.export_values import export_values
 from opfit.actions.install import InstallOptions, install
 from opfit.actions.mirror import MirrorOptions, mirror
 from opfit.actions.release import Release
@@ -54,11 +56,13 @@ __all__ = [
     "Result",
     "UninstallOptions",
     "check",
+    "compare_releases",
     "connect",
     "diff",
     "export_helm",
     "export_kustomize",
     "export_olm",
+    "export_values",
     "fit",
     "install",
     "load",

@@ -26,7 +26,7 @@ COMMANDS = {
     "fleet": "Do all of this for many releases and clusters, from one file.",
     "controller": "Keep a cluster fitted, from inside it.",
     "schema": "Print the JSON Schema of a profile, a recipe or a fleet.",
-    "recipes": "List the recipes.",
+    "recipes": "List the recipes, or draft a new one.",
     "completion": "Print the script for shell completion.",
 }
 
