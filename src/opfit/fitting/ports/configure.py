@@ -1,6 +1,7 @@
 """Giving a process a port that its manifest does not set, through an arg, an env var or a ConfigMap's key."""
 
 import re
+from typing import TYPE_CHECKING
 
 from opfit.fitting.catalog import Catalog
 from opfit.fitting.containers import command_line, find_container, runs_a_script
@@ -12,6 +13,9 @@ from opfit.profile.profile import Move
 from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
 from opfit.results.findings import error, listing, warning
+
+if TYPE_CHECKING:
+    from opfit.recipes.model import ContainerPort
 
 
 def is_configurable(listener: Listener) -> bool:
@@ -30,39 +34,38 @@ def names_a_setting(move: Move) -> bool:
 def plan_configuration(catalog: Catalog, listener: Listener, move: Move | None, moving: list[Site]) -> Plan | Refusal:
     """What the process needs beyond the change of the sites that are `moving`."""
     option = listener.option
-    if move and names_a_setting(move):
-        return _plan_named_setting(catalog, listener, move, moving)
+    if move and move.config_map:
+        return _plan_config_map(catalog, move.config_map, listener, move, moving)
+    if move and (move.arg or move.env):
+        return _plan_in_container(move, listener, move, moving)
     if (option and option.fixed) or not (option or listener.bindings):
         return _refusal(listener, move.to if move else "TO")
-    container = find_container(listener.workload.template, (move and move.container) or listener.container)
     if listener.bindings or option is None:
         return Plan()
+    return _plan_in_container(option, listener, move, moving)
+
+
+def _plan_config_map(
+    catalog: Catalog, entry: str, listener: Listener, move: Move, moving: list[Site]
+) -> Plan | Refusal:
+    name, _, key = entry.partition("/")
+    if config := catalog.find("ConfigMap", name, listener.workload.namespace):
+        return _plan_value(Cursor.of(config, ("data", key)), listener, move, moving)
+    message = f"{cause_of(move)}: there is no ConfigMap {name}"
+    return Refusal([error(Code.PORT_UNTOLD, listener.workload.pod, message, "add it to the sources")])
+
+
+def _plan_in_container(
+    way: "Move | ContainerPort", listener: Listener, move: Move | None, moving: list[Site]
+) -> Plan | Refusal:
+    """`way` names the arg or the env var."""
+    workload, name = listener.workload, (move and move.container) or listener.container
+    container = find_container(workload.template, name)
     if container is None:
-        return _no_container(listener, move)
-    if option.arg:
-        return _plan_arg(container, option.arg, listener)
-    return _plan_env(container, option.env or "", listener, move, moving)
-
-
-def _plan_named_setting(catalog: Catalog, listener: Listener, move: Move, moving: list[Site]) -> Plan | Refusal:
-    workload = listener.workload
-    if move.config_map:
-        name, _, key = move.config_map.partition("/")
-        if config := catalog.find("ConfigMap", name, workload.namespace):
-            return _plan_value(Cursor.of(config, ("data", key)), listener, move, moving)
-        message = f"{cause_of(move)}: there is no ConfigMap {name}"
-        return Refusal([error(Code.PORT_UNTOLD, workload.pod, message, "add it to the sources")])
-    container = find_container(workload.template, move.container or listener.container)
-    if container is None:
-        return _no_container(listener, move)
-    if move.arg:
-        return _plan_arg(container, move.arg, listener)
-    return _plan_env(container, move.env or "", listener, move, moving)
-
-
-def _no_container(listener: Listener, move: Move | None) -> Refusal:
-    message = f"{listener.workload.label} has no container {(move and move.container) or listener.container}"
-    return Refusal([error(Code.CONTAINER_UNMATCHED, listener.workload.pod, message)])
+        return Refusal([error(Code.CONTAINER_UNMATCHED, workload.pod, f"{workload.label} has no container {name}")])
+    if way.arg:
+        return _plan_arg(container, way.arg, listener)
+    return _plan_env(container, way.env or "", listener, move, moving)
 
 
 def _refusal(listener: Listener, to: int | str) -> Refusal:
