@@ -14,7 +14,7 @@ DECLARED = {"ports": [{"name": "web", "containerPort": 8080}]}
 @pytest.fixture
 def moved(tmp_path):
     def move(option, container, flag="web=9090"):
-        spec = {"versions": ["1"], "containers": [{"match": {"image": "example.com/app"}, "ports": [option]}]}
+        spec = {"versions": ["1"], "containers": [{"match": {"image": "app"}, "ports": [option]}]}
         path = write(tmp_path / "recipe.yaml", thing("opfit.dev/v1alpha1", "Recipe", "acme", {"spec": spec}, ""))
         return fitted([workload(container)], None, "--port", flag, context=Context(recipes=load_recipes([str(path)])))
 

@@ -4,7 +4,6 @@ import dataclasses
 from typing import TYPE_CHECKING
 
 from opfit.actions.release import Release
-from opfit.actions.render import render
 from opfit.checks import engine
 from opfit.checks.engine import Report
 from opfit.checks.facts import Facts
@@ -20,8 +19,10 @@ def check(
 ) -> Report:
     """With a client, the facts are read from its cluster."""
     if client is None:
-        return engine.check(render(release), dataclasses.replace(facts, node_port_range=node_port_range))
-    from opfit.actions.in_cluster import fit_for_cluster, load_for_cluster
+        facts = dataclasses.replace(facts, node_port_range=node_port_range or facts.node_port_range)
+        return engine.check(release.fit(release.load()), facts)
+    from opfit.actions.in_cluster import cluster_findings, fit_for_cluster, load_for_cluster
 
     fitted, reader = fit_for_cluster(client, release, load_for_cluster(client, release))
-    return engine.check(fitted, reader.facts(fitted, node_port_range))
+    report = engine.check(fitted, reader.facts(fitted, node_port_range))
+    return dataclasses.replace(report, findings=[*report.findings, *cluster_findings(client, release, fitted)])
