@@ -46,13 +46,14 @@ def grants_of(workload: Workload, known: Catalog) -> list[Grant]:
     account = account_name(workload)
     if not is_csv(workload.resource):
         return account_grants(account, workload.namespace, known)
+    own = [grant for name, grant in csv_grants(workload.resource) if name == account]
     # OLM puts a bundle's objects into the operator's namespace, whichever they name.
-    return [*_csv_grants(workload.resource, account), *account_grants(account, "", known)]
+    return [*own, *account_grants(account, "", known)]
 
 
 def account_grants(account: str, namespace: str, known: Catalog) -> list[Grant]:
     return [
-        _grant(binding, known)
+        binding_grant(binding, known)
         for kind in ("ClusterRoleBinding", "RoleBinding")
         for binding in known.of_kind(kind, RBAC_GROUP)
         if any(_is_subject(each, account, namespace) for each in Cursor.of(binding, ("subjects",)).items())
@@ -72,12 +73,13 @@ def pod_creators(workloads: list[Workload], known: Catalog) -> list[Workload]:
     return [workload for workload in workloads if creatable_workloads(grants_of(workload, known))]
 
 
-def _csv_grants(csv: Resource, account: str) -> Iterator[Grant]:
+def csv_grants(csv: Resource) -> Iterator[tuple[str, Grant]]:
+    """Each entry of a ClusterServiceVersion's permissions, with the name of its account."""
     strategy = Cursor.of(csv, ("spec", "install", "spec"))
     for field in ("permissions", "clusterPermissions"):
         for entry in (strategy / field).items():
-            if ((entry / "serviceAccountName").text or "default") == account:
-                yield Grant("", field == "clusterPermissions", "", list((entry / "rules").items()))
+            account = (entry / "serviceAccountName").text or "default"
+            yield account, Grant("", field == "clusterPermissions", "", list((entry / "rules").items()))
 
 
 def _is_subject(subject: Cursor, account: str, namespace: str) -> bool:
@@ -93,7 +95,7 @@ def _is_subject(subject: Cursor, account: str, namespace: str) -> bool:
     return kind == "Group" and name in ("system:serviceaccounts", "system:authenticated")
 
 
-def _grant(binding: Resource, known: Catalog) -> Grant:
+def binding_grant(binding: Resource, known: Catalog) -> Grant:
     reference, is_cluster_wide = Cursor.of(binding, ("roleRef",)), binding.kind == "ClusterRoleBinding"
     kind, name = (reference / "kind").text, (reference / "name").text
     role = known.find(kind, name, binding.namespace if kind == "Role" else "", RBAC_GROUP)
