@@ -1,11 +1,25 @@
 """What opfit cannot reach or know is reported, and an operator that hides nothing gets no warning."""
 
+import shutil
+
 import pytest
 
 from opfit.fitting.context import Context
 from opfit.recipes.library import load_recipes
 from tests.support.cli import opfit, opfit_json
-from tests.support.objects import TOLERATE, codes, crd, custom, data, fitted, profile_document, thing, workload, write
+from tests.support.objects import (
+    TOLERATE,
+    as_yaml,
+    codes,
+    crd,
+    custom,
+    data,
+    fitted,
+    profile_document,
+    thing,
+    workload,
+    write,
+)
 
 MIRROR = ("--mirror", "m.test")
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -55,6 +69,11 @@ AGGREGATED = [
         (rights(CREATES, subject="{kind: Group, name: 'system:serviceaccounts:other'}"), False),
         (rights(CREATES, subject="{kind: ServiceAccount, name: gear, namespace: other}"), False),
         (rights(CREATES, subject="{kind: ServiceAccount, name: other, namespace: ns}"), False),
+        (rights(CREATES, subject="{kind: User, name: 'system:serviceaccount:ns:other'}"), False),
+        (rights(CREATES, subject="{kind: User, name: 'system:serviceaccount:other:gear'}"), False),
+        (rights(CREATES, subject="{kind: Group, name: admins}"), False),
+        ([*AGGREGATED[:2], thing(RBAC, "ClusterRole", "part", {"rules": [data(CREATES)]}, "")], False),
+        ([*rights(role="edit"), thing(RBAC, "ClusterRole", "edit", namespace="")], False),
         (rights(role="view"), False),
         (rights("{apiGroups: [apps], resources: [deployments], verbs: [get, patch]}"), False),
         (rights("{apiGroups: [apps], resources: [deployments], verbs: ['*'], resourceNames: [gear]}"), False),
@@ -71,6 +90,7 @@ def test_an_account_that_may_create_pods(rbac, may_create):
     [
         ("images: {mirrors: [{to: m.test}]}", True),
         ("imagePullSecrets: [{name: s}]", True),
+        (f"images: {{digests: {{'example.com/app:1': '{DIGEST}', 'quay.io/a/helper:1': '{DIGEST}'}}}}", True),
         ("components: [{names: ['*'], nodeSelector: {a: b}}]", True),
         ("{}", False),
         ("components: [{names: [gear], nodeSelector: {a: b}}]", False),
@@ -144,7 +164,10 @@ def test_declared_disconnected_support_covers_images_alone(bundle, flags, expect
         (f"quay.io/a/b:1@{DIGEST}", {"X_IMAGE": "quay.io/a/b:1"}, True),
         ("quay.io/a/b:1", {"X_IMAGE_REPO": "quay.io/a/b"}, True),
         ("quay.io/a/b:1", {"REGISTRY": "quay.io"}, True),
-        ("quay.io/a/b:1", {"INIT_REGISTRY": "quay.io/a", "INIT_IMAGE": "init:1", "X": "y"}, False),
+        ("quay.io/a/b:1", {"INIT_REGISTRY": "quay.io/a", "INIT_IMAGE": "init:1"}, False),
+        ("quay.io/a/b:1", {"INIT_REGISTRY": "quay.io/a", "INIT_IMAGE": "b:1"}, True),
+        ("quay.io/a/b", {"X_IMAGE": "quay.io/a/b"}, True),
+        ("quay.io/a/b", {"X_IMAGE": f"quay.io/a/b@{DIGEST}"}, False),
     ],
 )
 def test_a_related_image_is_set_by_a_site_or_reported(related, env, is_set):
@@ -197,8 +220,19 @@ def test_an_image_field_that_nothing_sets(fields, spec, path):
     assert found == ([("image-unreachable", path)] if path else [])
 
 
-def test_an_operator_that_is_given_images_supplies_the_default():
-    assert codes(fitted([crd(f"properties: {{{IMAGE}}}"), custom("{}"), GEAR], None, *MIRROR)) == []
+@pytest.mark.parametrize(
+    ("other", "supplies"),
+    [
+        (GEAR, True),
+        (csv(container="env: [{name: IMAGE, value: 'a.io/b:1'}]", rule="{}"), True),
+        (csv("example.com/app:1", annotations={"containerImage": "a.io/b:1"}, rule="{}"), False),
+        (custom("image: 'a.io/b:1'", "two"), False),
+        (crd("properties: {image: {default: 'a.io/b:1'}}", "Other"), False),
+    ],
+)
+def test_only_an_image_that_is_given_to_the_operator_can_be_the_default(other, supplies):
+    result = fitted([crd(f"properties: {{{IMAGE}}}"), custom("{}"), other], None, *MIRROR)
+    assert codes(result) == ([] if supplies else ["image-unreachable"])
 
 
 def test_a_lock_that_lacks_an_image():
@@ -234,3 +268,17 @@ def test_inspect_ends_with_a_verdict_for_each_operator(tmp_path):
         "manager: not covered",
         "Thing/one: not covered",
     ]
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_an_image_that_only_a_charts_annotations_list(tmp_path, is_packed):
+    listing = as_yaml([{"name": "app", "image": "example.com/app:1"}, {"name": "b", "image": "quay.io/a/b:1"}])
+    annotations = {"artifacthub.io/images": listing, "images": "see: the {README"}
+    chart = tmp_path / "gear"
+    write(chart / "Chart.yaml", {"apiVersion": "v2", "name": "gear", "version": "1.0.0", "annotations": annotations})
+    write(chart / "templates" / "app.yaml", workload())
+    if is_packed:
+        chart = shutil.make_archive(tmp_path / "gear", "gztar", tmp_path, "gear")
+    done = opfit("mirror", chart, *MIRROR, "--dry-run")
+    assert [line.split()[0] for line in done.stdout.splitlines()[1:]] == ["example.com/app:1", "quay.io/a/b:1"]
+    assert (done.stderr.count("[image-unreachable]"), "quay.io/a/b:1" in done.stderr) == (1, True)

@@ -40,6 +40,8 @@ MAP = "{type: object, additionalProperties: {type: string}}"
         "podTemplate: {spec: {@serviceAccountName: db}}",
         "podTemplate: {@serviceAccountName: db}",
         "template: {spec: {@affinity: {}}}",
+        "podSpec: {@serviceAccountName: db}",
+        "worker: {spec: {@containers: [{name: db}]}}",
         f"objects: [{{kind: CronJob, spec: {{jobTemplate: {{spec: {{template: {{spec: {{@{CONTAINERS}}}}}}}}}}}}}]",
     ],
 )
@@ -57,6 +59,10 @@ def test_a_pod_spec_in_a_custom_resource(spec, schema):
         (None, f"pools: [{{pod: {{size: 1, {CONTAINERS}}}}}]", True),
         (None, "rule: {spec: {containers: [{name: '*'}]}}", True),
         (None, f"rules: [{{validate: {{spec: {{{CONTAINERS}}}}}}}]", False),
+        (None, "worker: {spec: {containers: [{image: a}]}}", True),
+        (None, "worker: {spec: {affinity: {}}}", True),
+        (None, "podTemplate: {}", False),
+        (None, f"example: {{spec: {{{CONTAINERS}}}}}", False),
         (None, "claim: {template: {spec: {resources: {}}}}", False),
         ("podSpec: {properties: {containers: {type: array}}}", f"podSpec: {{{CONTAINERS}}}", True),
         ("size: {type: string}", f"podSpec: {{{CONTAINERS}}}", True),
@@ -95,6 +101,7 @@ def test_a_whole_pod_spec_in_a_schema_takes_settings_for_every_container_and_no_
     [
         ("podTemplate: {spec: {serviceAccountName: db}}", False),
         ("podSpec: {containers: [{name: a}, {name: b}]}", False),
+        ("podSpec: {containers: [{name: a}], initContainers: [{name: b}]}", False),
         ("podSpec: {containers: [{name: a}]}", True),
     ],
 )
@@ -111,6 +118,7 @@ def test_a_setting_reaches_every_container_or_is_reported(spec, is_set):
         ("", "asDaemonSet: true", []),
         ("mode: {default: daemonset},", "{}", []),
         ("mode: {default: daemonset},", "mode: deployment", ["nodeSelector"]),
+        ("", "{asDaemonSet: false, tls: true}", ["nodeSelector"]),
         ("", "name: my-daemonset", ["nodeSelector"]),
         (f"placement: {{properties: {{nodeSelector: {MAP}}}}},", "{mode: daemonset, placement: {}}", []),
         (f"ui: {{properties: {{nodeSelector: {MAP}}}}},", "{mode: daemonset, ui: {}}", ["ui.nodeSelector"]),
@@ -196,6 +204,19 @@ def test_a_pod_in_a_resources_text():
 def test_a_pod_in_text_that_cannot_be_edited_is_reported(text, is_reported):
     result = fitted([config_map({"f": text})], None, *FLAGS)
     assert (changed(result), codes(result)) == ({}, ["setting-unreachable"] if is_reported else [])
+
+
+@pytest.mark.parametrize(
+    ("spec", "is_set"),
+    [
+        (f"template: {{spec: {{{CONTAINERS}}}}}", True),
+        (f"worker: {{metadata: {{}}, spec: {{{CONTAINERS}}}}}", True),
+        (f"worker: {{spec: {{{CONTAINERS}}}}}", False),
+    ],
+)
+def test_labels_go_only_where_a_template_has_metadata(spec, is_set):
+    result = fitted([custom(spec)], "components: [{names: ['*'], labels: {a: b}}]")
+    assert (bool(changed(result)), codes(result)) == (is_set, [] if is_set else ["setting-unreachable"])
 
 
 def test_a_finding_about_a_pod_in_text_names_its_config_map():

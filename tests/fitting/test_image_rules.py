@@ -67,6 +67,32 @@ def outcome(body):
         ("image: 'docker://quay.io/a/b:1'", "doubtful"),
         ("imagePrefix: quay.io/acme/gear-", "doubtful"),
         ("docs: 'oci://quay.io/a/b:1'", "ignored"),
+        ("sidecar: 'helper:main-x'", "ignored"),
+        ("img: acme/app", "moved"),
+        ("imageOverride: redis", "moved"),
+        (f"checksum: 'file@{DIGEST}'", "ignored"),
+        ("allowedImages: ['acme/app:x']", "moved"),
+        ("source: quay.io/acme/app", "doubtful"),
+        ("repository: quay.io/acme", "doubtful"),
+        ("vm: {containers: [{image: redis}]}", "moved"),
+        ("vm: {containers: [{bootImage: redis}]}", "ignored"),
+        ("vmImage: corp.example/disk", "moved"),
+        ("images: [{name: redis, tag: '7'}]", "moved"),
+        ("images: [{image: redis}]", "moved"),
+        ("image: {name: redis}", "moved"),
+        ("images: {proxy: redis}", "ignored"),
+        ("images: {proxyUrl: 'corp.example/proxy:x'}", "moved"),
+        ("images: {proxyUrl: quay.io/a/proxy}", "moved"),
+        ("repo: 'corp.example/b:1.2'", "moved"),
+        ("chart: {helper: 'quay.io/a/b:1.2'}", "moved"),
+        ("anything: 'acme/app:1.2'", "moved"),
+        ("anything: 'acme/app:x'", "ignored"),
+        ("anything: 'corp.example/b:2024-01'", "ignored"),
+        ("anything: 'corp.example/a/b:x'", "ignored"),
+        ("anything: 'host:8080/a/b:2024-01'", "ignored"),
+        ("note: 'needs app:1.2 or later'", "ignored"),
+        ("list: 'quay.io/a/b:1 quay.io/a/c redis:7'", "moved"),
+        ("image: 'oci://corp.example/a/b:1'", "ignored"),
         # One segment without a tag.
         ("image: busybox", "moved"),
         ("image: pilot", "doubtful"),
@@ -77,6 +103,31 @@ def outcome(body):
 )
 def test_a_field_of_a_custom_resource(spec, expected):
     assert outcome(custom(f"{{{spec}}}")) == expected
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ("image: acme/app, version: '1'", ["acme/app:1"]),
+        ("image: acme/app, tag: '1', digest: none", ["acme/app:1"]),
+        (f"image: acme/app, tag: '1', digest: '{DIGEST}'", [f"acme/app:1@{DIGEST}"]),
+        ("image: acme/app, tag: '', version: '2'", ["acme/app:2"]),
+        ("image: 'acme/app:1', version: '2'", ["acme/app:1"]),
+        ("patches: [{name: old, newName: quay.io/a/b, newTag: '1'}]", ["quay.io/a/b:1"]),
+        ("images: [{name: main, repository: quay.io/a/b, tag: '1'}]", ["quay.io/a/b:1"]),
+        ("image: {name: b, repository: quay.io/a/b, tag: '1'}", ["quay.io/a/b:1"]),
+        ("image: {registry: quay.io, tag: '1'}", []),
+        ("repository: 'quay.io/a/b:1'", ["quay.io/a/b:1"]),
+    ],
+)
+def test_an_image_in_several_fields(spec, expected):
+    uses = fitted([custom(f"{{{spec}}}")], None, *MIRROR).images.uses
+    assert [(str(use.site.reference), use.site.takes_suffix) for use in uses] == [(each, True) for each in expected]
+
+
+def test_a_pod_template_object():
+    body = thing("v1", "PodTemplate", "t", "template: {spec: {containers: [{name: a, image: app}]}}")
+    assert outcome(body) == "moved"
 
 
 def test_the_image_that_an_injector_replaces_stays():
@@ -157,9 +208,11 @@ def test_an_annotation_moves_only_if_the_pod_reads_it(container, pod):
 def test_a_cluster_service_version_goes_by_its_kind_and_lends_its_annotations(api_version):
     spec = {"install": {"spec": {"deployments": [{"name": "manager", "spec": workload(READS)["spec"]}]}}}
     csv = thing(api_version, "ClusterServiceVersion", "a.v1", {"spec": spec}, annotations={"helper": "quay.io/a/b:1"})
+    csv["spec"]["relatedImages"] = [{"image": "quay.io/a/b:1"}]
     assert list(changed(fitted([csv], None, *MIRROR, "--pull-secret", "s")).values()) == [
         "m.test/quay.io/a/b:1",
         [{"name": "s"}],
+        "m.test/quay.io/a/b:1",
     ]
 
 

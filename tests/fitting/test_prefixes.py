@@ -53,6 +53,22 @@ def doubts(result):
         ("imageRegistry: 'registry.images.svc:5000'", [], []),
         ("push: {registry: quay.io}", [], []),
         ("registry: quay.io, username: me", [], []),
+        ("registry: quay.io, username: me, imageRegistry: '@ghcr.io'", [], []),
+        ("note: 'registry quay.io is down'", [], []),
+        ("hubHost: hub.corp.test, agentImage: 'acme/agent:1'", [], ["acme/agent:1"]),
+        ("registry: none, x: {image: '@docker.io/a/x:1'}, y: {image: y1}", [], ["y1"]),
+        ("imageRegistry: '@quay.io/a', imageTag: '1', otherTag: '2', x: {image: x}", ["quay.io/a/x:1"], []),
+        ("otherTag: '2', hub: '@quay.io/a', x: {image: x}", ["quay.io/a/x"], []),
+        ("imageRepo: '@corp.example/mesh', x: {image: x}", ["corp.example/mesh/x"], []),
+        (
+            "repository: '@corp.example/mesh', image: a, tag: '1', x: {image: x}",
+            ["corp.example/mesh/a:1", "corp.example/mesh/x:1"],
+            [],
+        ),
+        ("repository: '@quay.io/mesh/app', tag: '1', x: {image: x}", [], ["x"]),
+        ("imageRegistry: '@quay.io/a/b', x: {image: x}", ["quay.io/a/b/x"], []),
+        ("hub: '@docker.io', x: {image: x}", [], ["x"]),
+        ("helper: 'corp.example/helper:x', owner: corp.example/team", [], ["corp.example/helper:x"]),
         # Names that may be whole, or that lack yet another part.
         ("hub: '@quay.io/a', x: {image: 'busybox:1'}", [], ["busybox:1"]),
         ("hub: '@quay.io/a', x: {image: 'bitnami/x:1'}", [], ["bitnami/x:1"]),
@@ -82,6 +98,15 @@ def test_a_container_in_a_resource_is_not_under_a_prefix():
 def test_a_namespace_of_docker_hub():
     result = fitted([custom("{hub: acme, x: {image: x}}")], None, *MIRROR)
     assert (changed(result), listed(result)) == ({"Thing hub": "m.test/docker.io/acme"}, ["acme/x"])
+    alone = fitted([custom("{hub: acme, image: x, tag: '1'}")], None, *MIRROR)
+    assert changed(alone) == {"Thing hub": "m.test/docker.io/acme"}
+
+
+def test_a_registry_without_a_dot_is_known_by_a_container_that_uses_it():
+    result = fitted(
+        [custom("{origin: 'box:5000/a', x: {image: x}}"), workload({"image": "box:5000/a/b"})], None, *MIRROR
+    )
+    assert listed(result) == ["box:5000/a/x"]
 
 
 def test_an_arg_stands_above_env_vars():

@@ -5,7 +5,6 @@ from typing import Any
 from msgspec import Struct
 
 from opfit.actions.release import Release
-from opfit.actions.render import render
 from opfit.data.paths import format_path
 from opfit.fitting.components import Component, Workload
 from opfit.fitting.coverage.verdicts import Verdict, verdicts
@@ -30,7 +29,7 @@ class Inspection(Struct, frozen=True):
 
 def inspect(release: Release) -> Inspection:
     """With a profile, it describes the fitted objects."""
-    fitted = render(release)
+    fitted = release.fit(release.load())
     return Inspection(describe(discover(fitted.resources, fitted.sites.context, release.profile)), fitted.findings)
 
 

@@ -12,7 +12,7 @@ from opfit.fitting.images.mapping import mapper_for
 from opfit.fitting.operators import Operators
 from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
-from opfit.objects.reference import Reference
+from opfit.objects.reference import Reference, parse_reference
 from opfit.objects.resource import Resource
 from opfit.profile.profile import Profile
 from opfit.results.changes import Site
@@ -78,7 +78,9 @@ class Sites:
     @cached_property
     def chart_images(self) -> dict[Reference, str]:
         """The images that the charts' annotations list, each with its chart."""
-        return {}
+        charts = {each.origin.document.file: each.origin.chart_images for each in self.resources if each.origin}
+        listed = ((parse_reference(text), file) for file, texts in charts.items() for text in texts)
+        return {reference: file.removesuffix(" (rendered)") for reference, file in listed if reference}
 
     def images(self) -> tuple[Found, "Known | None"]:
         """The images that the objects hold, and what recipes know beyond them, if any recipe applies."""

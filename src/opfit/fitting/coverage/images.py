@@ -12,7 +12,7 @@ from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.site import ImageSite
 from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
-from opfit.objects.reference import Reference, is_registry, is_under, parse_prefix, parse_reference
+from opfit.objects.reference import Reference, is_under, parse_prefix, parse_reference
 from opfit.results.changes import Site
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, warning
@@ -101,7 +101,7 @@ def _doubt(site: Site) -> Gap:
     written = (partial[1] or partial[2]) if partial else text
     reference = parse_reference(written)
     # A name without a host may stand under any registry.
-    has_host = "." in written.partition("/")[0] and is_registry(written.partition("/")[0])
+    has_host = "." in written.partition("/")[0].partition(":")[0]
     name = (parse_prefix(written) or (reference.name if reference else "")) if has_host else ""
     message = f"{site.resource.label} has {text}, which may be an image, a registry or part of one, and was left alone"
     fix = f"if pods pull it, declare it in a recipe, or add its whole name to images.extra and {REDIRECT}"

@@ -33,7 +33,7 @@ def resource_gaps(resources: list[Resource], sites: Sites, found: Found) -> Iter
             if unset := _unset_images(resource, schema_of(crd, resource.version) if crd else None):
                 fields = listing((format_path(each.path) for each in unset), 4)
                 message = f"{resource.label} leaves {fields} unset, so its operator picks an image that is not known"
-                fix = f"set it to the operator's default, or give that in a recipe, or add it to images.extra and {REDIRECT}"
+                fix = f"set it, or give its default in a recipe, or add that to images.extra and {REDIRECT}"
                 yield Gap(Code.IMAGE_UNREACHABLE, unset[0], "", f"{fields} is unset", message, fix)
 
 

@@ -138,4 +138,5 @@ def _holds_pod_fields(section: Cursor, taken: list[Path]) -> bool:
 def _shows_pods(value: Any, depth: int) -> bool:
     if not isinstance(value, dict) or not depth:
         return False
-    return not _SIGNS_OF_PODS.isdisjoint(value) or any(_shows_pods(item, depth - 1) for item in value.values())
+    inner = (item for key, item in value.items() if not is_about_rules(key))
+    return not _SIGNS_OF_PODS.isdisjoint(value) or any(_shows_pods(item, depth - 1) for item in inner)

@@ -139,7 +139,10 @@ def _add_entries(found: Found, entries: list[Entry], hosts: set[str]) -> None:
             found.images.append(candidate.image)
         else:
             doubtful.append(candidate.image.site)
-    doubtful += [entry.site() for entry in entries if _is_partial(entry)]
+    placed = {part for candidate in candidates for part in candidate.parts}
+    rest = (entry for entry in entries if "/" in entry.text and entry not in placed)
+    unclear = (entry.site() for entry in rest if _is_partial(entry) or _is_beside_containers(entry, hosts))
+    doubtful += [site for site in unclear if all(site != prefix.site for prefix in prefixes.sites)]
     found.left_alone += dict.fromkeys(doubtful)
 
 
@@ -148,3 +151,11 @@ def _is_partial(entry: Entry) -> bool:
     if not (match := PARTIAL_NAME.fullmatch(entry.text)):
         return False
     return mentions_image(entry) and is_known_registry((match[1] or match[2]).partition("/")[0])
+
+
+def _is_beside_containers(entry: Entry, hosts: set[str]) -> bool:
+    """A name on a private registry, which only the images of the sources' containers show to be one."""
+    host, _, path = entry.text.partition("/")
+    # With one plain segment it may be a label's key in the same domain.
+    is_deep = "/" in path or ":" in path
+    return host in hosts and not is_known_registry(host) and is_deep and parse_reference(entry.text) is not None

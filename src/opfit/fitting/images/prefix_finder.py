@@ -18,7 +18,7 @@ from opfit.fitting.images.recognise import (
 )
 from opfit.fitting.images.registries import is_incomplete, is_known_registry, is_no_registry, is_official
 from opfit.fitting.images.split import without_location
-from opfit.objects.reference import TAG, Reference, is_registry, parse_prefix, parse_reference
+from opfit.objects.reference import TAG, Reference, parse_prefix, parse_reference
 from opfit.results.changes import Site
 
 _OF_IMAGES = IMAGE_WORDS | {"container", "docker"}
@@ -79,13 +79,13 @@ def _registry(entry: Entry, holder: Candidate | None, hosts: Collection[str]) ->
     host, words = entry.text.partition("/")[0], without_location(entry.words)
     is_named = bool(words) and (words[-1] in REGISTRY_WORDS or words[-2:] == ("image", "prefix"))
     has_host = "." in host or host in hosts
-    if entry.loose or not (has_host or is_named) or not entry.text or entry.text in ORDINARY_WORDS:
+    if entry.loose or not (has_host or is_named) or entry.text in ORDINARY_WORDS:
         return None
     # A mirror has the upstream registry in its path.
-    is_known = host in hosts or any("." in each and is_known_registry(each) for each in entry.text.split("/"))
+    is_known = host in hosts or any(map(is_known_registry, entry.text.split("/")))
     if not (is_named or is_known) or parse_prefix(entry.text) is None or _has_other_use(entry):
         return None
-    if is_registry(host) and not is_known and (not has_host or is_no_registry(host)):
+    if is_no_registry(host) and not is_known:
         return None
     if not is_named and holder and _is_whole_image(entry, holder):
         return None
@@ -181,8 +181,8 @@ def _settle(registry: _Registry, holder: Candidate | None, found: Prefixes) -> N
 def _is_certain(registry: _Registry) -> bool:
     entry = registry.entry
     words = without_location(entry.words)
-    if not registry.has_host:
-        # `hub: acme` is a namespace of Docker Hub only if some name needs one.
+    if not registry.has_host or (words[-1:] == ("hub",) and not registry.is_known):
+        # `hub: acme` may be a cluster, and HUB_HOST a server, unless some name needs a registry.
         return any(name.verdict is Verdict.FRAGMENT for name in registry.names)
     if registry.names:
         return True
