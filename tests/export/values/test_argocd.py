@@ -40,7 +40,9 @@ def export(tmp_path, text, flags, *others):
 def test_an_application_of_a_repository(tmp_path, helm):
     directory = usual_chart(tmp_path / "chart")
     with repository(tmp_path / "repo", directory) as url:
-        done = opfit("export", "argocd", "-", *ALL.split(), input=HEAD + SOURCE.replace("https://charts.example.com", url))
+        done = opfit(
+            "export", "argocd", "-", *ALL.split(), input=HEAD + SOURCE.replace("https://charts.example.com", url)
+        )
     values = objects(done.stdout)[0]["spec"]["source"]["helm"]["valuesObject"]
     remainder = "Deployment/app spec.template.spec.nodeSelector"
     assert differing(objects(template(directory, values)), fitted(template(directory), ALL)) == [remainder]

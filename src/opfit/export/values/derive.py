@@ -101,13 +101,14 @@ class _Search:
         remainders = self._with_upgrade(_remainders(refitted, trial.rendering), fit, trial, values)
         if any(not each.identity.is_static and self._keys.mentions("rand") for each in remainders):
             self._find_unstable()
+        echoes = (_cursor(trial.rendering, place) for place in trial.echoes)
         return Derived(
             findings=self._goal.fitted.findings + [each for each in refitted.findings if each.severity == "error"],
             values=values,
             comments=self._comments(plan),
             remainders=remainders,
             reasons=self._reasons(),
-            echoes=[_cursor(trial.rendering, place) for place in trial.echoes],
+            echoes=list({(each.resource, each.path): each for each in echoes}.values()),
             inheriting=list(self._inheriting(trial)),
             randomly_named={place.object for place in self._judge.unstable if place.address == ("metadata", "name")},
             upstream=self._keys.values,
@@ -125,12 +126,19 @@ class _Search:
                 trial = self._outcome(plan)
                 assert isinstance(trial, _Trial)
                 half_done = self._goal.half_done(trial.achieved)
-                culprits = [each for each in plan if each.claims & half_done] or (plan if half_done else [])
+                culprits = [each for each in plan if each.claims & half_done]
+                if half_done and not culprits:
+                    # A value has had more effect than its probe showed.
+                    culprits = [each for each in plan if self._goal.half_done(self._achieved_by(each))] or plan
                 rejected = dict.fromkeys(culprits, "the chart has no values for the rest of that setting")
             if not rejected:
                 return plan
             self._rejected |= rejected
             self._prober.refused |= {key: reason for each, reason in rejected.items() for key in each.keys}
+
+    def _achieved_by(self, proposal: Proposal) -> set[Fact]:
+        outcome = self._outcome([proposal])
+        return outcome.achieved if isinstance(outcome, _Trial) else set()
 
     def _plan(self) -> list[Proposal]:
         refused = [each.assignments for each in self._rejected]
@@ -161,7 +169,7 @@ class _Search:
             rendering = self._renderer.trial(overlay(self._keys.values, plan))
         except InputError as error:
             return refusal(str(error), plan, self._keys)
-        admitted = as_admitted(rendering)
+        admitted = self._goal.comparable(rendering)
         difference = compare(self._goal.before, admitted)
         effects = self._judge.effects(difference, admitted, plan)
         has_checksum = any("annotations" in place.address for place in effects.echoes)
@@ -191,7 +199,7 @@ class _Search:
         """A second render without any new value shows what the chart generates anew each time."""
         if not self._knows_unstable:
             self._knows_unstable = True
-            gained, lost = compare(self._goal.before, as_admitted(self._renderer.trial({})))
+            gained, lost = compare(self._goal.before, self._goal.comparable(self._renderer.trial({})))
             self._judge.unstable = {fact.place for fact in gained + lost}
 
     def _with_upgrade(self, found: list[Remainder], fit: Fit, trial: _Trial, values: Values) -> list[Remainder]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from opfit.codec.loader import YamlError, load
 from opfit.data.paths import ABSENT, Path, assign, child, lookup
 from opfit.export.values.renderer import ObjectId, Rendering
 from opfit.fitting.catalog import Catalog
@@ -80,6 +81,8 @@ def path_to(body: Any, address: Address) -> Path:
     """As far as the address leads in this object."""
     path: list[str | int] = []
     for step in address:
+        if isinstance(body, str):
+            break
         if isinstance(step, Item):
             items = body if isinstance(body, list) and step.name else []
             index = next((at for at, item in enumerate(items) if _step_to(item) == step), None)
@@ -104,6 +107,22 @@ def as_admitted(rendering: Rendering) -> Rendering:
             if not field.value and (secrets := inherited_pull_secrets(known, workload)):
                 admitted[identity] = resource.with_body(assign(admitted[identity].body, field.path, secrets))
     return admitted
+
+
+def with_documents_opened(config_map: Resource) -> Resource:
+    """Each text that is a YAML or JSON mapping becomes that data, so that its fields can be told apart."""
+    data = lookup(config_map.body, "data")
+    if not isinstance(data, dict):
+        return config_map
+    return config_map.with_body(config_map.body | {"data": {key: opened(text) for key, text in data.items()}})
+
+
+def opened(text: Any) -> Any:
+    try:
+        value = load(text) if isinstance(text, str) and ("\n" in text or text.startswith("{")) else None
+    except YamlError:
+        return text
+    return value if isinstance(value, dict) else text
 
 
 def _step_to(item: Any) -> Item:

@@ -6,7 +6,18 @@ from typing import Any, NamedTuple
 
 from opfit.data.patch import differences
 from opfit.data.paths import ABSENT, Path, lookup
-from opfit.export.values.facts import Difference, Fact, Place, address_of, as_admitted, compare, facts_at, lines_of
+from opfit.export.values.facts import (
+    Difference,
+    Fact,
+    Place,
+    address_of,
+    as_admitted,
+    compare,
+    facts_at,
+    lines_of,
+    opened,
+    with_documents_opened,
+)
 from opfit.export.values.renderer import ObjectId, Rendering
 from opfit.fitting.engine import Fitted
 from opfit.results.changes import Change
@@ -48,8 +59,10 @@ class Goal:
     def __init__(self, rendering: Rendering, fitted: Fitted) -> None:
         self.fitted = fitted
         self.identities = dict(zip(fitted.resources, rendering, strict=True))
-        self.before = as_admitted(rendering)
-        self.after = as_admitted(dict(zip(rendering, fitted.resources, strict=True)))
+        changed = (self.identities[change.site.resource] for change in fitted.changes if change.site.path[0] == "data")
+        self._config_maps = {identity for identity in changed if identity.kind == "ConfigMap"}
+        self.before = self.comparable(rendering)
+        self.after = self.comparable(dict(zip(rendering, fitted.resources, strict=True)))
         self.wanted, self.obsolete = compare(self.before, self.after)
         # Each fact that is to come or to go, with the changes that ask for that.
         self.needs: dict[Fact, list[Change]] = {}
@@ -61,6 +74,11 @@ class Goal:
         for identity, own in changes.items():
             self._add_differences(identity, own)
             self.sections += self._sections(identity, own)
+
+    def comparable(self, rendering: Rendering) -> Rendering:
+        """In the form of `before` and `after`."""
+        opened_maps = {each: with_documents_opened(rendering[each]) for each in self._config_maps & rendering.keys()}
+        return as_admitted(rendering) | opened_maps
 
     def achieved(self, difference: Difference) -> set[Fact]:
         done: Counter[Fact] = (difference.gained & self.wanted) + (difference.lost & self.obsolete)
@@ -96,26 +114,31 @@ class Goal:
             related = [change for change in changes if _overlap(change.site.path, path)]
             for fact in (*facts_at(Place(identity, address_of(before, path)), old), *facts_at(place, new)):
                 if fact in self.wanted or fact in self.obsolete:
-                    self.needs.setdefault(fact, []).extend(_concerning(fact, related))
+                    self.needs.setdefault(fact, []).extend(_concerning(fact, related, is_wanted=fact in self.wanted))
             for leaf, was, value in _leaves(path, old, new):
                 self.replacements += _line_by_line(Place(identity, address_of(after, leaf)), leaf, was, value)
 
     def _sections(self, identity: ObjectId, changes: list[Change]) -> Iterator[Section]:
         before, after = self.before[identity].body, self.after[identity].body
-        for path in dict.fromkeys(filter(None, map(_section_path, changes))):
+        paths = [_section_path(change.site.path, change.old, change.new) for change in changes]
+        if identity in self._config_maps:
+            # A change names only the text, and the sections are inside it.
+            inner = (_section_path(*each) for each in differences(before, after))
+            paths += [path for path in inner if len(path) > 2]
+        for path in dict.fromkeys(filter(None, paths)):
             old, new = lookup(before, *path), lookup(after, *path)
             if old != new and isinstance(shape := new or old, dict | list):
                 empty = type(shape)()
                 yield Section(Place(identity, address_of(after, path)), path, old or empty, new or empty)
 
 
-def _section_path(change: Change) -> Path:
-    path = change.site.path
+def _section_path(path: Path, old: Any, new: Any) -> Path:
+    """The list or mapping that a change replaces or adds to. Empty if there is none."""
     if isinstance(path[-1], int):
-        return path[:-1] if change.old is ABSENT else ()
-    if isinstance(change.new, dict | list) or isinstance(change.old, dict | list):
+        return path[:-1] if old is ABSENT else ()
+    if isinstance(new, dict | list) or isinstance(old, dict | list):
         return path
-    is_new_entry = change.old is ABSENT and isinstance(path[-2:][0], str) and path[-2:][0] != "spec"
+    is_new_entry = old is ABSENT and len(path) > 1 and isinstance(path[-2], str) and path[-2] != "spec"
     return path[:-1] if is_new_entry else ()
 
 
@@ -138,12 +161,15 @@ def _overlap(one: Path, other: Path) -> bool:
     return one[: len(other)] == other[: len(one)]
 
 
-def _concerning(fact: Fact, changes: list[Change]) -> list[Change]:
+def _concerning(fact: Fact, changes: list[Change], *, is_wanted: bool) -> list[Change]:
     """Several settings may change one field, each in a line or an entry of its own."""
 
-    def mentions(value: Any, change: Change) -> bool:
-        if change.site.span:
-            return str(value) in str(fact.value)
-        return fact.value in [each.value for each in facts_at(fact.place, value)]
+    def holds(value: Any) -> int:
+        return [each.value for each in facts_at(fact.place, opened(value))].count(fact.value)
 
-    return [each for each in changes if mentions(each.new, each) != mentions(each.old, each)] or changes
+    def concerns(change: Change) -> bool:
+        if change.site.span:
+            return str(change.new if is_wanted else change.old) in str(fact.value)
+        return holds(change.new) != holds(change.old)
+
+    return changes if len(changes) == 1 else list(filter(concerns, changes)) or changes

@@ -10,13 +10,12 @@ from opfit.codec.documents import split_documents
 from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.export.values.renderer import Values
 from opfit.export.values.words import key_words, words
-from opfit.settings.table import SETTINGS
 from opfit.system.errors import InputError
 
 _REFERENCE = re.compile(r"\.Values((?:\)?\.\w+)+)")
 _CONDITION = re.compile(r"\s*\{\{-?\s*(?:if|with)\b")
 _END = re.compile(r"\s*\{\{-?\s*end\b")
-_BESIDE_POD_SETTINGS = frozenset({*SETTINGS, "image", "repository"})
+_BESIDE_POD_SETTINGS = frozenset({"image", "repository", "resources", "tolerations", "nodeSelector", "affinity"})
 
 
 class Template(NamedTuple):

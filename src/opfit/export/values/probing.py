@@ -10,7 +10,7 @@ from typing import Any
 
 from opfit.data.paths import Path, lookup
 from opfit.export.values.effects import Judge
-from opfit.export.values.facts import Fact, as_admitted, compare
+from opfit.export.values.facts import Fact, compare
 from opfit.export.values.goal import Goal, Replacement, Section
 from opfit.export.values.keys import ChartKeys, is_global, key_name
 from opfit.export.values.markers import Markers, Probe
@@ -139,7 +139,7 @@ class Prober:
 
         _, refused = sift(probes, attempt)
         self.refused |= {key: reason for probe, reason in refused.items() for key in probe.keys}
-        return as_admitted(renderings[-1])
+        return self._goal.comparable(renderings[-1])
 
     def _replacements(self, needs: set[Fact]) -> list[Replacement]:
         return [each for each in self._goal.replacements if Fact(each.place, each.new) in needs]
@@ -156,7 +156,9 @@ class Prober:
     def _collections(self, needs: set[Fact], keys_for: Callable[[str], list[Path]]) -> Collections:
         """A key that may serve several fields is marked for the one that it is named after."""
         found: Collections = {}
-        for field, section in {each.field: each for each in self._sections(needs)}.items():
+        # Where a field is spelled in several ways, a list of whole entries tells most, and so comes last.
+        sections = sorted(self._sections(needs), key=lambda each: isinstance(lookup(each.after, 0), dict))
+        for field, section in {each.field: each for each in sections}.items():
             for key in keys_for(field):
                 is_better = key not in found or key_words(field) <= words(key_name(key))
                 if is_better and spellings(key, self._keys.value(key), section):

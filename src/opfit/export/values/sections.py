@@ -4,9 +4,9 @@ A probe adds one marked entry to what the key holds. The render shows which pods
 wants it, and whether it pushes out entries that the chart had put there by itself.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -92,53 +92,56 @@ def section_proposals(goal: Goal, judge: Judge, collections: list[Collection], p
     sections: dict[Place, list[Section]] = {}
     for section in goal.sections:
         sections.setdefault(section.place, []).append(section)
-    rendering = probe.rendering
     for collection in collections:
-        reached: dict[tuple[Place, Path], tuple[Section, Any]] = {}
+        reached: dict[tuple[Place, Path], _Reached] = {}
         strays = []
         for fact in probe.landings[collection.marker]:
             identity, address = fact.place
             holders = (each for at in range(len(address)) for each in sections.get(Place(identity, address[:at]), ()))
-            shown = [(each, lookup(rendering[identity].body, *each.path)) for each in holders]
-            if own := [(each, value) for each, value in shown if _spelling_shown(collection, value)]:
-                reached |= {(each.place, each.path): (each, value) for each, value in own}
+            if own := [found for each in holders if (found := _reached(collection, each, probe))]:
+                reached |= {(each.section.place, each.section.path): each for each in own}
             else:
                 strays.append(fact)
-        if reached and all(judge.may_echo(collection.key, fact, rendering) for fact in strays):
-            section, shown = next(iter(reached.values()))
-            spelled = replace(collection, spelling=_spelling_shown(collection, shown) or collection.spelling)
-            # Where other markers have changed a list too, it cannot show what this key pushes out.
-            fields = [
-                (
-                    section,
-                    section.before
-                    if isinstance(shown, list) and probe.markers_in(shown) != {collection.marker}
-                    else shown,
-                )
-                for section, shown in reached.values()
-            ]
-            yield from _proposal(goal, spelled, fields, has_echoes=bool(strays))
+        if reached and all(judge.may_echo(collection.key, fact, probe.rendering) for fact in strays):
+            yield from _proposal(goal, collection, reached.values(), has_echoes=bool(strays))
 
 
-def _spelling_shown(collection: Collection, shown: Any) -> Spelling | None:
-    """The spelling that the key needs, if a field of the marked render shows its entry."""
-    if isinstance(shown, dict):
-        return collection.spelling if collection.marker in shown else None
+class _Reached(NamedTuple):
+    """A field that shows a key's marked entry, and how the key has to spell that field's entries."""
+
+    section: Section
+    shown: Any
+    spelling: Spelling
+
+
+def _reached(collection: Collection, section: Section, probe: Probe) -> _Reached | None:
+    shown, marker = lookup(probe.rendering[section.place.object].body, *section.path), collection.marker
+    if isinstance(shown, dict) and marker in shown:
+        return _Reached(section, shown, collection.spelling)
     if not isinstance(shown, list):
         return None
-    if collection.entry in shown:
-        return collection.spelling
     # This is how Go prints a mapping where a template expected a name.
-    return Spelling.NAMES if {"name": f"map[name:{collection.marker}]"} in shown else None
+    printed = f"map[name:{marker}]"
+    if collection.entry in shown:
+        spelling = collection.spelling
+    elif {"name": printed} in shown:
+        spelling = Spelling.NAMES
+    elif printed in shown or marker in shown:
+        spelling = Spelling.AS_IN_KUBERNETES
+    else:
+        return None
+    # Where other markers have changed a list too, it cannot show what this key pushes out.
+    return _Reached(section, shown if probe.markers_in(shown) == {marker} else section.before, spelling)
 
 
 def _proposal(
-    goal: Goal, collection: Collection, reached: list[tuple[Section, Any]], *, has_echoes: bool
+    goal: Goal, collection: Collection, reached: Iterable[_Reached], *, has_echoes: bool
 ) -> Iterator[Proposal]:
     """There is one if every field that the key reaches needs the same value of it."""
     values, claims = [], set[Fact]()
-    for section, shown in reached:
-        value, entries = (_mapping_value if isinstance(shown, dict) else _list_value)(collection, section, shown)
+    for section, shown, spelling in reached:
+        value_for = _mapping_value if isinstance(shown, dict) else _list_value
+        value, entries = value_for(replace(collection, spelling=spelling), section, shown)
         values.append(value)
         claims |= {fact for fact in facts_at(section.place, entries) if fact in goal.needs}
         if entries is section.after:

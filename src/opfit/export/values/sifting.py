@@ -70,9 +70,10 @@ def refusal(complaint: str, proposals: list[Proposal], keys: ChartKeys) -> Failu
 
 
 def using(proposals: list[Proposal], keys: set[Path]) -> list[Proposal]:
-    """Those that set one of these keys, or failing that, something inside one."""
+    """Those that set one of these keys. Failing that, something inside one, or else beside one."""
     exact = [each for each in proposals if not keys.isdisjoint(each.keys)]
-    return exact or [each for each in proposals if _touches(each, keys)]
+    inside = [each for each in proposals if _touches(each, keys)]
+    return exact or inside or [each for each in proposals if _touches(each, {key[:-1] for key in keys if key[1:]})]
 
 
 def _touches(proposal: Proposal, keys: set[Path]) -> bool:
