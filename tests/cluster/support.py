@@ -1,11 +1,12 @@
 """What the install tests share."""
 
 import base64
+import io
 import json
 import signal
+import tempfile
+from contextlib import redirect_stderr, redirect_stdout
 from types import SimpleNamespace
-
-from click.testing import CliRunner
 
 from opfit.cli import main
 from opfit.system.errors import OpfitError
@@ -15,13 +16,18 @@ from tests.support.objects import as_yaml, write
 def opfit(*arguments, status=0):
     """The command line in this process, which saves half a second on each of some hundred runs."""
     handler = signal.getsignal(signal.SIGTERM)
-    result = CliRunner().invoke(main.opfit, list(map(str, arguments)))
-    signal.signal(signal.SIGTERM, handler)
-    done = SimpleNamespace(stdout=result.stdout, stderr=result.stderr, returncode=result.exit_code)
-    if isinstance(result.exception, OpfitError):
-        done.stderr, done.returncode = f"{done.stderr}error: {result.exception}\n", result.exception.status
-    elif result.exception and not isinstance(result.exception, SystemExit):
-        raise result.exception
+    with tempfile.TemporaryFile("w+") as out, redirect_stdout(out), redirect_stderr(io.StringIO()) as err:
+        try:
+            main.opfit.main(list(map(str, arguments)))
+        except SystemExit as stop:
+            code = stop.code or 0
+        except OpfitError as error:
+            code = error.status
+            err.write(f"error: {error}\n")
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+        out.seek(0)
+        done = SimpleNamespace(stdout=out.read(), stderr=err.getvalue(), returncode=code)
     assert status in (None, done.returncode), f"status {done.returncode}\n{done.stderr}\n{done.stdout[-3000:]}"
     return done
 

@@ -17,7 +17,18 @@ from opfit.objects.identity import ObjectRef
 from opfit.system.errors import OperationError
 from tests.cluster.support import Releases, opfit, opfit_json, writes_during
 from tests.support.cli import OPFIT
-from tests.support.objects import TOLERATE, config_map, crd, custom, pod_of, service, thing, workload, write
+from tests.support.objects import (
+    TOLERATE,
+    config_map,
+    crd,
+    custom,
+    pod_of,
+    profile_document,
+    service,
+    thing,
+    workload,
+    write,
+)
 from tests.support.processes import eventually
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -37,7 +48,7 @@ def refused(releases, bodies, *flags):
     return said[0]
 
 
-def test_replicas_that_another_manager_set_stay_unless_the_profile_sets_them(releases):
+def test_replicas_that_another_manager_set_stay_unless_the_profile_sets_them(releases, tmp_path):
     def replicas():
         return releases.get("statefulsets", "app")["spec"]["replicas"]
 
@@ -52,8 +63,12 @@ def test_replicas_that_another_manager_set_stay_unless_the_profile_sets_them(rel
     for _ in range(2):
         releases.install([renamed], *QUICK, "--recreate", "StatefulSet/app")
         assert replicas() == 3
-    assert "deletes the claims" in releases.install([renamed], *QUICK, "--replicas", "app=2").stderr
+    two = write(tmp_path / "profile.yaml", profile_document("components: [{names: [app], replicas: 2}]"))
+    assert "deletes the claims" in releases.install([renamed], *QUICK, "-p", two).stderr
     assert replicas() == 2
+    releases.kubectl("scale", "statefulset/app", "--replicas=0")
+    releases.install([renamed], *QUICK)
+    assert replicas() == 0
 
 
 @pytest.mark.parametrize("installer", [["apply"], ["apply", "--server-side"]])
@@ -72,6 +87,16 @@ def test_keys_that_the_user_filled_in_survive_adoption_and_uninstall(releases, i
     )
     releases.uninstall("--delete-data")
     assert releases.names("secrets") == set()
+
+
+def test_a_key_without_an_owner_stays_when_the_sources_last_key_goes(releases):
+    releases.install([thing("v1", "Secret", "s", {"stringData": {"a": "1"}})], *QUICK)
+    # The server records `stringData` as this manager's, and nobody as the owner of `data.mine`.
+    releases.kubectl(
+        "apply", "--server-side", "-f", "-", bodies=[thing("v1", "Secret", "s", {"stringData": {"mine": "2"}}, "")]
+    )
+    releases.install([thing("v1", "Secret", "s")], *QUICK)
+    assert releases.secret("s") == {"mine": "2"}
 
 
 def test_a_secret_value_that_was_set_in_the_cluster_is_only_overwritten_on_request(releases):
@@ -336,19 +361,12 @@ def test_a_servers_warning_fails_a_strict_dry_run(cluster, tmp_path):
 
 def test_diff_masks_variables_that_the_profile_sets_and_any_field_of_a_secret(releases):
     releases.install([workload()], *QUICK, "--env", "app:OLD=hunter1", "--env", "app:TOKEN=hunter2")
-    misspelt = thing("v1", "Secret", "s", {"stringdata": {"password": "hunter3"}})
     flags = ("--env", "app:TOKEN=hunter4", "--proxy", "http://me:hunter5@proxy.example.com")
-    done = releases.diff([workload(), misspelt], *flags, status=None)
-    assert "hunter" not in done.stdout + done.stderr and done.returncode
-    misspelt["metadata"]["namespace"] = "not-there"
-    text = opfit(
-        "diff",
-        write(releases.source, workload(namespace=""), misspelt),
-        "--name",
-        "demo",
-        "-n",
-        releases.namespace,
-        *flags,
-        status=1,
-    ).stdout
-    assert "hunter" not in text and "value: '*** (after)'" in text and "password: '***'" in text
+    text = releases.diff([workload()], *flags, status=1).stdout
+    assert "hunter" not in text and "value: '*** (after)'" in text and "http://***@proxy.example.com" in text
+    misspelt = [thing("v1", "Secret", "s", {"stringdata": {"password": "hunter3"}})]
+    # The server cannot judge an object whose namespace is missing, and then it is shown.
+    for namespace in (releases.namespace, "not-there"):
+        releases.namespace = namespace
+        done = releases.diff(misspelt, status=None)
+        assert "hunter" not in done.stdout + done.stderr and "stringdata" in done.stdout + done.stderr

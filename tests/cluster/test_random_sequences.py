@@ -1,6 +1,7 @@
 """Random sequences of what people do to two releases. Nothing may be lost, and each preview must come true.
 
-Release a is a chart that owns a CRD and a namespace. Release b is plain manifests that use both.
+Release a owns a CRD and a namespace, and release b uses both. In every third sequence, a is a chart that
+generates values, and every other one of those starts from a Helm release.
 OPFIT_SEQUENCES=1-80 runs more of them than the quick share.
 """
 
@@ -74,6 +75,7 @@ class Sequence:
     def __init__(self, cluster, directory, seed):
         self.cluster, self.directory, self.random, self.client = cluster, directory, Random(seed), connect()
         self.home, self.shared, self.group = f"home-{seed}", f"shared-{seed}", f"s{seed}.example.com"
+        self.has_chart = seed % 3 == 1
         cluster.add_namespace(self.home)
         # What people have set, by the object's path, uid and field.
         self.by_hand = {}
@@ -125,8 +127,8 @@ class Sequence:
 
     def release(self, name, foundations=True):
         bodies = self.bodies(name, foundations)
-        if name == "b":
-            source = write(self.directory / "b.yaml", *bodies)
+        if name == "b" or not self.has_chart:
+            source = write(self.directory / f"{name}.yaml", *bodies)
         else:
             generated = GENERATED.replace("NAMESPACE", self.home) if self.random.random() < 0.85 else ""
             source = write_chart(self.directory / "a", as_yaml(*bodies) + generated)
@@ -197,7 +199,7 @@ class Sequence:
     def install_by_other_means(self, name):
         """Leaves something to adopt: a Helm release, or objects that kubectl applied with a key of the user's."""
         present = {each["metadata"]["name"] for each in self.snapshot().values()}
-        if name == "a" and not self.seen and not present:
+        if name == "a" and self.has_chart and not self.seen and not present:
             run("helm", "install", "a", self.release("a", foundations=False).sources[0], "-n", self.home)
             self.seen["helm"] += 1
             return
@@ -263,5 +265,6 @@ def test_nothing_is_lost_and_each_preview_comes_true(cluster, tmp_path, seed):
     for verb, name in steps:
         print(verb, name)
         getattr(sequence, verb)(name)
+    cluster.request("DELETE", f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/things.{sequence.group}")
     print("seen", dict(sequence.seen))
     assert sequence.seen.keys() & {"created", "adopted", "configured"}

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from opfit.data.patch import differences
 from opfit.data.paths import ABSENT, assign, lookup
 from opfit.objects.reader import read_resources
 from opfit.objects.resource import Resource
-from opfit.sources.charts import is_remote, local_chart, render_chart
+from opfit.sources.charts import render_chart
 from opfit.sources.load import ChartRenderer
 from opfit.sources.options import Chart
 
@@ -37,7 +36,7 @@ class Rendering(Struct, frozen=True):
 
 
 class Renderer:
-    """Pass it to `Release.load`. It pulls each chart once, and renders twice those that can generate values."""
+    """Pass it to `Release.load`. It renders twice the charts that can generate values."""
 
     def __init__(self, render: ChartRenderer = render_chart, *, twice: bool = True) -> None:
         self._render, self._twice = render, twice
@@ -49,13 +48,13 @@ class Renderer:
         return rendering.text
 
     def rendering(self, chart: Chart, name: str, namespace: str) -> Rendering:
-        with local_chart(chart) as path, ThreadPoolExecutor(1) as pool:
-            local = replace(chart, location=path if is_remote(chart) else chart.location, repo="", version="")
-            actions = template_actions(chart_texts(path, chart))
+        """For a chart that is on this machine."""
+        actions = template_actions(chart_texts(chart.location, chart))
+        with ThreadPoolExecutor(1) as pool:
             second = (
-                pool.submit(self._render, local, name, namespace) if self._twice and can_generate(actions) else None
+                pool.submit(self._render, chart, name, namespace) if self._twice and can_generate(actions) else None
             )
-            text = self._render(local, name, namespace)
+            text = self._render(chart, name, namespace)
             again = second.result() if second else None
         return Rendering(chart, text, again, b"KubeVersion" in actions, b"lookup" in actions)
 

@@ -19,7 +19,7 @@ from opfit.objects.resource import Body
 # kubectl's annotation repeats the whole object, a Secret's values included.
 _HIDDEN_ANNOTATIONS = ("kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision")
 _PLAIN_IN_SECRETS = ("apiVersion", "kind", "metadata", "type", "immutable")
-_URL_PASSWORD = re.compile(r"://[^/\s@:]*:[^/\s@]+@")
+_URL_USER = re.compile(r"://[^/\s]+@")
 # A shorter text would be found by chance in values that it has nothing to do with.
 _SHORTEST_SECRET = 6
 
@@ -56,7 +56,7 @@ class _Masking:
             return value
         for text in self.texts:
             value = value.replace(text, stars)
-        return _URL_PASSWORD.sub(f"://{stars}@", value)
+        return _URL_USER.sub(f"://{stars}@", value)
 
 
 def plan_diff(plan: Plan, variables: Set[str]) -> Iterator[str]:

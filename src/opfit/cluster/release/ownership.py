@@ -23,6 +23,7 @@ _DATA_KINDS = ("CustomResourceDefinition", "Namespace", "PersistentVolumeClaim",
 _KEYED = ("data", "binaryData")
 _REPLICAS = ("f:spec", "f:replicas")
 _FORMER = "opfit-former-release"
+_UNKNOWN = "unknown"
 _LAST_APPLIED = "f:kubectl.kubernetes.io/last-applied-configuration"
 # "-----BEGIN" in base64.
 PEM_START = "LS0tLS1CRUdJT"
@@ -84,18 +85,42 @@ def plan_write(desired: Desired, live: Body, *, adopts: bool) -> Write:
 
     for path in _filled_placeholders(body, live, ours):
         body = assign(body, path, ABSENT)
-    from_source = ours | _owned(each for each in installers if each.get("manager") == "helm")
-    kept_keys = [key for key in _edited_keys(body, live, from_source) if not _may_overwrite(desired, key)]
-    for key in kept_keys:
-        body = assign(body, ("data", key), ABSENT)
-    is_scaled = _REPLICAS in others and not desired.sets_replicas
+    kept_keys: list[str] = []
+    if has_keys(live):
+        body, kept_keys = _with_kept_keys(desired, body, live, ours, installers)
+    # A Scale leaves out a count of 0, so scaling to it takes the field from its owner and gives it to nobody.
+    is_stopped = lookup(live, "spec", "replicas") == 0 and _REPLICAS not in _owned(entries)
+    is_scaled = (_REPLICAS in others or is_stopped) and not desired.sets_replicas
     if is_scaled and value_at(body, _REPLICAS) is not ABSENT:
         body = assign(body, ("spec", "replicas"), ABSENT)
-    for key in desired.generated_keys:
-        if ("f:data", f"f:{key}") in ours and key not in (body.get("data") or ()) and not _may_overwrite(desired, key):
-            body = assign(body, ("data", key), live["data"][key])
+    managed_fields = _handed_over(entries, installers, body, live)
+    return Write(body, managed_fields, kept_keys, lookup(live, "spec", "replicas") if is_scaled else None)
 
-    in_the_way = set(_in_the_way(body, live, ours, _owned(entries)))
+
+def _with_kept_keys(
+    desired: Desired, body: Body, live: Body, ours: set[Field], installers: list[Body]
+) -> tuple[Body, list[str]]:
+    """Without the keys that were edited in the cluster, which it also names, and with those that were generated."""
+    # Helm 4 applies `stringData`, and is recorded under that name.
+    of_helm = {
+        ("f:data", *field[1:])
+        for field in _owned(e for e in installers if e.get("manager") == "helm")
+        if field[0] in ("f:data", "f:stringData")
+    }
+    edited = [key for key in _edited_keys(body, live, ours | of_helm) if not _may_overwrite(desired, key)]
+    for key in edited:
+        body = assign(body, ("data", key), ABSENT)
+    for key in desired.generated_keys:
+        is_dropped = key not in (desired.body.get("data") or ()) and key in (live.get("data") or ())
+        if is_dropped and ("f:data", f"f:{key}") in ours and not _may_overwrite(desired, key):
+            body = assign(body, ("data", key), live["data"][key])
+    return {name: value for name, value in body.items() if value or name not in _KEYED}, edited
+
+
+def _handed_over(entries: list[Body], installers: list[Body], body: Body, live: Body) -> list[Body] | None:
+    """The `managedFields` under which an apply removes what it should, and no more. None if the present ones do."""
+    ours, everyones = _owned(filter(_is_ours, entries)), _owned(entries)
+    in_the_way = set(_in_the_way(body, live, ours, everyones))
     taken, remaining = set(in_the_way), []
     for entry in (each for each in entries if not _is_ours(each)):
         fields = _owned([entry])
@@ -103,9 +128,23 @@ def plan_write(desired: Desired, live: Body, *, adopts: bool) -> Write:
         taken |= given
         if rest := fields - given - in_the_way:
             remaining.append(entry | {"fieldsV1": as_tree(rest)})
-    own = {"manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": body["apiVersion"], "fieldsType": "FieldsV1"}
-    managed_fields = [own | {"fieldsV1": as_tree(ours | taken)}, *remaining] if taken else None
-    return Write(body, managed_fields, kept_keys, lookup(live, "spec", "replicas") if is_scaled else None)
+    common = {"apiVersion": body["apiVersion"], "fieldsType": "FieldsV1"}
+    # With its last key, an apply removes the whole map, and so every key in it that has no owner.
+    emptied = [
+        part
+        for part in _KEYED
+        if has_keys(live) and part not in body and any(f[0] == f"f:{part}" for f in ours | taken)
+    ]
+    unowned = {(f"f:{part}", f"f:{key}") for part in emptied for key in live.get(part) or ()} - everyones
+    if unowned:
+        earlier = [each for each in remaining if each.get("manager") == _UNKNOWN]
+        remaining = [each for each in remaining if each not in earlier]
+        remaining.append(
+            common | {"manager": _UNKNOWN, "operation": "Update", "fieldsV1": as_tree(unowned | _owned(earlier))}
+        )
+    if not (taken or unowned):
+        return None
+    return [common | {"manager": FIELD_MANAGER, "operation": "Apply", "fieldsV1": as_tree(ours | taken)}, *remaining]
 
 
 def after_write(live: Body, write: Write) -> Body:

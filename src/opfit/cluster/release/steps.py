@@ -156,10 +156,16 @@ def _immutable_paths(refusal: ApiError, live: Resource, after: Resource) -> list
     causes = [cause for cause in refusal.causes if _IMMUTABLE.search(str(cause.get("message")))]
     if refusal.code != 422 or not causes:
         return []
-    named: list[Path] = [tuple(str(cause.get("field")).split(".")) for cause in causes]
+    named: list[Path] = [_path(str(cause.get("field"))) for cause in causes]
     if ("spec",) in named:
         return list(immutable_changes(live, after, old_is_live=True)) or [("spec",)]
     return list(dict.fromkeys(named))
+
+
+def _path(field_path: str) -> Path:
+    """The server knows a Service's `clusterIP` as the first of its `clusterIPs`."""
+    steps = re.findall(r"[^.\[\]]+", field_path.replace("clusterIPs[0]", "clusterIP"))
+    return tuple(int(step) if step.isdecimal() else step for step in steps)
 
 
 def _losses(step: Step, write: Write) -> Iterator[Finding]:
