@@ -1,6 +1,6 @@
 """What each workload's ServiceAccount may do, by the roles and bindings in the sources."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -31,14 +31,25 @@ class Grant(Struct, frozen=True):
     rules: list[Cursor]
     is_known: bool = True
 
-    def allows(self, verb: str, group: str, resource: str) -> bool:
-        """Whether it allows this on objects of any name."""
-        wanted = {"verbs": verb, "apiGroups": group, "resources": resource}
-        return any(
-            all(value in (rule / key).sequence or "*" in (rule / key).sequence for key, value in wanted.items())
+    def allowed(self, verb: str) -> set[tuple[str, str]]:
+        """The groups and resources on which it allows the verb, for objects of any name. Either may be `*`."""
+        return {
+            (str(group), str(resource))
             for rule in self.rules
-            if not (rule / "resourceNames").value
-        )
+            if (verb in (verbs := (rule / "verbs").sequence) or "*" in verbs) and not (rule / "resourceNames").value
+            for group in (rule / "apiGroups").sequence
+            for resource in (rule / "resources").sequence
+        }
+
+
+def permitted(grants: list[Grant], verb: str, resources: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Those of these pairs of group and resource on which the grants allow the verb."""
+    allowed = {pair for grant in grants for pair in grant.allowed(verb)}
+    return [
+        (group, name)
+        for group, name in resources
+        if not allowed.isdisjoint(((group, name), (group, "*"), ("*", name), ("*", "*")))
+    ]
 
 
 def grants_of(workload: Workload, known: Catalog) -> list[Grant]:
@@ -64,8 +75,7 @@ def creatable_workloads(grants: list[Grant]) -> list[str]:
     """The resources among pods, deployments, jobs and the like that these grants allow to create."""
     if any(not grant.is_known and grant.role in _BUILT_IN_ROLES for grant in grants):
         return list(dict.fromkeys(resource for _, resource in _POD_RESOURCES))
-    allowed = (name for group, name in _POD_RESOURCES if any(each.allows("create", group, name) for each in grants))
-    return list(dict.fromkeys(allowed))
+    return list(dict.fromkeys(name for _, name in permitted(grants, "create", _POD_RESOURCES)))
 
 
 def pod_creators(workloads: list[Workload], known: Catalog) -> list[Workload]:

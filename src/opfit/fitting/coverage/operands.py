@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from opfit.fitting.components import Workload, is_csv
-from opfit.fitting.coverage.accounts import Grant, creatable_workloads, grants_of
+from opfit.fitting.coverage.accounts import Grant, creatable_workloads, grants_of, permitted
 from opfit.fitting.discovery import Sites
 from opfit.fitting.pods import account_name
 from opfit.objects.crds import CRD_GROUP, CRD_KIND, defined_kind
@@ -54,13 +54,9 @@ def _recipe_of(workload: Workload, sites: Sites) -> str:
 
 def kinds_with_placement(creator: PodCreator, sites: Sites) -> list[str]:
     """The kinds that it watches and whose schemas have fields for placement."""
-    kinds = []
-    for crd in sites.known.of_kind(CRD_KIND, CRD_GROUP):
-        group, kind = defined_kind(crd)
-        plural = crd.name.partition(".")[0]
-        if any(grant.allows("watch", group, plural) for grant in creator.grants) and _has_placement(crd):
-            kinds.append(kind)
-    return kinds
+    crds = {(defined_kind(crd)[0], crd.name.partition(".")[0]): crd for crd in sites.known.of_kind(CRD_KIND, CRD_GROUP)}
+    watched = (crds[resource] for resource in permitted(creator.grants, "watch", crds))
+    return [defined_kind(crd)[1] for crd in watched if _has_placement(crd)]
 
 
 def _has_placement(crd: Resource) -> bool:
