@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 from urllib3.exceptions import HTTPError
 
+from opfit.cluster.answers import decode_answer
 from opfit.cluster.discovery import Discovery, Kind
 from opfit.cluster.errors import ApiError, ClusterError
 from opfit.cluster.kubeconfig import load_access
@@ -56,7 +57,7 @@ class Client:
     def request(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
         """Any request that is answered in JSON. The options are those of `Transport.send`."""
         try:
-            return msgspec.json.decode(self.transport.send(method, path, body, **options).data)
+            return decode_answer(self.transport.send(method, path, body, **options).data)
         except msgspec.DecodeError:
             raise ClusterError(
                 f"{self.server} does not answer as a Kubernetes API server: check your kubeconfig"
@@ -181,7 +182,7 @@ class Client:
         )
         try:
             for line in response:
-                event = msgspec.json.decode(line)
+                event = decode_answer(line)
                 if event["type"] == "ERROR":
                     raise ApiError(event["object"].get("code", 500), event["object"])
                 yield event["type"], event["object"] | {"apiVersion": kind.api_version, "kind": kind.name}
