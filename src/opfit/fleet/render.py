@@ -19,9 +19,10 @@ from opfit.fleet.prepare import prepared
 from opfit.fleet.together import Summary, fleet_findings, summary_of
 from opfit.fleet.workers import run_all
 from opfit.objects.identity import ObjectRef
+from opfit.objects.resource import Resource
 from opfit.profile.profile import Profile
 from opfit.results.codes import Code
-from opfit.results.findings import Finding, has_errors, listing
+from opfit.results.findings import Finding, has_errors, listing, warning
 from opfit.system.errors import OperationError
 
 # The paths of the values that a chart generates, by the file of their object.
@@ -124,11 +125,18 @@ def _load(release: Release) -> tuple[Loaded, dict[ObjectRef, list[Path]]]:
 
 def _render(release: Release, loaded: Loaded, unstable: Mapping[ObjectRef, list[Path]]) -> RenderedRelease:
     fitted = release.fit(loaded.resources)
-    summary = summary_of(fitted, [*release.profile.without_accepted(loaded.findings), *fitted.findings])
     files, names = directory_files(fitted.resources)
     pairs = zip(fitted.originals, fitted.resources, strict=True)
     generated = {resource: unstable[read.ref] for read, resource in pairs if read.ref in unstable}
+    of_loading = [each for each in loaded.findings if each.code != Code.CHART_UNSTABLE]
+    of_loading += map(_generated_once, generated)
+    summary = summary_of(fitted, [*release.profile.without_accepted(of_loading), *fitted.findings])
     record = record_of(files)
     remember(digest_of("files", record), files)
     secrets = [each.label for each in generated if (each.group, each.kind) == ("", "Secret")]
     return RenderedRelease(summary, record, {names[each]: paths for each, paths in generated.items()}, secrets)
+
+
+def _generated_once(resource: Resource) -> Finding:
+    message = f"the chart generates a value in {resource.label}: the tree gets it once, and then keeps it"
+    return warning(Code.CHART_UNSTABLE, resource, message, "set it with the chart's values, or use an existing Secret")
