@@ -14,6 +14,7 @@ from opfit.data.patch import differences
 from opfit.data.paths import format_path, lookup
 from opfit.objects.reader import read_resources
 from opfit.profile.load import load_profile
+from opfit.recipes.library import load_recipes
 from opfit.sources.options import Chart
 from tests.support.cli import objects, run
 
@@ -78,9 +79,15 @@ def profile_of(flags, spec=None):
     return profile.then(spec) if spec else profile
 
 
-def derived(directory, flags, spec=None, **options):
+def derived(directory, flags, spec=None, recipes=(), **options):
     return export_values(
-        Release(sources=[Chart(str(directory), **options)], name="x", namespace="ns", profile=profile_of(flags, spec))
+        Release(
+            sources=[Chart(str(directory), **options)],
+            name="x",
+            namespace="ns",
+            profile=profile_of(flags, spec),
+            recipes=load_recipes(recipes),
+        )
     )
 
 

@@ -33,6 +33,10 @@ def under_global(name, registry):
     return deployment(name=name, image=image), f"{name}: {{registry: {registry}}}\n"
 
 
+def with_config_parsed(body):
+    return body | {"data": {key: load(text) for key, text in body.get("data", {}).items()}}
+
+
 def case(values, templates, flags, expected, spec=None):
     return values, [templates] if isinstance(templates, str) else templates, flags, expected, spec
 
@@ -77,6 +81,8 @@ SHAPES = {
     "a port": case("{port: 8080, other: 8080}", deployment(container=PORT), "--port 8080=9090", {"port": 9090}),
     "a port inside an address": case("{listen: '0.0.0.0:8080', port: 8080}", deployment(container=["args: ['--listen-address={{ .Values.listen }}']", PORT[1]]), "--port 8080=9090", {"listen": "0.0.0.0:9090", "port": 9090}),
     "a switch among others": case("{a: {hostNetwork: false}, b: {hostNetwork: {enabled: false}}, c: {hostNetwork: false}}", [deployment(f"{{{{- if .Values.{key} }}}}", "hostNetwork: true", "dnsPolicy: ClusterFirstWithHostNet", "{{- end }}", name=key[0]) for key in ("a.hostNetwork", "b.hostNetwork.enabled", "c.hostNetwork")], "--host-network b", {"b": {"hostNetwork": {"enabled": True}}}),
+    "a port inside a ConfigMap's YAML": case("config: {port: 8080}", [CONFIG + "{{ toYaml .Values.config | indent 4 }}", deployment("volumes: [{name: c, configMap: {name: config}}]", container=["volumeMounts: [{name: c, mountPath: /c}]", "ports: [{containerPort: {{ .Values.config.port }} }]"])], "--port 8080=9090", {"config": {"port": 9090}}),
+    "a pod template inside a ConfigMap": case("worker: {tolerations: []}", CONFIG + "    apiVersion: v1\n    kind: Pod\n    metadata: {name: worker}\n    spec:\n      tolerations: {{ toJson .Values.worker.tolerations }}\n      containers:\n      - {name: a, image: 'quay.io/acme/a:1'}\n", TOLERATION, {"worker": {"tolerations": [TOLERATED]}}),
     "labels": case("commonLabels: {}", "apiVersion: v1\nkind: Service\nmetadata: {name: a, namespace: ns, labels: {{ toJson .Values.commonLabels }} }\n", "--label team=a", {"commonLabels": {"team": "a"}}),
 }
 # fmt: on
@@ -87,7 +93,8 @@ def test_a_shape(tmp_path, values, templates, flags, expected, spec):
     directory = chart(tmp_path / "chart", values, *templates)
     exported = derived(directory, flags, spec)
     assert (load(exported.text), exported.findings) == (expected, [])
-    assert differing(objects(template(directory, exported.text)), fitted(template(directory), flags, spec)) == []
+    actual, wanted = objects(template(directory, exported.text)), fitted(template(directory), flags, spec)
+    assert differing(map(with_config_parsed, actual), map(with_config_parsed, wanted)) == []
 
 
 def test_a_mapping_that_is_copied_into_a_custom_resource(tmp_path):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from opfit.codec.emitter import dump
 from opfit.codec.loader import load
 from tests.export.values.many import many_components
 from tests.export.values.support import (
@@ -185,6 +186,29 @@ def test_a_chart_that_fails_on_a_marker_and_differs_each_time(tmp_path):
     random = config("stringData: {a: {{ randAlpha 9 }} }", "Secret", "s-{{ randAlpha 9 | lower }}")
     exported = derived(usual_chart(tmp_path / "chart", failing, random), f"{MIRROR} {SECRET}")
     assert (set(exported.values), exported.findings) == ({"image", "imagePullSecrets"}, [])
+
+
+def test_a_change_that_a_second_fit_would_miss_is_reported(tmp_path):
+    container = {
+        "match": {"image": "widget-operator"},
+        "images": [{"env": "CACHE_IMAGE", "default": "quay.io/acme/cache:1"}],
+    }
+    recipe = {
+        "apiVersion": "opfit.dev/v1alpha1",
+        "kind": "Recipe",
+        "metadata": {"name": "w"},
+        "spec": {"versions": ["1.0"], "containers": [container]},
+    }
+    (tmp_path / "recipe.yaml").write_text(dump(recipe))
+    directory = chart(
+        tmp_path / "chart", "name: quay.io/acme/widget-operator", deployment(image="{{ .Values.name }}:1.0")
+    )
+    exported = derived(
+        directory,
+        f"{MIRROR} --image quay.io/acme/widget-operator=reg.test/renamed",
+        recipes=[str(tmp_path / "recipe.yaml")],
+    )
+    assert (exported.values, exported.remaining) == ({"name": "reg.test/renamed"}, 1)
 
 
 def test_what_only_an_upgrade_renders_is_reported_too(tmp_path):

@@ -112,6 +112,8 @@ def add_patches(
 def _obstacle(remainder: Remainder, derived: Derived, patch: str, secrets: Collection[str]) -> str:
     if remainder.identity.is_static:
         return "no post-renderer sees it"
+    if remainder.fitted is remainder.rendered:
+        return "with the derived values, opfit no longer sees where to patch it"
     if remainder.identity in derived.randomly_named or not lookup(remainder.rendered.body, "metadata", "name"):
         return "it has another name each time, so no patch can select it"
     if remainder.rendered.kind == "Secret" and "/metadata/" not in patch:

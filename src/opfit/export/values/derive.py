@@ -33,6 +33,7 @@ class Remainder(Struct, frozen=True):
 
     identity: ObjectId
     rendered: Resource
+    # This is `rendered` itself where the changes are known only from the chart's objects without the values.
     fitted: Resource
     changes: list[Change]
     # It is there on an install and on an upgrade.
@@ -77,9 +78,8 @@ def derive(call: HelmCall, fit: Fit, locked: Collection[Path] = ()) -> Derived:
         fitted = fit(list(rendering.values()))
         if has_errors(fitted.findings):
             return Derived(fitted.findings)
-        return _Search(renderer, rendering, Goal(rendering, fitted), ChartKeys(renderer.directory, values, locked)).run(
-            fit
-        )
+        keys = ChartKeys(renderer.directory, values, locked)
+        return _Search(renderer, rendering, Goal(rendering, fitted), keys).run(fit)
 
 
 class _Search:
@@ -99,6 +99,7 @@ class _Search:
         values = overlay(self._keys.values, plan)
         refitted = fit(list(as_admitted(trial.rendering).values()))
         remainders = self._with_upgrade(_remainders(refitted, trial.rendering), fit, trial, values)
+        remainders += self._overlooked(trial, remainders)
         if any(not each.identity.is_static and self._keys.mentions("rand") for each in remainders):
             self._find_unstable()
         echoes = (_cursor(trial.rendering, place) for place in trial.echoes)
@@ -216,6 +217,20 @@ class _Search:
             remainders = _remainders(fit(list(as_admitted(upgraded).values())), upgraded)
             found = found + [each for each in remainders if each.rendered.ref not in installed]
         return [replace(each, is_always_there=each.rendered.ref in installed & later) for each in found]
+
+    def _overlooked(self, trial: _Trial, remainders: list[Remainder]) -> list[Remainder]:
+        """A second fit may miss what the first asked for, as when a recipe no longer knows a renamed image."""
+        seen = {(each.identity, change.cause.setting) for each in remainders for change in each.changes}
+        missed: dict[ObjectId, list[Change]] = {}
+        for fact, changes in self._goal.needs.items():
+            identity = fact.place.object
+            if fact in self._goal.wanted and fact not in trial.achieved and fact.place not in self._judge.unstable:
+                own = missed.setdefault(identity, [])
+                own += [each for each in changes if (identity, each.cause.setting) not in seen and each not in own]
+        rendered = {identity: trial.rendering.get(identity, self._goal.before[identity]) for identity in missed}
+        return [
+            Remainder(identity, each, each, missed[identity]) for identity, each in rendered.items() if missed[identity]
+        ]
 
     def _inheriting(self, trial: _Trial) -> Iterator[Cursor]:
         admitted = as_admitted(trial.rendering)

@@ -11,6 +11,7 @@ from opfit.results.codes import Code
 from opfit.results.findings import Finding, warning
 
 _STATIC = "it is in the chart's crds/ directory, which Helm installs as it is"
+_STATIC_FIX = "apply the CRDs from `opfit render`, and have Helm skip them"
 _ACCEPT = "if that suits you, list this code under `accept` in the profile"
 
 
@@ -24,12 +25,7 @@ def not_carried(derived: Derived, remainder: Remainder, fix: str, obstacle: str 
         setting = change.cause.setting
         message = f"no value of the chart carries {setting} to {remainder.rendered.label}"
         if remainder.identity.is_static:
-            yield warning(
-                Code.VALUES_CANNOT_CARRY,
-                change.site.cursor,
-                f"{message}: {_STATIC}",
-                "apply the CRDs from `opfit render`",
-            )
+            yield warning(Code.VALUES_CANNOT_CARRY, change.site.cursor, f"{message}: {_STATIC}", _STATIC_FIX)
             continue
         if reason := derived.reasons.get((remainder.identity, setting)):
             message += f": {reason}"
