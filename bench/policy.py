@@ -6,7 +6,9 @@ from tests.policy.support import exported, policy_cluster, wait_for_policies
 from tests.support.controller import Controller, install_manifests
 from tests.support.objects import profile_document
 
-ROUNDS, PODS = 15, 40
+ROUNDS, PODS = 100, 5
+# Neither a policy nor the webhook is asked about the pods of this namespace.
+PLAIN = "kube-system"
 LARGE = SPEC | {
     "images": {
         "mirrors": [*SPEC["images"]["mirrors"], *({"from": f"r{at}.test", "to": f"m.test/{at}"} for at in range(49))],
@@ -14,7 +16,6 @@ LARGE = SPEC | {
     }
 }
 TITLES = {
-    "plain": "nothing",
     "policy": "the policy",
     "large": "50 mirrors, 500 digests",
     "enforced": "the policy and --enforce",
@@ -29,14 +30,13 @@ def policy(opfit, scratch):
     with policy_cluster(controllers=False, scheduler=False) as cluster:
         for name in TITLES:
             cluster.add_namespace(name)
+        for name in (PLAIN, *TITLES):
             cluster.call(
                 "POST", f"/api/v1/namespaces/{name}/serviceaccounts", {"metadata": {"name": "widget-operator"}}
             )
         for name, spec, enforce in (("policy", SPEC, None), ("large", LARGE, None), ("enforced", SPEC, "deny")):
             export = exported(spec | {"namespaces": [name]}, name=name, enforce=enforce)
             cluster.apply(*(body for bodies in export.objects.values() for body in bodies))
-        install_manifests(cluster)
-        cluster.apply(profile_document(SPEC | {"namespaces": ["webhook"]}))
         wait_for_policies(cluster)
 
         def seconds(name):
@@ -44,7 +44,7 @@ def policy(opfit, scratch):
             created = cluster.call("POST", f"/api/v1/namespaces/{name}/pods", pod)
             spent = time.perf_counter() - started
             is_fitted = created["spec"]["containers"][0]["image"] != pod["spec"]["containers"][0]["image"]
-            assert is_fitted == (name != "plain"), name
+            assert is_fitted == (name != PLAIN), name
             return spent
 
         def measure(names):
@@ -52,17 +52,19 @@ def policy(opfit, scratch):
             for _ in range(ROUNDS):
                 for name in names:
                     times[name] += [seconds(name) for _ in range(PODS)]
-            plain = statistics.median(times.pop("plain"))
+            plain = statistics.median(times.pop(PLAIN))
             for name, each in times.items():
                 own = statistics.median(each)
                 figures = f"{own * 1000:5.2f} ms   without {plain * 1000:5.2f} ms   {own / plain:.2f} times the time"
                 print(f"  {TITLES[name]:26} {figures}", flush=True)
 
-        # Until the controller runs, its webhook is not registered for any namespace.
-        measure(["plain", "policy", "large", "enforced"])
+        measure([PLAIN, "policy", "large", "enforced"])
+        # The webhook comes last, because the API server would send it the pods of the other namespaces too.
+        install_manifests(cluster)
+        cluster.apply(profile_document(SPEC | {"namespaces": ["webhook"]}))
         with Controller(cluster, program=opfit):
             time.sleep(5)
-            measure(["plain", "webhook"])
+            measure([PLAIN, "webhook"])
 
 
 BENCHES = {"policy": policy}

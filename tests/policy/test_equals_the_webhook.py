@@ -5,6 +5,7 @@ import re
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from opfit.data.paths import lookup
 from tests.policy import generate
@@ -16,6 +17,8 @@ from tests.support.processes import eventually
 
 SEEDS = range(50 * SCALE)
 PODS_OF_EACH = 10
+# Compiling policies takes most of the time, so only these seeds get those for DaemonSets and ephemeral containers.
+FULL_SEEDS = SEEDS[::4]
 ROUTES = ("policy", "webhook")
 CLASSES = [
     thing("scheduling.k8s.io/v1", "PriorityClass", "high", "value: 9", ""),
@@ -38,6 +41,8 @@ def cluster(_isolated_environment):
         exports = [exported(specs[seed] | {"namespaces": [f"policy-{seed}"]}, name=f"p{seed}") for seed in SEEDS]
         # No difference is excused: the only warnings are those about the components of custom resources.
         assert all("components" in finding.path for export in exports for finding in export.findings)
+        for seed in set(SEEDS) - set(FULL_SEEDS):
+            exports[seed] = replace(exports[seed], objects={"pods.yaml": exports[seed].objects["pods.yaml"]})
         install(running, *exports)
         with Controller(running):
             yield running
@@ -78,7 +83,7 @@ def test_new_pods(cluster, seed):
     assert sum(isinstance(result, dict) for result in results) >= PODS_OF_EACH * 0.7
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", FULL_SEEDS)
 def test_the_template_of_an_owned_daemon_set(cluster, seed):
     template = generate.pod(Random(f"daemon set {seed}"))
     template["metadata"] = {"labels": {"app": "own"}}
@@ -95,7 +100,7 @@ def test_the_template_of_an_owned_daemon_set(cluster, seed):
     assert isinstance(same_on_both(send), dict)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", FULL_SEEDS)
 def test_ephemeral_containers(cluster, seed):
     random = Random(f"debug {seed}")
     debuggers = [generate.container(random, name) for name in ("first", "second")]
