@@ -17,7 +17,7 @@ LOOKUP = '{{- $old := lookup "v1" "Secret" .Release.Namespace "db" }}\n'
 FROM_LOOKUP = LOOKUP + PASSWORD % ("{{ if $old }}{{ $old.data.password }}{{ else }}" + RANDOM + "{{ end }}")
 CERTIFICATES = """\
 {{- $ca := genCAWithKey "ca" 1 (genPrivateKey "ecdsa") }}
-{{- $leaf := genSignedCertWithKey "svc" nil nil 1 $ca (genPrivateKey "ecdsa") }}
+{{- $leaf := genSignedCertWithKey "svc" nil (list (.Values.host | default "a")) 1 $ca (genPrivateKey "ecdsa") }}
 apiVersion: v1
 kind: Secret
 metadata: {name: tls}
@@ -86,7 +86,9 @@ stringData: {config: {{ quote $config }} {{ if .Values.url }}, url: "db://me:{{ 
 ---
 """ + as_yaml(
         workload(
-            "{env: [{name: P, value: '{{ $password }}'}]}", namespace="", annotations={"sum": "{{ sha1sum $config }}"}
+            "{args: ['{{ .Values.level }}', -p, '{{ $password }}'], env: [{name: P, value: '{{ $password }}'}]}",
+            namespace="",
+            annotations={"sum": "{{ sha1sum $config }}"},
         )
     )
     chart = (*releases.chart(template, "level: info"), "--no-wait")
@@ -102,6 +104,7 @@ stringData: {config: {{ quote $config }} {{ if .Values.url }}, url: "db://me:{{ 
     }
     after = releases.get("deployments", "app")
     assert pod_of(after)["containers"][0]["env"] == [{"name": "P", "value": password}]
+    assert pod_of(after)["containers"][0]["args"] == ["debug", "-p", password]
     assert after["spec"]["template"]["metadata"] != before["spec"]["template"]["metadata"]
 
 
@@ -118,6 +121,8 @@ def test_certificates_and_their_bundles_stay_or_change_together(releases, cluste
     opfit("install", *chart, "--set", "hooks={a,b}")
     assert (releases.secret("tls"), bundle("a"), bundle("b")) == (tls, authority, authority)
 
+    assert "is not valid for other" in opfit("diff", *chart, "--set", "hooks={a,b},host=other").stderr
+
     cluster.call("DELETE", path("a"))
     cluster.call("DELETE", path("b"))
     assert "[value-unrecoverable]" in opfit("install", *chart, status=1).stderr
@@ -126,6 +131,23 @@ def test_certificates_and_their_bundles_stay_or_change_together(releases, cluste
     cluster.call("DELETE", releases.path("secrets", "tls"))
     opfit("install", *chart)
     assert (releases.secret("tls") == tls, bundle("a") == authority) == (False, False)
+
+
+def test_a_generated_argument_is_found_where_it_has_moved_to(releases):
+    def installed(*first):
+        bodies = as_yaml(workload({"args": [*first, "--token", "{{ uuidv4 }}", "last"]}, namespace=""))
+        opfit("install", *releases.chart(bodies), "--no-wait")
+        return pod_of(releases.get("deployments", "app"))["containers"][0]["args"]
+
+    before = installed()
+    assert installed("--new") == ["--new", *before]
+
+
+def test_a_forbidden_lookup_stops_an_install_and_not_a_check(releases, cluster):
+    inventory = {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"], "resourceNames": ["opfit.release.demo"]}
+    arguments = (*releases.chart(FROM_LOOKUP), "--kubeconfig", cluster.kubeconfig_for_user("reader", [inventory]))
+    opfit("check", *arguments, "--cluster")
+    assert "error calling lookup" in opfit("install", *arguments, status=2).stderr
 
 
 def test_a_hook_is_never_pruned(releases):

@@ -34,7 +34,8 @@ def load_for_cluster(client: Client, release: Release, render: ChartRenderer | N
         replace(source, on_openshift=is_openshift(client)) if isinstance(source, Package) else source
         for source in map(as_source, release.sources)
     ]
-    render = render or Renderer(ChartView(client).render, twice=False)
+    # Those who only check or mirror often may not read Secrets, and lose nothing if `lookup` misses one.
+    render = render or Renderer(ChartView(client, hides_forbidden=True).render, twice=False)
     resources = replace(release, sources=sources, namespace=ref.namespace).load(render)
     return packages.for_cluster(client, resources, (RELEASE_KEY, str(ref)))
 

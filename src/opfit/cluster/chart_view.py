@@ -45,9 +45,14 @@ class ChartView:
     """`related` may bring CRDs that will be there. `lookup` does not find the objects that `hides` is true of."""
 
     def __init__(
-        self, client: Client, related: Sequence[Resource] = (), hides: Callable[[Body], bool] = lambda body: False
+        self,
+        client: Client,
+        related: Sequence[Resource] = (),
+        hides: Callable[[Body], bool] = lambda body: False,
+        *,
+        hides_forbidden: bool = False,
     ) -> None:
-        self._client, self._related, self._hides = client, related, hides
+        self._client, self._related, self._hides, self._hides_forbidden = client, related, hides, hides_forbidden
         # The live objects that Helm asked for by name.
         self.looked_up: set[ObjectRef] = set()
 
@@ -118,7 +123,12 @@ class ChartView:
             return program_output(command, chart.name, {"KUBECACHEDIR": scratch})
 
     def _read(self, path: str) -> Body:
-        found: Body = self._client.request("GET", path)
+        try:
+            found: Body = self._client.request("GET", path)
+        except ApiError as refusal:
+            if refusal.is_denied and self._hides_forbidden:
+                raise ApiError(404, _NOT_FOUND) from None
+            raise
         if lookup(found, "metadata", "name"):
             if self._hides(found):
                 raise ApiError(404, _NOT_FOUND)

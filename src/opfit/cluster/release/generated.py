@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from opfit.cluster.release.certificates import groups_of
+from opfit.cluster.release.certificates import groups_of, shortcoming
 from opfit.cluster.release.desired import Desired
 from opfit.cluster.release.ownership import PEM_START, after_write, has_keys, plan_write
 from opfit.cluster.release.templates import Template, is_pem
@@ -72,6 +72,7 @@ def keep_generated(
     in_secrets = {part: value for place in places if place.is_secret for part, value in place.found.items()}
     known = {part: value for place in places for part, value in place.found.items()} | in_secrets
     renewed = _renewed_certificates(places, known, kept.findings, is_first=is_first)
+    kept.findings += _outdated_certificates(places, renewed)
 
     def restore(place: _Place) -> None:
         # A Secret is where a value lives. Other objects hold copies of it, such as a CA bundle.
@@ -115,10 +116,12 @@ def _places(desired: Desired, live: Body | None) -> Iterator[_Place]:
 def _counterparts(live: Any, body: Any, path: Path) -> list[Any]:
     """What the live object has in that place. An item goes by its name, and one of a plain list may be anywhere."""
     for depth, step in enumerate(path, 1):
-        body = child(body, step)
+        siblings, body = body, child(body, step)
         items = live if isinstance(live, list) else []
         if isinstance(step, int) and depth == len(path):
-            return [each for each in (*items[step:], *items[:step]) if each]
+            # It most likely follows the item that it follows now, as a value does its flag.
+            start = items.index(siblings[step - 1]) + 1 if step and siblings[step - 1] in items else step
+            return [each for each in (*items[start:], *items[:start]) if each and each not in siblings]
         if isinstance(step, int) and (name := lookup(body, "name")):
             live = next((item for item in items if lookup(item, "name") == name), None)
         else:
@@ -180,6 +183,14 @@ def _renewed_certificates(
             message += ", and the chart can only make them all anew"
             findings.append(error(Code.VALUE_UNRECOVERABLE, holders[0].resource, message, _REGENERATE))
     return renewed
+
+
+def _outdated_certificates(places: list[_Place], renewed: set[str]) -> Iterator[Finding]:
+    for place in (place for place in places if place.is_secret):
+        for new, live in place.found.items():
+            if is_pem(new) and new not in renewed and (problem := shortcoming(live, new)):
+                message = f"the certificate {place.path[-1]} that {place.desired.id.label} keeps {problem}"
+                yield warning(Code.VALUE_KEPT, place.desired.resource, message, _REGENERATE)
 
 
 def _changes_keys(desired: Desired, kept: Kept, live: Body | None) -> bool:

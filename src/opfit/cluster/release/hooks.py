@@ -15,7 +15,7 @@ def run_hooks(operation: Operation, hooks: list[Step], event: str) -> None:
         operation.progress.note(hooks_line(hooks, event))
     for index, hook in enumerate(hooks):
         if hook.action == "created" and _is_disposable(hook) and hook.desired.id.kind not in ("Secret", "ConfigMap"):
-            operation.delete_and_wait(hook.desired)
+            operation.delete_and_wait(hook)
         operation.apply_when_possible([hook])
         if hook.desired.id.kind not in ("Job", "Pod"):
             continue

@@ -11,12 +11,13 @@ from opfit.cluster.client import Client
 from opfit.cluster.discovery import Kind
 from opfit.cluster.errors import ApiError
 from opfit.cluster.release import removal
-from opfit.cluster.release.desired import Desired
+from opfit.cluster.release.inventory import ReleaseRef
 from opfit.cluster.release.progress import Progress
 from opfit.cluster.release.steps import Step, server_says
 from opfit.cluster.release.writing import write_step
 from opfit.data.paths import lookup
 from opfit.objects.crds import is_custom
+from opfit.objects.hooks import hook_events
 from opfit.objects.identity import ObjectRef
 from opfit.results.findings import listing
 from opfit.system.errors import OperationError
@@ -89,13 +90,16 @@ class Operation:
             if stage in (removal.RESOURCES, removal.OPERATORS, removal.CRDS):
                 self.wait_until_gone({each.id: (each.kind, each.live["metadata"]["uid"]) for each in members})
 
-    def delete_and_wait(self, desired: Desired, uid: str = "") -> None:
-        """With a `uid`, only that object."""
+    def delete_and_wait(self, step: Step) -> None:
+        """Deletes the object that the plan saw, or a hook that this release has made since, and never another."""
         self.confirm()
+        desired = step.desired
         live = self.client.get(desired.kind, desired.id.name, desired.id.namespace, metadata_only=True)
-        if live and uid in ("", live["metadata"]["uid"]):
-            self.client.delete(desired.kind, desired.id.name, desired.id.namespace, uid=live["metadata"]["uid"])
-            self.wait_until_gone({desired.id: (desired.kind, live["metadata"]["uid"])})
+        uid = lookup(live, "metadata", "uid")
+        is_own_hook = bool(hook_events(desired.resource)) and ReleaseRef.owner_of(live) == desired.release
+        if uid and (is_own_hook or uid == lookup(step.live, "metadata", "uid")):
+            self.client.delete(desired.kind, desired.id.name, desired.id.namespace, uid=uid)
+            self.wait_until_gone({desired.id: (desired.kind, uid)})
 
     def wait_until_gone(self, objects: Mapping[ObjectRef, tuple[Kind, str]]) -> None:
         """Each is given with its kind and uid."""
@@ -124,7 +128,7 @@ class Operation:
         self.confirm()
         try:
             if step.action == "recreated":
-                self.delete_and_wait(step.desired, lookup(step.live, "metadata", "uid"))
+                self.delete_and_wait(step)
             written = write_step(self.client, step, self._warn)
         except ApiError as refusal:
             return refusal

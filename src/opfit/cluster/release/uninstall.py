@@ -15,6 +15,7 @@ from opfit.cluster.release.operation import Operation
 from opfit.cluster.release.plan import Planner, PlanOptions, hooks_for
 from opfit.cluster.release.steps import Step
 from opfit.fitting.catalog import Catalog
+from opfit.objects.hooks import hook_events
 from opfit.objects.resource import Resource
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
@@ -37,11 +38,12 @@ def plan_removal(client: Client, stored: Stored, *, delete_data: bool, with_hook
         message = f"the chart's delete hooks are not run: {listing(each.label for each in resources)}"
         findings = [warning(Code.HOOK_NOT_RUN, resources[0], message, "add --run-hooks")] if resources else []
         return Removal(stored, leaving, [], findings, delete_data)
-    planner = Planner(client, stored, PlanOptions())
     objects = desired_objects(client, resources, Catalog([]), release)
-    hooks = planner.steps(
-        objects, {each.id: client.get(each.kind, each.id.name, each.id.namespace) for each in objects}
-    )
+    lives = {each.id: client.get(each.kind, each.id.name, each.id.namespace) for each in objects}
+    # An adopted Helm release may have left hooks of these names, which Helm would replace too.
+    are_hooks = all(hook_events(Resource(live)) for live in lives.values() if live)
+    planner = Planner(client, stored, PlanOptions(adopt=are_hooks))
+    hooks = planner.steps(objects, lives)
     findings = [*planner.conflicts(), *(each for hook in hooks for each in hook.findings)]
     return Removal(stored, leaving, hooks, findings, delete_data)
 
