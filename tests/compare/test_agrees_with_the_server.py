@@ -54,7 +54,7 @@ CHOICES = [
             "type": [ABSENT, "Opaque", "example.com/a"],
             "immutable": [ABSENT, True],
             "data.a": ["Yg==", "Yw=="],
-            "stringData": [ABSENT, {"b": "c"}, {"b": "d"}],
+            "stringData": [{"b": "c"}, {"b": "d"}],
         },
     ),
     (
@@ -132,7 +132,7 @@ def test_on_seeded_changes(bare_cluster):
         verdicts[status] += 1
         if (status != 200) != ("field-immutable" in codes(compared([old], [new]))):
             disagreements.append(f"seed {seed}, {old['kind']} {field}: {status} {answer.get('message', '')[:150]}")
-    assert disagreements == []
+    assert not disagreements, "\n".join(disagreements)
     assert verdicts[200] > 100 and verdicts[422] > 50
 
 

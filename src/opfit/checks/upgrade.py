@@ -1,5 +1,6 @@
 """What an API server refuses, or users lose, when one version of an object replaces another."""
 
+import base64
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from opfit.objects.quantities import quantity
 from opfit.objects.resource import Resource
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, warning
+from opfit.settings.merge import by_key
 
 _RBAC = "rbac.authorization.k8s.io"
 _STORAGE = "storage.k8s.io"
@@ -18,7 +20,8 @@ _IMMUTABLE = {
     ("apps", "ReplicaSet"): "spec.selector",
     ("apps", "DaemonSet"): "spec.selector",
     ("apps", "StatefulSet"): "spec.selector spec.serviceName spec.podManagementPolicy spec.volumeClaimTemplates",
-    ("batch", "Job"): "spec.selector spec.template spec.completionMode spec.podFailurePolicy",
+    ("batch", "Job"): "spec.selector spec.template spec.completionMode spec.completions spec.podFailurePolicy "
+    "spec.successPolicy spec.backoffLimitPerIndex spec.managedBy",
     ("", "Service"): "spec.clusterIP",
     ("", "Secret"): "type",
     ("", "PersistentVolumeClaim"): "spec.accessModes spec.storageClassName spec.volumeMode spec.selector",
@@ -66,16 +69,32 @@ def immutable_changes(old: Resource, new: Resource, *, old_is_live: bool = False
     """The fields that differ, and that the server does not let change."""
     names = _IMMUTABLE.get((new.group, new.kind), "").split()
     if not new.group and new.kind in ("ConfigMap", "Secret") and old.outline.get("immutable"):
-        names += ["immutable", "data", "binaryData"] if "stringData" not in new.outline else ["immutable"]
+        names += ["immutable", "data", "binaryData"]
     for name in names:
         path = tuple(name.split("."))
-        before, after = lookup(old.outline, *path), lookup(new.outline, *path)
-        if (new.kind, name) in _ASSIGNED and not (before and after):
+        before, after = _stored(old, path), _stored(new, path)
+        becomes_headless = after == "None" and lookup(old.outline, "spec", "type") != "ExternalName"
+        if (new.kind, name) in _ASSIGNED and not (before and after) and not becomes_headless:
             continue
         before, after = (_DEFAULTS.get(name) if each in (None, "") else each for each in (before, after))
         is_partial = old_is_live and name in _DEFAULTED_INSIDE and after
         if not (is_within(after, before) if is_partial else (before or None) == (after or None)):
             yield path
+
+
+def _stored(resource: Resource, path: Path) -> Any:
+    """The value that the server keeps for a field, where it derives that from others."""
+    body = resource.outline
+    value = lookup(body, *path)
+    if path == ("data",) and isinstance(texts := body.get("stringData"), dict):
+        encoded = {key: base64.b64encode(str(text or "").encode()).decode() for key, text in texts.items()}
+        return by_key(value, encoded)
+    if path == ("spec", "completions"):
+        # An indexed Job may be resized.
+        if lookup(body, "spec", "completionMode") == "Indexed":
+            return None
+        return 1 if value is None and lookup(body, "spec", "parallelism") is None else value
+    return value
 
 
 def immutable_finding(new: Resource, path: Path) -> Finding:
