@@ -72,7 +72,8 @@ def installer_of(live: Body) -> str:
 
 
 def our_fields(live: Body) -> set[Field]:
-    return _owned(filter(_is_ours, _entries(live)))
+    """Owning an empty `data` makes no difference, and does not count."""
+    return _owned(filter(_is_ours, _entries(live))) - {(f"f:{part}",) for part in _KEYED}
 
 
 def plan_write(desired: Desired, live: Body, *, adopts: bool) -> Write:
