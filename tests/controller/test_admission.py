@@ -95,7 +95,7 @@ def test_an_invalid_profile_is_refused(cluster, controller):
     status, answer = cluster.request("POST", "/apis/opfit.dev/v1alpha1/profiles", bad)
     assert (status, answer["reason"]) == (422, "Invalid")
     assert {cause["field"] for cause in answer["details"]["causes"]} == {
-        "spec.tolerations[0]",
+        "spec.tolerations[0].effect",
         "spec.images.mirrors[0]",
     }
 

@@ -76,6 +76,23 @@ def test_a_damaged_record_stops_only_its_own_object(space, cluster, controller):
     becomes(space.findings, [("ConfigMap/empty", "original-unreadable")])
 
 
+def test_an_object_that_is_nested_too_deep_for_python_does_not_stall_its_kind(space, cluster):
+    space.apply(workload(name="deep"))
+    entry = {
+        "manager": "m",
+        "operation": "Update",
+        "apiVersion": "apps/v1",
+        "fieldsType": "FieldsV1",
+        "fieldsV1": "DEEP",
+    }
+    patch = json.dumps({"metadata": {"managedFields": [entry]}}).replace('"DEEP"', '{"f:a":' * 3000 + "{}" + "}" * 3000)
+    cluster.kubectl("patch", "-n", space.name, "deployment/deep", "--type=merge", "--patch", patch)
+    space.apply(workload())
+    space.set_profile(TOLERATE)
+    becomes(lambda: (space.template().get("tolerations"), space.status()["fitted"]), ([TOLERATION], 2))
+    cluster.kubectl("delete", "-n", space.name, "deployment/deep")
+
+
 def test_a_port_in_a_large_config_map_moves_with_a_small_record(space):
     text = "port: 5000\n" + "".join(f"setting{number:04}: some value\n" for number in range(5700))
     container = "{ports: [{containerPort: 5000}], volumeMounts: [{name: v, mountPath: /etc/app}]}"
