@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from opfit.data.paths import ABSENT, Path, assign, child, lookup, present
+from opfit.data.paths import ABSENT, Path, assign, lookup, present
 from opfit.export.gitops.files import field, problem
 from opfit.objects.resource import Body, Resource
 
@@ -81,7 +81,8 @@ def _where_now(body: Body, path: Path, entry: Entry) -> Path:
     if path[1] not in ("source", "sources"):
         return path
     inside = path[2:] if path[1] == "source" else path[3:]
-    count = len(child(body["spec"], "sources") or ())
+    sources = lookup(body, "spec", "sources")
+    count = len(sources) if isinstance(sources, list) else 0
     places = [path, *(("spec", "sources", index, *inside) for index in range(count)), ("spec", "source", *inside)]
     return next((each for each in places if _digest(lookup(body, *each)) == entry.digest), path)
 
