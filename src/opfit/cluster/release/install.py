@@ -166,7 +166,8 @@ def _claim_first(operation: Operation, stages: list[list[Step]], number: int = _
     ]
     if not new or any(identity.kind != "Namespace" for _, identity in operation.results):
         return {}
-    first = min(new, key=lambda step: step.desired.id)
+    # The others wait for it, so it should not be a large CRD.
+    first = min(new, key=lambda step: (len(step.desired.resource.unparsed_text or ""), step.desired.id))
     stages[number].remove(first)
     return operation.apply([first])
 
