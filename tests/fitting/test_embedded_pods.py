@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from opfit.codec.documents import split_documents
 from opfit.codec.loader import load
 from tests.support.objects import (
     TOLERATE,
@@ -258,3 +259,24 @@ def test_a_subscription_carries_a_proxy_a_ca_bundle_and_annotations():
     config = result.resources[0].body["spec"]["config"]
     assert (sorted(config), codes(result)) == (["annotations", "env", "volumeMounts", "volumes"], [])
     assert {"HTTPS_PROXY", "SSL_CERT_FILE"} <= {each["name"] for each in config["env"]}
+
+
+POD = "kind: Pod\nspec:\n  containers:\n  - name: a\n    image: a.io/b:1\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        POD.replace("\n", "\r\n"),
+        f"\ufeff{POD}",
+        POD.rstrip(),
+        f"---\n# first\n---\n{POD}...\n",
+        f"{POD}---\n{POD}",
+        POD.replace("spec:", "spec: &pod") + "  tolerations:\n",
+        POD.replace("kind: Pod", "metadata: 7"),
+    ],
+)
+def test_text_as_people_save_it(text):
+    result = fitted([config_map({"f": text})], None, *TOLERATE)
+    documents = split_documents(result.resources[0].body["data"]["f"], "f")
+    assert [each.value["spec"]["tolerations"] for each in documents] == [[TOLERATION]] * text.count("containers")

@@ -69,6 +69,11 @@ def doubts(result):
         ("imageRegistry: '@quay.io/a/b', x: {image: x}", ["quay.io/a/b/x"], []),
         ("hub: '@docker.io', x: {image: x}", [], ["x"]),
         ("helper: 'corp.example/helper:x', owner: corp.example/team", [], ["corp.example/helper:x"]),
+        ("containerRegistry: '@quay.io/a', x: {image: x}", ["quay.io/a/x"], []),
+        ("relatedImageHub: '@quay.io/a/hub', x: {image: x}", [], ["x"]),
+        ("origin: '@quay.io/a/b', x: {image: x}", ["quay.io/a/b/x"], []),
+        ("registry: '@quay.io/a', imageNote: 'first get acme/x:1.2 by hand'", [], ["acme/x:1.2"]),
+        ("registry: acme, x: {image: 'x:1'}", [], ["x:1"]),
         # Names that may be whole, or that lack yet another part.
         ("hub: '@quay.io/a', x: {image: 'busybox:1'}", [], ["busybox:1"]),
         ("hub: '@quay.io/a', x: {image: 'bitnami/x:1'}", [], ["bitnami/x:1"]),

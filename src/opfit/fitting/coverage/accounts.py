@@ -78,11 +78,6 @@ def creatable_workloads(grants: list[Grant]) -> list[str]:
     return list(dict.fromkeys(name for _, name in permitted(grants, "create", _POD_RESOURCES)))
 
 
-def pod_creators(workloads: list[Workload], known: Catalog) -> list[Workload]:
-    """The workloads that may create pods, directly or through a workload of their own."""
-    return [workload for workload in workloads if creatable_workloads(grants_of(workload, known))]
-
-
 def csv_grants(csv: Resource) -> Iterator[tuple[str, Grant]]:
     """Each entry of a ClusterServiceVersion's permissions, with the name of its account."""
     strategy = Cursor.of(csv, ("spec", "install", "spec"))

@@ -87,7 +87,7 @@ def _registry(entry: Entry, holder: Candidate | None, hosts: Collection[str]) ->
         return None
     if is_no_registry(host) and not is_known:
         return None
-    if not is_named and holder and _is_whole_image(entry, holder):
+    if holder and _is_whole_image(entry, holder):
         return None
     return _Registry(entry, is_named, has_host, is_known)
 
