@@ -5,7 +5,7 @@ import pytest
 from tests.checks.support import checked, verdicts
 from tests.support.cli import opfit_json
 from tests.support.cluster import node_object
-from tests.support.objects import config_map, data, thing, workload, write
+from tests.support.objects import TOLERATE, config_map, crd, custom, data, thing, workload, write
 from tests.support.processes import eventually
 
 PREFIX = "pod-security.kubernetes.io/"
@@ -158,3 +158,15 @@ def test_on_a_cluster(cluster, tmp_path):
     third = workload(kind="Pod", name="third")
     assert found(third) == QUOTA
     assert "exceeded quota" in cluster.request("POST", "/api/v1/namespaces/ns/pods", third)[1]["message"]
+
+
+def test_a_components_present_pods_do_not_count_against_its_new_ones():
+    body, live = asking("requests: {memory: 600Mi}"), quota("memory: 1Gi", "memory: 600Mi")
+    [finding] = checked([body], quotas=[live])
+    assert "they need 600Mi of memory, and 424Mi of 1Gi is left" in finding.message
+    assert checked([body], quotas=[live], pods=[asking("requests: {memory: 600Mi}", kind="Pod")]) == []
+
+
+def test_the_pods_of_a_custom_resource_are_not_judged_by_the_little_that_it_shows():
+    bodies = [crd("properties: {tolerations: {type: array, items: {type: object}}}"), custom("{}")]
+    assert checked([*bodies, namespace(enforce="restricted"), quota("cpu: 1")], *TOLERATE) == []

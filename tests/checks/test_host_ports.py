@@ -237,3 +237,19 @@ def test_cert_manager_and_keda_share_one_node_after_pasting_the_fixes(one_node):
     opfit("install", *command, "--name", "both", "--no-wait")
     for namespace in ("cert-manager", "keda"):
         eventually(lambda: [name for _, name in bound(one_node, namespace)].count("a") >= 3)  # noqa: B023
+
+
+def test_one_number_may_serve_two_protocols():
+    udp = on_host(9000, "b", container={"ports": [{"containerPort": 9000, "protocol": "UDP"}]})
+    assert checked([on_host(9000), udp], nodes=[node()]) == []
+
+
+def test_no_patch_is_offered_for_a_strategy_that_the_source_would_put_back():
+    body = on_host(9555, pod=PINNED)
+    assert "kubectl -n ns patch deployment app" in checked([body])[0].fix
+    assert "kubectl" not in checked([with_spec(body, strategy="type: RollingUpdate")])[0].fix
+
+
+def test_the_servers_defaults_are_no_update():
+    body, live = on_host(9555), on_host(9555, container={"imagePullPolicy": "IfNotPresent"})
+    assert checked([body], nodes=[node()], pods=[running(live)], deployments={("ns", "app"): live["spec"]}) == []

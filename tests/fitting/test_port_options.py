@@ -3,6 +3,7 @@
 import pytest
 
 from opfit.fitting.context import Context
+from opfit.fitting.ports.suggestions import suggestions
 from opfit.recipes.library import load_recipes
 from tests.support.objects import changed, codes, config_map, data, fitted, pod_of, thing, workload, write
 
@@ -52,8 +53,9 @@ def test_a_recipes_option_is_not_used_where_this_release_has_the_port_elsewhere(
 
 
 def test_a_fixed_port_is_refused_with_the_recipes_reason_and_no_guess(moved):
-    [refusal] = moved({"port": 8080, "fixed": "it is compiled in"}, "args: [--leader-elect]", "8080=9090").findings
-    assert (refusal.message.endswith("it is compiled in"), "unverified" in refusal.fix) == (True, False)
+    result = moved({"port": 8080, "fixed": "it is compiled in"}, "args: [--leader-elect]", "8080=9090")
+    assert [each.message.endswith("it is compiled in") for each in result.findings] == [True]
+    assert suggestions(result.sites.ports().listeners[0]) == []
 
 
 def test_an_arg_cannot_be_added_to_a_script_and_may_replace_the_images_command(moved):
