@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from opfit.codec.loader import TOO_DEEP, AliasBudget, UnknownAliasError, YamlError, check_syntax, load
-from opfit.codec.marks import compose, line_of
+from opfit.codec.marks import compose, line_of, repeated_keys
 from opfit.data.paths import Path
 from opfit.system.errors import InputError
 from opfit.system.limits import MAX_DEPTH
@@ -49,6 +49,10 @@ class Document(Struct, eq=False, dict=True):
     def marks(self) -> Any:
         _ = self.value  # Composing recurses in C, so the depth is checked first.
         return compose(self.text)
+
+    @cached_property
+    def has_repeated_keys(self) -> bool:
+        return any(repeated_keys(self.marks))
 
     def check_syntax(self) -> None:
         try:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfit.codec.emitter import dump
-from opfit.codec.marks import repeated_keys
 from opfit.data.patch import differences, json_pointer
 from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.export.directory import Files, file_names
@@ -67,7 +66,7 @@ def _refuse_unbuildable(resources: list[Resource]) -> None:
 
 def _without_repeated_keys(resource: Resource) -> Resource:
     """Kustomize refuses a key that is there twice, where kubectl takes the last. Such an object is written afresh."""
-    if resource.origin and resource.unparsed_text is None and any(repeated_keys(resource.origin.document.marks)):
+    if resource.origin and resource.unparsed_text is None and resource.origin.document.has_repeated_keys:
         return Resource(resource.body)
     return resource
 

@@ -3,14 +3,18 @@
 import hashlib
 import os
 import shutil
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
-import opfit
 from opfit.fleet.cache import digest_of
 from opfit.sources.load import as_source, manifest_files, source_kind
 from opfit.sources.options import Chart, Package, Source
 from opfit.system.errors import InputError
+
+
+def forget_fingerprints() -> None:
+    """Each file is read once for a verb. A long-lived process calls this before the next."""
+    _content_digest_of.cache_clear()
 
 
 def source_fingerprint(source: Source | str) -> str:
@@ -26,29 +30,27 @@ def source_fingerprint(source: Source | str) -> str:
     return "" if kind == "overlay" else _content_digest_of(source.location)
 
 
+@cache
+def program_fingerprint() -> str:
+    """Another opfit, helm or kustomize may give another result."""
+    own = (file for file in _files(str(Path(__file__).parents[1])) if not file.endswith(".pyc"))
+    programs = filter(None, map(shutil.which, ("helm", "kustomize", "kubectl")))
+    states = {file: os.stat(file) for file in (*own, *programs)}
+    return digest_of([(file, state.st_size, state.st_mtime_ns) for file, state in states.items()])
+
+
+@cache
 def _content_digest_of(path: str) -> str:
     """Of a file, or of a directory with all that is below it."""
     try:
-        return _content_digest(path, _stamps(path))
+        return digest_of(
+            [(file[len(path) :], hashlib.sha256(Path(file).read_bytes()).digest()) for file in _files(path)]
+        )
     except OSError as error:
         raise InputError(f"{error.filename}: {(error.strerror or 'cannot be read').lower()}") from None
 
 
-@cache
-def program_fingerprint() -> str:
-    """Another opfit, helm or kustomize may give another result."""
-    programs = filter(None, map(shutil.which, ("helm", "kustomize", "kubectl")))
-    own = [stamp for stamp in _stamps(os.path.dirname(opfit.__file__)) if not stamp[0].endswith(".pyc")]
-    return digest_of(own, [_stamps(program) for program in programs])
-
-
-def _stamps(path: str) -> tuple[tuple[str, int, int], ...]:
-    files = [os.path.join(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names]
-    states = ((file, os.stat(file)) for file in (sorted(files) if os.path.isdir(path) else [path]))
-    return tuple((file, state.st_size, state.st_mtime_ns) for file, state in states)
-
-
-@lru_cache(maxsize=4096)
-def _content_digest(path: str, stamps: tuple[tuple[str, int, int], ...]) -> str:
-    """The stamps only spare one process from reading the same files again."""
-    return digest_of([(file[len(path) :], hashlib.sha256(Path(file).read_bytes()).digest()) for file, _, _ in stamps])
+def _files(path: str) -> list[str]:
+    if not os.path.isdir(path):
+        return [path]
+    return sorted(os.path.join(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names)

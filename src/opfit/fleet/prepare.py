@@ -1,12 +1,13 @@
 """What every offline verb of a fleet starts with: locked sources, and charts that see the fleet's own CRDs."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
 from opfit.fleet.cache import digest_of, recall, remember
 from opfit.fleet.charts import narrowed, render_into_cache, served_key, traits_of, with_api_versions
-from opfit.fleet.fingerprints import program_fingerprint, source_fingerprint
+from opfit.fleet.fingerprints import forget_fingerprints, program_fingerprint, source_fingerprint
 from opfit.fleet.fleet import Cluster, Fleet, Member, Selection
 from opfit.fleet.remotes import resolved
 from opfit.fleet.workers import run_all
@@ -23,26 +24,34 @@ def prepared(fleet: Fleet, selection: Selection, from_dir: str | None = None) ->
 
 def rendered_charts(fleet: Fleet) -> Fleet:
     """Takes a fleet whose sources are all local. Afterwards, each of its charts is rendered in the cache."""
-    fleet = replace(fleet, clusters=[_with_charts(cluster, narrowed) for cluster in fleet.clusters])
+    forget_fingerprints()
+    fleet = replace(
+        fleet,
+        clusters=[
+            replace(each, members=[member.with_charts(narrowed) for member in each.members]) for each in fleet.clusters
+        ],
+    )
     # A chart that asks about APIs and brings none can wait until the answers are known.
     served = _render(fleet.members, lambda chart: traits_of(chart).may_have_crds or not traits_of(chart).asks_for)
-    clusters = []
-    for cluster in fleet.clusters:
-        if any(traits_of(chart).asks_for for member in cluster.members for chart in _charts(member)):
-            apis = {api for member in cluster.members for api in (*served[member], *_served_by_manifests(member))}
-            cluster = _with_charts(cluster, lambda chart: with_api_versions(chart, apis))  # noqa: B023
-        clusters.append(cluster)
-    fleet = replace(fleet, clusters=clusters)
+    fleet = replace(fleet, clusters=[_with_own_apis(cluster, served) for cluster in fleet.clusters])
     _render(fleet.members, lambda _: True)
     return fleet
 
 
+def _with_own_apis(cluster: Cluster, of_charts: dict[Member, list[str]]) -> Cluster:
+    """A release sees the CRDs of the others. As in a first `helm install`, it does not see its own."""
+    if not any(traits_of(chart).asks_for for member in cluster.members for chart in _charts(member)):
+        return cluster
+    served = {member: [*of_charts[member], *_served_by_manifests(member)] for member in cluster.members}
+    members = []
+    for member in cluster.members:
+        apis = {api for other, own in served.items() if other is not member for api in own}
+        members.append(member.with_charts(partial(with_api_versions, served=apis)))
+    return replace(cluster, members=members)
+
+
 def _charts(member: Member) -> list[Chart]:
     return [source for source in member.release.sources if isinstance(source, Chart)]
-
-
-def _with_charts(cluster: Cluster, change: Callable[[Chart], Chart]) -> Cluster:
-    return replace(cluster, members=[member.with_charts(change) for member in cluster.members])
 
 
 def _render(members: Iterable[Member], is_wanted: Callable[[Chart], bool]) -> dict[Member, list[str]]:

@@ -19,7 +19,8 @@ _BUILT_IN = frozenset(
     "coordination discovery events flowcontrol.apiserver internal.apiserver networking node rbac.authorization "
     "resource scheduling settings storage storagemigration".split()
 )
-_SHALLOW_LINE = re.compile(r"\n {0,4}[^ \n][^\n]*")
+# A key that is no deeper than a version's own fields, with its value only where that is needed.
+_SHALLOW_KEY = re.compile(r"\n {0,6}(?:- )?(?:(?:name|served): \S+|\w+:)")
 
 
 def is_crd(resource: Resource) -> bool:
@@ -56,7 +57,7 @@ def _without_schemas(crd: Resource) -> Resource:
     """Of a CRD that is not parsed yet, only the lines that are shallow enough to be a version's own fields."""
     if text := crd.unparsed_text:
         with suppress(YamlError):
-            shallow = Resource(load("".join(_SHALLOW_LINE.findall(f"\n{text}"))))
+            shallow = Resource(load("".join(_SHALLOW_KEY.findall(f"\n{text}"))))
             if all(served_versions(shallow)):
                 return shallow
     return crd

@@ -15,6 +15,8 @@ from opfit.sources.options import Chart
 from opfit.system.errors import InputError
 from opfit.system.programs import find_program, program_output
 
+# helm runs for a moment, and would spend much of it collecting garbage.
+_GO_GC_PERCENT = "400"
 _LOOPBACK = re.compile(r"oci://(?:localhost|127\.[\d.]+|\[::1\])[:/]")
 
 
@@ -31,7 +33,7 @@ def render_chart(chart: Chart, name: str, namespace: str) -> str:
     with local_chart(chart) as path:
         arguments = [name, path] if name else [path]
         command = [helm(), "template", "--include-crds", *template_flags(chart, namespace), "--", *arguments]
-        return program_output(command, chart.name)
+        return program_output(command, chart.name, {"GOGC": os.environ.get("GOGC", _GO_GC_PERCENT)})
 
 
 def value_flags(chart: Chart) -> list[str]:
