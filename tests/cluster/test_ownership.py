@@ -66,9 +66,11 @@ def test_replicas_that_another_manager_set_stay_unless_the_profile_sets_them(rel
     two = write(tmp_path / "profile.yaml", profile_document("components: [{names: [app], replicas: 2}]"))
     assert "deletes the claims" in releases.install([renamed], *QUICK, "-p", two).stderr
     assert replicas() == 2
-    releases.kubectl("scale", "statefulset/app", "--replicas=0")
-    releases.install([renamed], *QUICK)
-    assert replicas() == 0
+    # The server records no owner for either of these.
+    for count in (0, 4):
+        releases.kubectl("scale", "statefulset/app", f"--replicas={count}")
+        releases.install([renamed], *QUICK)
+        assert replicas() == count
 
 
 @pytest.mark.parametrize("installer", [["apply"], ["apply", "--server-side"]])

@@ -89,9 +89,7 @@ def plan_write(desired: Desired, live: Body, *, adopts: bool) -> Write:
     kept_keys: list[str] = []
     if has_keys(live):
         body, kept_keys = _with_kept_keys(desired, body, live, ours, installers)
-    # A Scale leaves out a count of 0, so scaling to it takes the field from its owner and gives it to nobody.
-    is_stopped = lookup(live, "spec", "replicas") == 0 and _REPLICAS not in _owned(entries)
-    is_scaled = (_REPLICAS in others or is_stopped) and not desired.sets_replicas
+    is_scaled = (_REPLICAS in others or _is_scaled_without_owner(live)) and not desired.sets_replicas
     if is_scaled and value_at(body, _REPLICAS) is not ABSENT:
         body = assign(body, ("spec", "replicas"), ABSENT)
     managed_fields = _handed_over(entries, installers, body, live)
@@ -153,6 +151,14 @@ def after_write(live: Body, write: Write) -> Body:
     entries = write.managed_fields or _entries(live)
     ours, theirs = _owned(filter(_is_ours, entries)), _owned(each for each in entries if not _is_ours(each))
     return dict(applied(live, write.body, as_tree(ours), as_tree(theirs)))
+
+
+def _is_scaled_without_owner(live: Body) -> bool:
+    """The server records no owner for a scale to 0, nor for any scale of a count that had none."""
+    count = lookup(live, "spec", "replicas")
+    # A built-in kind's default is 1, and a custom resource's may be any.
+    is_default = count != 0 if is_custom(Resource(live)) else count in (None, 1)
+    return not is_default and _REPLICAS not in _owned(_entries(live))
 
 
 def _may_overwrite(desired: Desired, key: str) -> bool:
