@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from opfit.cluster.release.inventory import from_secret
+from opfit.controller.annotation import parse_record
+from opfit.controller.originals import restored
 from opfit.results.codes import Code
 from tests.support import registry as images
 from tests.support.cli import EXAMPLE, ROOT, objects, opfit, opfit_json, rendered, run
@@ -104,3 +107,11 @@ def test_what_its_controller_fitted_is_restored(released, cluster):
     # Today's controller runs with the rights and the CRD that the release installed.
     with Controller(cluster):
         eventually(lambda: pod() == original, "the restored Deployment")
+
+
+def test_the_samples_of_format_2_are_read():
+    record = parse_record((FORMATS / "original-2.json").read_text())
+    fitted, original = ({"data": {"app.conf": "# padding\n" * 60 + f"listen {port}\n"}} for port in (9090, 8080))
+    assert restored(fitted, record, lambda *_: False) == original
+    inventory = from_secret(json.loads((FORMATS / "inventory-2.json").read_text())).inventory
+    assert (inventory.revision, [item.id.name for item in inventory.items]) == (3, ["old", "gone.example.com"])

@@ -1,6 +1,5 @@
 """What an API server refuses, or users lose, when one version of an object replaces another."""
 
-import base64
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,9 +8,9 @@ from opfit.objects.crds import is_crd, served_versions
 from opfit.objects.cursor import Cursor
 from opfit.objects.quantities import quantity
 from opfit.objects.resource import Resource
+from opfit.objects.secrets import stored_data
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, warning
-from opfit.settings.merge import by_key
 
 _RBAC = "rbac.authorization.k8s.io"
 _STORAGE = "storage.k8s.io"
@@ -86,9 +85,8 @@ def _stored(resource: Resource, path: Path) -> Any:
     """The value that the server keeps for a field, where it derives that from others."""
     body = resource.outline
     value = lookup(body, *path)
-    if path == ("data",) and isinstance(texts := body.get("stringData"), dict):
-        encoded = {key: base64.b64encode(str(text or "").encode()).decode() for key, text in texts.items()}
-        return by_key(value, encoded)
+    if path == ("data",):
+        return stored_data(body)
     if path == ("spec", "completions"):
         # An indexed Job may be resized.
         if lookup(body, "spec", "completionMode") == "Indexed":
