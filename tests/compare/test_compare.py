@@ -54,8 +54,9 @@ def test_crd_fields(new, removed, required):
     assert codes(result) == ["crd-field-removed"] * bool(removed) + ["crd-field-required"] * bool(required)
 
 
-def test_a_crd_that_is_gone():
-    assert codes(compared([crd("{}")], [workload()])) == ["crd-removed"]
+def test_a_crd_or_a_claim_that_is_gone():
+    old = [crd("{}"), thing("v1", "PersistentVolumeClaim", "data")]
+    assert codes(compared(old, [workload()])) == ["crd-removed", "value-unrecoverable"]
 
 
 def rule(resources, verbs, more=""):

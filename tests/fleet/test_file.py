@@ -83,6 +83,8 @@ def test_an_unknown_selection_is_refused():
     write_app("a")
     write_fleet(f"[{A}]", "[{name: prod}]")
     assert "did you mean prod?" in fleet("check", "--in", "prd", status=2).stderr
+    write_fleet(f"[{A}]", "[{name: prod, releases: {a: {enabled: false}}}]")
+    assert "not enabled" in fleet("check", "--only", "a", status=2).stderr
     assert "--only b" in fleet("check", "--only", "b", status=2).stderr
 
 

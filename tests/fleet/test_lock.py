@@ -51,6 +51,8 @@ def test_a_range_stays_at_its_locked_version_and_a_new_version_needs_a_new_lock(
         assert "opfit.yaml:13: app 1.1.0 from" in fleet(*RENDER, status=2).stderr
         fleet("lock", "--only", "b")
         assert locked() == {"1.x": "1.0.0", "1.1.0": "1.1.0"}
+        write_fleet([release("a", "1.x"), release("b", "1.1.0")], "[{name: dev}, {name: prod}]")
+        assert "kept app 1.x" in fleet("lock", "--in", "dev").stderr and locked()["1.x"] == "1.0.0"
         fleet("lock")
         assert locked() == {"1.x": "1.1.0", "1.1.0": "1.1.0"}
 

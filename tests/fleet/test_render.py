@@ -1,5 +1,6 @@
 """The tree: what it holds, what is rendered to make it, and what may be removed from it."""
 
+import base64
 import os
 import shutil
 import sys
@@ -20,7 +21,7 @@ from tests.fleet.support import (
 )
 from tests.support.bundles import write_bundle
 from tests.support.cli import EXAMPLE, rendered, run
-from tests.support.objects import TOLERATION, as_yaml, config_map, crd, data, find, write
+from tests.support.objects import TOLERATION, as_yaml, config_map, crd, data, find, workload, write
 
 TWO = "[{name: a, sources: [a.yaml]}, {name: b, sources: [b.yaml]}]"
 RENDER = ("render", "--out", "out")
@@ -208,3 +209,35 @@ def test_patches_go_before_fitting_and_one_that_misses_is_refused():
     patches[0]["target"]["name"] = "renamed"
     write_fleet([release])
     assert "patch 1 of the release db changes nothing" in fleet(*RENDER, status=2).stderr
+
+
+def test_a_change_beside_a_generated_part_gets_through_and_restarts_the_pods():
+    def now():
+        built = kustomize_build("out/default/db")
+        url = base64.b64decode(find(built, "Secret")["data"]["url"]).decode()
+        return url, find(built, "Deployment")["spec"]["template"]["metadata"]["annotations"]["checksum"]
+
+    url = '{{ printf "postgres://app:%s@%s/db" (randAlphaNum 12) .Values.host | b64enc }}'
+    write_chart("db", f"apiVersion: v1\nkind: Secret\nmetadata: {{name: db}}\ndata:\n  url: {url}")
+    deployment = as_yaml(workload(name="db", annotations={"checksum": "SUM"}))
+    Path("db/templates/0.yaml").write_text(deployment.replace("SUM", "{{ randAlphaNum 9 | sha256sum | quote }}"))
+    write_fleet("[{name: db, sources: [db]}]")
+    seen = []
+    for values in ("host: old", "{host: old, unused: 1}", "host: new"):
+        Path("db/values.yaml").write_text(values)
+        fleet(*RENDER, "--write-secrets")
+        seen.append(now())
+    assert seen[0] == seen[1] and seen[2][0] == seen[0][0].replace("@old", "@new") and seen[2][1] != seen[0][1]
+    Path("db/templates/1.yaml").write_text(Path("db/templates/1.yaml").read_text().replace("postgres://app:", "other="))
+    assert "cannot be found any more" in fleet(*RENDER, "--write-secrets", status=1).stderr and now() == seen[2]
+
+
+def test_another_fleets_directory_and_lock_are_left_alone():
+    two_apps()
+    fleet(*RENDER)
+    before = tree()
+    Path("other.yaml").write_text(Path("opfit.yaml").read_text().replace("platform", "other"))
+    write_app("a", "image: example.com/app:2")
+    assert "written by the fleet platform" in fleet(*RENDER, "-f", "other.yaml", status=1).stderr and tree() == before
+    fleet("lock")
+    assert "the lock of the fleet platform" in fleet("lock", "-f", "other.yaml", status=2).stderr

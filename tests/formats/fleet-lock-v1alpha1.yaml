@@ -1,6 +1,8 @@
 # Written by `opfit fleet lock`.
 apiVersion: opfit.dev/v1alpha1
 kind: FleetLock
+metadata:
+  name: platform
 spec:
   sources:
   - source:

@@ -44,9 +44,10 @@ def _markdown(heading: str, lines: list[str]) -> str:
 
 def _sections(comparison: Comparison) -> dict[str, list[str]]:
     findings = sorted(comparison.findings, key=lambda each: (each.severity != "error", each.code != Code.SETTING_LOST))
-    apart = (*_OF_CRDS, Code.FIELD_IMMUTABLE, Code.PRIVILEGE_GAINED)
+    apart = (*_OF_CRDS, Code.VALUE_UNRECOVERABLE, Code.FIELD_IMMUTABLE, Code.PRIVILEGE_GAINED)
     return {
         "CRDs": list(_crd_lines(comparison)),
+        "Data": [each.message for each in findings if each.code == Code.VALUE_UNRECOVERABLE],
         "Fields of CRDs": list(_field_lines(comparison.crds)),
         "Settings and coverage": [_line(each) for each in findings if each.code not in apart],
         "Fields that the server will refuse to change": [_line(e) for e in findings if e.code == Code.FIELD_IMMUTABLE],

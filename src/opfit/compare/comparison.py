@@ -14,7 +14,10 @@ from opfit.objects.hooks import hook_events
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Resource
 from opfit.profile.profile import Profile
-from opfit.results.findings import Finding, as_errors, has_errors
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, as_errors, has_errors, warning
+
+_HOLDS_DATA = ("PersistentVolumeClaim", "PersistentVolume", "Namespace")
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ def compare_fits(old: Fitted, new: Fitted, of_fitting: Sequence[Finding], profil
     crds = [crd_change(before[ref], after.get(ref)) for ref in (*changed, *gone) if is_crd(before[ref])]
     findings = [
         *(finding for change in crds for finding in crd_findings(change)),
+        *(_data_removed(before[ref]) for ref in gone if ref.kind in _HOLDS_DATA),
         *of_fitting,
         *(finding for ref in changed for finding in _immutable(before[ref], after[ref])),
         *privileges_gained(old.sites, new.sites),
@@ -102,6 +106,11 @@ def _immutable(old: Resource, new: Resource) -> list[Finding]:
     if not has_upgrade_rules(new) or hook_events(new):
         return []
     return [immutable_finding(new, path) for path in immutable_changes(old, new)]
+
+
+def _data_removed(resource: Resource) -> Finding:
+    message = f"{resource.ref} is gone, and its data with it if it is pruned"
+    return warning(Code.VALUE_UNRECOVERABLE, resource, message, "`opfit install` keeps it; Flux and Argo CD may not")
 
 
 def _images(fitted: Fitted) -> dict[str, str]:

@@ -86,6 +86,10 @@ def _strings(cursor: Cursor) -> Iterator[Cursor]:
 def _is_own_name(cursor: Cursor, namespace: str) -> bool:
     """Whether it names an object or a container that is merely called the same."""
     key = next(step for step in reversed(cursor.path) if isinstance(step, str)).lower()
+    if key == "resourcenames":
+        resources = Cursor.of(cursor.resource, (*cursor.path[:-2], "resources")).sequence
+        if "namespaces" in resources or "*" in resources:
+            return False
     is_name = key.endswith(("name", "names", "serviceaccount", "categories", "default-container"))
     return is_name and cursor.text.partition(":")[0] == namespace
 

@@ -56,6 +56,8 @@ def _sites(resource: Resource, namespace: str, anywhere: re.Pattern[str]) -> Ite
 def _spans(entry: Entry, namespace: str, anywhere: re.Pattern[str]) -> Iterator[Span]:
     last, path = entry.names[-1] if entry.names else "", entry.leaf.cursor.path
     is_selected = last == "values" and lookup(entry.leaf.cursor.resource.outline, *path[:-2], "key") == _NAME_LABEL
+    if last == "resourceNames":
+        is_selected = lookup(entry.leaf.cursor.resource.outline, *path[:-2], "resources") == ["namespaces"]
     is_named = not {"namespace", "namespaces", "ns"}.isdisjoint(entry.words) or last in (_NAME_LABEL, "matchNames")
     is_listed = " " not in entry.leaf.cursor.text.replace(", ", ",")
     if (entry.text == namespace and (is_named or is_selected) and (not entry.loose or is_listed)) or (

@@ -7,11 +7,12 @@ from pathlib import Path
 from opfit.actions.release import Release
 from opfit.compare.comparison import Comparison, compare_fits
 from opfit.compare.settings import fitting_changes
+from opfit.export.directory import RECORD
 from opfit.fitting.context import Context
 from opfit.fitting.engine import fit
 from opfit.fleet.fleet import EVERYTHING, Fleet, FleetFinding, Selection
 from opfit.fleet.render import render_fleet
-from opfit.fleet.tree import files_beside, stale_releases, written_releases
+from opfit.fleet.tree import files_beside, stale_releases
 from opfit.fleet.workers import run_all
 from opfit.objects.reader import read_resources
 from opfit.objects.resource import Resource
@@ -31,8 +32,8 @@ class FleetComparison:
 def compare_fleet(
     fleet: Fleet, against: str, selection: Selection = EVERYTHING, *, from_dir: str | None = None
 ) -> FleetComparison:
-    if not written_releases(against, fleet.name):
-        raise InputError(f"{against} holds no tree of the fleet {fleet.name}: give what `fleet render --out` wrote")
+    if not any(Path(against).glob(f"*/*/{RECORD}")):
+        raise InputError(f"{against} holds no tree: give what `fleet render --out` wrote")
     rendered = render_fleet(fleet, selection, from_dir=from_dir, write_secrets=True)
     if not rendered.ok:
         return FleetComparison({}, [each for each in rendered.findings if each.finding.severity == "error"])

@@ -109,4 +109,6 @@ class Fleet(Struct, frozen=True, eq=False):
             for cluster in self.clusters
             if cluster.name in (selection.clusters or [cluster.name])
         ]
+        if selection.releases and not any(cluster.members for cluster in clusters):
+            raise InputError(f"--only {selection.releases[0]}: it is not enabled on the chosen clusters")
         return replace(self, clusters=clusters)

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, field
 
 from opfit.codec.emitter import dump
+from opfit.fleet.fleet import Fleet
 from opfit.profile.load import own_documents
 from opfit.profile.validation import validate
 from opfit.settings.kubernetes import Model
@@ -14,6 +15,7 @@ from opfit.sources.charts import is_remote
 from opfit.sources.download import shown_url
 from opfit.sources.load import source_kind
 from opfit.sources.options import Chart, Manifests, Source
+from opfit.system.errors import InputError
 from opfit.system.files import read_file, write_file
 
 Digest = Annotated[str, Meta(pattern="^sha256:[0-9a-f]{64}$", title="a digest: sha256:...")]
@@ -47,6 +49,7 @@ class Lock(Model, frozen=True):
 class _LockDocument(Model, frozen=True):
     api_version: Literal["opfit.dev/v1alpha1"]
     kind: Literal["FleetLock"]
+    metadata: dict[Literal["name"], str]
     spec: Lock
 
 
@@ -58,15 +61,20 @@ def remote_of(source: Source | str) -> Remote | None:
     return None
 
 
-def read_lock(file: str) -> Lock | None:
+def read_lock(fleet: Fleet) -> Lock | None:
+    file = fleet.lock_file
     if not os.path.exists(file):
         return None
     document = own_documents(read_file(file), file, "FleetLock")[0]
     validate(document, _LockDocument)
-    return msgspec.convert(document.value, _LockDocument).spec
+    locked = msgspec.convert(document.value, _LockDocument)
+    if (owner := locked.metadata.get("name")) != fleet.name:
+        message = f"this is the lock of the fleet {owner}, not of {fleet.name}: give each fleet a directory of its own"
+        raise InputError(document.problem(message, ("metadata", "name")))
+    return locked.spec
 
 
-def write_lock(file: str, lock: Lock) -> None:
+def write_lock(fleet: Fleet, lock: Lock) -> None:
     ordered = Lock(sorted(lock.sources, key=lambda pin: pin.source), dict(sorted(lock.images.items())))
-    document = msgspec.to_builtins(_LockDocument("opfit.dev/v1alpha1", "FleetLock", ordered))
-    write_file(file, "# Written by `opfit fleet lock`.\n" + dump(document))
+    document = msgspec.to_builtins(_LockDocument("opfit.dev/v1alpha1", "FleetLock", {"name": fleet.name}, ordered))
+    write_file(fleet.lock_file, "# Written by `opfit fleet lock`.\n" + dump(document))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from opfit.actions.mirror import MirrorOptions, run_mirror
 from opfit.fitting.images.mapping import Route
 from opfit.fleet.fleet import EVERYTHING, Fleet, Selection
-from opfit.fleet.lock import Lock, Pin, read_lock, write_lock
+from opfit.fleet.lock import Lock, Pin, Remote, read_lock, write_lock
 from opfit.fleet.mirror import fits_of
 from opfit.fleet.prepare import rendered_charts
 from opfit.fleet.remotes import fetch_all, obtain_all, remotes_of, with_lock
@@ -24,6 +24,8 @@ class Locked:
     lock: Lock
     # The pins that are new, or whose content has changed.
     changed: list[Pin]
+    # The selected sources that were not renewed, because other releases have them too.
+    shared: list[Remote]
     # With an error among these, the lock file is as it was.
     findings: list[Finding] = field(default_factory=list)
 
@@ -31,10 +33,12 @@ class Locked:
 def lock_fleet(
     fleet: Fleet, selection: Selection = EVERYTHING, *, images: bool = False, insecure: bool = False
 ) -> Locked:
-    """What is not selected keeps its pins. So do the images, unless they are asked for."""
-    former = read_lock(fleet.lock_file) or Lock()
+    """A pin that anything outside the selection may use stays as it is. So do the images, unless asked for."""
+    former = read_lock(fleet) or Lock()
     known = {pin.source: pin for pin in former.sources}
-    renewed, remotes = remotes_of(fleet.selected(selection).members), remotes_of(fleet.members)
+    chosen, remotes = remotes_of(fleet.selected(selection).members), remotes_of(fleet.members)
+    shared = remotes_of(each for each in fleet.members if not selection.covers(each.cluster, each.name))
+    renewed = chosen.keys() - shared.keys()
     kept = [known[remote] for remote in remotes if remote in known and remote not in renewed]
     fetched = fetch_all(remote for remote in remotes if remote not in known or remote in renewed)
     lock, findings = Lock([*kept, *fetched], former.images), list[Finding]()
@@ -44,11 +48,16 @@ def lock_fleet(
         plan = plan_transfers(fits_of(ready.selected(selection)))
         findings = [each for each in plan.findings if each.code != Code.IMAGE_UNPINNED]
         if has_errors(findings):
-            return Locked(former, [], findings)
-        others = former.images if selection.clusters or selection.releases else {}
-        lock = Lock(lock.sources, others | _digests(plan.transfers, insecure))
-    write_lock(fleet.lock_file, lock)
-    return Locked(lock, [pin for pin in fetched if pin != known.get(pin.source)], findings)
+            return Locked(former, [], [], findings)
+        digests = _digests(plan.transfers, insecure)
+        lock = Lock(lock.sources, digests | former.images if selection.clusters or selection.releases else digests)
+    write_lock(fleet, lock)
+    return Locked(
+        lock,
+        [pin for pin in fetched if pin != known.get(pin.source)],
+        [pin.source for pin in kept if pin.source in chosen],
+        findings,
+    )
 
 
 def _digests(transfers: list[Transfer], insecure: bool) -> dict[str, str]:

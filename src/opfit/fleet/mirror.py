@@ -23,7 +23,7 @@ def mirror_fleet(
 
 def fits_to_mirror(fleet: Fleet, options: MirrorOptions, selection: Selection) -> list[Fitted]:
     """With `from_dir`, the sources that it carries go into the cache, where every later command finds them."""
-    if options.to_dir and remotes_of(fleet.members) and read_lock(fleet.lock_file) is None:
+    if options.to_dir and remotes_of(fleet.members) and read_lock(fleet) is None:
         raise InputError("--to-dir carries the locked sources, and there is no lock\nfix: opfit fleet lock")
     return fits_of(prepared(fleet, selection, options.from_dir).selected(selection))
 
@@ -38,6 +38,6 @@ def fits_of(fleet: Fleet) -> list[Fitted]:
 
 def carry_sources(fleet: Fleet, options: MirrorOptions, selection: Selection) -> None:
     """All those of the selected clusters, since one release's CRDs decide how another renders."""
-    if options.to_dir and not options.dry_run and (lock := read_lock(fleet.lock_file)):
+    if options.to_dir and not options.dry_run and (lock := read_lock(fleet)):
         remotes = remotes_of(fleet.selected(Selection(selection.clusters)).members)
         carry((pin for pin in lock.sources if pin.source in remotes), options.to_dir)

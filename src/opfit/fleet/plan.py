@@ -86,7 +86,9 @@ def _connect(cluster: Cluster, kubeconfig: str | None) -> Client:
     try:
         return connect(kubeconfig, cluster.context)
     except OpfitError as error:
-        raise InputError(f"{where}: {error}") from None
+        raise InputError(
+            f"{where}: {str(error).splitlines()[0]}\nfix: correct its context, or the kubeconfig"
+        ) from None
 
 
 def _orphans(fleet: Fleet, cluster: Cluster, client: Client) -> list[ReleaseRef]:
@@ -110,7 +112,12 @@ def _refuse_other_cluster(fleet: Fleet, cluster: Cluster, stored: list[Stored]) 
 
 def _orphaned(cluster: Cluster, release: ReleaseRef) -> Finding:
     message = f"the release {release} is installed on {cluster.name}, and is no longer in the fleet there"
-    return cluster.place.finding("warning", Code.RELEASE_ORPHANED, message, "--prune uninstalls it, and keeps its data")
+    return cluster.place.finding(
+        "warning",
+        Code.RELEASE_ORPHANED,
+        message,
+        "--prune uninstalls it, and keeps its data; if it was renamed, run `opfit uninstall` first",
+    )
 
 
 def _plan_releases(cluster: Cluster, client: Client, options: InstallOptions) -> dict[Member, PlannedInstall]:

@@ -33,7 +33,7 @@ def fetch_all(remotes: Iterable[Remote]) -> list[Pin]:
 
 def resolved(fleet: Fleet, from_dir: str | None = None) -> Fleet:
     """The fleet with its lock applied. `from_dir` is a directory that `carry` wrote."""
-    lock, remotes = read_lock(fleet.lock_file), remotes_of(fleet.members)
+    lock, remotes = read_lock(fleet), remotes_of(fleet.members)
     if lock is None:
         return with_lock(fleet, Lock(fetch_all(remotes)))
     pins = {pin.source: pin for pin in lock.sources}

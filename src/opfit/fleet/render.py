@@ -7,14 +7,13 @@ from msgspec.structs import replace
 
 from opfit.actions.release import Release
 from opfit.actions.render import Loaded, load_release
-from opfit.data.patch import differences
-from opfit.data.paths import Path
 from opfit.export.directory import record_of
 from opfit.export.kustomize import directory_files
 from opfit.fleet.cache import digest_of, forget_unused, recall, remember, touch
 from opfit.fleet.charts import CachingRenderer
 from opfit.fleet.fingerprints import program_fingerprint, source_fingerprint
 from opfit.fleet.fleet import EVERYTHING, Fleet, FleetFinding, Member, Selection
+from opfit.fleet.generated import GeneratedField, generated_fields
 from opfit.fleet.prepare import prepared
 from opfit.fleet.together import Summary, fleet_findings, summary_of
 from opfit.fleet.workers import run_all
@@ -25,9 +24,6 @@ from opfit.results.codes import Code
 from opfit.results.findings import Finding, has_errors, listing, warning
 from opfit.system.errors import OperationError
 
-# The paths of the values that a chart generates, by the file of their object.
-Generated = dict[str, list[Path]]
-
 
 class RenderedRelease(Struct, frozen=True):
     """The files are large, so they stay in the cache until they have to be written."""
@@ -35,7 +31,8 @@ class RenderedRelease(Struct, frozen=True):
     summary: Summary
     # The name and digest of each file.
     record: bytes
-    generated: Generated
+    # By the file of their object.
+    generated: dict[str, list[GeneratedField]]
     generated_secrets: list[str]
 
     def files(self) -> dict[str, str]:
@@ -103,7 +100,7 @@ def _key(release: Release) -> str:
 
 
 def _render_variants(releases: list[Release], keys: list[str]) -> list[RenderedRelease]:
-    loaded: dict[str, tuple[Loaded, Mapping[ObjectRef, list[Path]]]] = {}
+    loaded: dict[str, tuple[Loaded, Mapping[ObjectRef, list[GeneratedField]]]] = {}
     results = []
     for release, key in zip(releases, keys, strict=True):
         inputs = digest_of(release.sources, release.patches)
@@ -115,15 +112,15 @@ def _render_variants(releases: list[Release], keys: list[str]) -> list[RenderedR
     return results
 
 
-def _load(release: Release) -> tuple[Loaded, dict[ObjectRef, list[Path]]]:
-    """With the paths of the generated values. No profile has a part in this, so that clusters can share it."""
+def _load(release: Release) -> tuple[Loaded, dict[ObjectRef, list[GeneratedField]]]:
+    """With the generated fields. No profile has a part in this, so that clusters can share it."""
     renderer = CachingRenderer()
     loaded = load_release(replace(release, profile=Profile()), renderer=renderer)
     pairs = renderer.unstable(release.namespace)
-    return loaded, {one.ref: [path for path, _, _ in differences(one.body, other.body)] for one, other in pairs}
+    return loaded, {one.ref: list(generated_fields(one, other)) for one, other in pairs}
 
 
-def _render(release: Release, loaded: Loaded, unstable: Mapping[ObjectRef, list[Path]]) -> RenderedRelease:
+def _render(release: Release, loaded: Loaded, unstable: Mapping[ObjectRef, list[GeneratedField]]) -> RenderedRelease:
     fitted = release.fit(loaded.resources)
     files, names = directory_files(fitted.resources)
     pairs = zip(fitted.originals, fitted.resources, strict=True)
@@ -134,7 +131,7 @@ def _render(release: Release, loaded: Loaded, unstable: Mapping[ObjectRef, list[
     record = record_of(files)
     remember(digest_of("files", record), files)
     secrets = [each.label for each in generated if (each.group, each.kind) == ("", "Secret")]
-    return RenderedRelease(summary, record, {names[each]: paths for each, paths in generated.items()}, secrets)
+    return RenderedRelease(summary, record, {names[each]: fields for each, fields in generated.items()}, secrets)
 
 
 def _generated_once(resource: Resource) -> Finding:

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from opfit.codec.emitter import dump
-from opfit.codec.loader import YamlError, load
-from opfit.data.paths import assign, lookup
 from opfit.export.directory import RECORD, actual_record, record_of, refuse_foreign, write_files
 from opfit.fleet.fleet import Member
+from opfit.fleet.generated import with_earlier_values
 from opfit.fleet.render import RenderedFleet, RenderedRelease
 from opfit.system.errors import OperationError
 from opfit.system.files import write_file
 
 _STAGING = ".opfit-staging"
+_INDEX = ".opfit-fleet-"
 _KEY = re.compile(r"^[a-z0-9][\w.-]*/[a-z0-9][\w-]*$", re.MULTILINE)
 
 
@@ -49,6 +48,7 @@ def write_tree(rendered: RenderedFleet, directory: str) -> dict[str, str]:
     try:
         _recover(root)
         changes = stale_releases(rendered, directory)
+        _refuse_other_fleets(directory, rendered.fleet.name, {*changes, *members})
         for key in changes:
             refuse_foreign(root / key, str(root / key))
         written = {*written_releases(directory, rendered.fleet.name), *members}
@@ -67,17 +67,18 @@ def write_tree(rendered: RenderedFleet, directory: str) -> dict[str, str]:
 
 
 def files_beside(release: RenderedRelease, target: Path) -> dict[str, str]:
-    """A value that the chart generates stays as it is in the tree, from where a cluster may have it already."""
-    files = release.files()
-    for name, paths in release.generated.items():
-        body, earlier = load(files[name]), None
-        with suppress(OSError, YamlError):
-            earlier = load((target / name).read_text(encoding="utf-8", errors="replace"))
-        for path in paths:
-            if None not in (lookup(earlier, *path), lookup(body, *path)):
-                body = assign(body, path, lookup(earlier, *path))
-        files[name] = dump(body)
-    return files
+    """The release's files, with the generated values that `target` has."""
+    return with_earlier_values(release.files(), release.generated, target) if release.generated else release.files()
+
+
+def _refuse_other_fleets(directory: str, fleet_name: str, keys: set[str]) -> None:
+    for index in Path(directory).glob(f"{_INDEX}*"):
+        other = index.name.removeprefix(_INDEX)
+        if other != fleet_name and (taken := keys.intersection(written_releases(directory, other))):
+            raise OperationError(
+                f"{min(taken)} in {directory} was written by the fleet {other}\n"
+                f"fix: choose another --out; if this fleet was renamed, rename {index.name} too"
+            )
 
 
 def _stage(root: Path, releases: dict[Member, RenderedRelease]) -> None:
@@ -120,7 +121,7 @@ def _uninterrupted() -> Iterator[None]:
 
 
 def _index(directory: str, fleet_name: str) -> Path:
-    return Path(directory, f".opfit-fleet-{fleet_name}")
+    return Path(directory, _INDEX + fleet_name)
 
 
 def _write_index(directory: str, fleet_name: str, keys: set[str]) -> None:

@@ -15,6 +15,8 @@ def command(fleet: Fleet, selection: Selection, images: bool, insecure: bool) ->
     locked = lock_fleet(fleet, selection, images=images, insecure=insecure)
     report(locked.findings)
     for pin in locked.changed:
-        say(f"locked {pin.source}: {pin.version} {pin.digest}".replace(":  ", ": "))
+        say(f"locked {pin.source}: " + f"{pin.version} {pin.digest}".strip())
+    for remote in locked.shared:
+        say(f"kept {remote}: a release that is not selected has it too")
     lock = locked.lock
     say(f"{fleet.lock_file} pins {counted(len(lock.sources), 'source')} and {counted(len(lock.images), 'image')}")

@@ -27,6 +27,6 @@ def command(
     for key, change in changes.items():
         say(f"{key} would be {change}" if check else f"{change:8} {key}")
     if check and changes:
-        say(f"error: {out} is out of date\n  fix: run this again without --check")
+        say(f"error: {out} is out of date\n  fix: undo any edit in it, and run this again without --check")
         sys.exit(1)
     say(f"{out} is up to date, with {counted(len(rendered.releases), 'release')}")
