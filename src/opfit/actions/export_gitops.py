@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from opfit.actions.release import Release
 from opfit.data.paths import lookup
 from opfit.export.gitops import argocd, flux, post_renderers
-from opfit.export.gitops.files import Files, problem, values_in
+from opfit.export.gitops.files import KUSTOMIZE_GROUP, Files, problem, values_in
 from opfit.export.gitops.files import field as field_of
+from opfit.export.gitops.overlays import unread_patches, without_patch_files
 from opfit.export.gitops.record import with_derived_values, without_derived_values
 from opfit.export.gitops.usage import ChartUse, GivenValues
 from opfit.export.values.derive import Derived, derive
@@ -68,11 +69,11 @@ class ExportedFiles:
 
 def export_flux(locations: Sequence[str], options: GitOpsOptions) -> ExportedFiles:
     files = Files(locations, options.namespace)
-    releases = _found(files, flux.GROUP, "HelmRelease")
+    releases = _found(locations, files, flux.GROUP, "HelmRelease")
     for release in releases:
         release.body = without_derived_values(release)
         release.body = post_renderers.without_patches(release)
-    findings: list[Finding] = []
+    findings = list(unread_patches(releases, files))
     for use in _with_charts([flux.chart_use(release, files) for release in releases], options):
         release = use.resource
         derived, given = _derive(use, files, options, flux.read_values, post_renderers.own_post_render(release))
@@ -84,7 +85,7 @@ def export_flux(locations: Sequence[str], options: GitOpsOptions) -> ExportedFil
 
 def export_argocd(locations: Sequence[str], options: GitOpsOptions) -> ExportedFiles:
     files = Files(locations)
-    applications = _found(files, argocd.GROUP, "Application")
+    applications = _found(locations, files, argocd.GROUP, "Application")
     for application in applications:
         application.body = without_derived_values(application)
     uses = [argocd.chart_use(each, path) for each in applications for path in argocd.source_paths(each)]
@@ -102,6 +103,7 @@ def export_argocd(locations: Sequence[str], options: GitOpsOptions) -> ExportedF
         )
         for each in (*others, *map(Cursor.of, files.of_kind(argocd.GROUP, "ApplicationSet")))
     ]
+    findings += unread_patches(applications, files)
     for use in _with_charts(charts, options):
         derived, given = _derive(use, files, options, argocd.read_values)
         if derived.values:
@@ -112,10 +114,10 @@ def export_argocd(locations: Sequence[str], options: GitOpsOptions) -> ExportedF
     return _exported(files, applications, options.profile.without_accepted(findings))
 
 
-def _found(files: Files, group: str, kind: str) -> list[Resource]:
-    if found := files.of_kind(group, kind):
+def _found(locations: Sequence[str], files: Files, group: str, kind: str) -> list[Resource]:
+    if found := without_patch_files(files.of_kind(group, kind), files):
         return found
-    raise InputError(f"{listing(file.name for file in files.all)}: there is no {kind} here")
+    raise InputError(f"{listing(locations)}: there is no {kind} here")
 
 
 def _with_charts(uses: list[ChartUse], options: GitOpsOptions) -> list[ChartUse]:
@@ -190,7 +192,7 @@ def _exported(files: Files, releases: list[Resource], findings: list[Finding]) -
     exported = []
     for file in files.all:
         has_releases = any(each in releases for each in file.resources)
-        is_input = any(each.kind == "Secret" or each.group == "kustomize.config.k8s.io" for each in file.resources)
+        is_input = any(each.kind == "Secret" or each.group == KUSTOMIZE_GROUP for each in file.resources)
         if has_releases or (file.resources and not is_input):
             exported.append(ExportedFile(file.name, file.edited_text(), has_releases))
     return ExportedFiles(exported, findings)

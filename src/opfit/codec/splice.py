@@ -13,6 +13,7 @@ from opfit.codec.marks import entries
 from opfit.data.paths import child
 
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
+_COMMENT = re.compile(r"[ \t]*(?<!\S)#[^\r\n]*")
 _ALIAS_VALUE = re.compile(r"\s*:\s*\*\S+")
 
 
@@ -151,17 +152,40 @@ def _append(text: str, node: Any, added: Any, column: int) -> _Edit:
 
 
 def _rewrite(text: str, start: int, end: int, block: str) -> _Edit:
-    """A comment after the old value stays on the first line."""
+    """The old entry's first comment stays on the first line, and its others follow the new entry."""
+    end = _line_end(text, end)
+    comments = _comments(text, start, end) or [""]
     first, newline, rest = block.partition("\n")
-    return _Edit(start, _line_end(text, end), first + text[end : _line_end(text, end)] + newline + rest)
+    return _Edit(start, end, first + comments[0] + newline + rest + _on_own_lines(text, start, comments[1:]))
 
 
 def _removal(text: str, start: int, end: int) -> list[_Edit] | None:
-    """Removes whole lines. None if something else stands before the entry on its first one."""
+    """Removes whole lines, but not their comments. None if something else stands before the entry on its first one."""
     line_break = text.rfind("\n", 0, start)
     if line_break < 0 or text[line_break:start].strip():
         return None
-    return [_Edit(len(text[:line_break].removesuffix("\r")), _line_end(text, end), "")]
+    end = _line_end(text, end)
+    comments = _on_own_lines(text, start, _comments(text, start, end))
+    return [_Edit(len(text[:line_break].removesuffix("\r")), end, comments)]
+
+
+def _comments(text: str, start: int, end: int) -> list[str]:
+    """Each with the spaces before it. A `#` inside a scalar starts none."""
+    if "#" not in text[start:end]:
+        return []
+    found = []
+    for token in yaml.scan(text, yaml.CBaseLoader):
+        if token.start_mark.index >= end:
+            break
+        if isinstance(token, yaml.ScalarToken) and token.start_mark.index >= start:
+            found += _COMMENT.findall(text, start, token.start_mark.index)
+            start = token.end_mark.index
+    return [each if each[0] in " \t" else f" {each}" for each in found + _COMMENT.findall(text, start, end)]
+
+
+def _on_own_lines(text: str, start: int, comments: list[str]) -> str:
+    indent = " " * (start - text.rfind("\n", 0, start) - 1)
+    return "".join(f"\n{indent}{comment.lstrip()}" for comment in comments)
 
 
 def _line_end(text: str, position: int) -> int:

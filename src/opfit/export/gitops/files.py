@@ -17,6 +17,7 @@ from opfit.sources.load import manifest_files
 from opfit.system.errors import InputError
 from opfit.system.files import read_file, read_stream
 
+KUSTOMIZE_GROUP = "kustomize.config.k8s.io"
 _NOUNS: dict[type, str] = {dict: "a mapping", list: "a list", str: "a string"}
 
 
@@ -44,7 +45,7 @@ class File(Struct, eq=False):
 
 class Files:
     def __init__(self, locations: Sequence[str], namespace: str = "") -> None:
-        names = [name for each in locations for name in (manifest_files(each) if os.path.isdir(each) else [each])]
+        names = [name for each in locations for name in (_files_under(each) if os.path.isdir(each) else [each])]
         self.all = [_read(name, namespace) for name in {os.path.realpath(name): name for name in names}.values()]
 
     def of_kind(self, group: str, kind: str) -> list[Resource]:
@@ -54,7 +55,10 @@ class Files:
         """An object without a namespace gets one from a kustomization, so it may be in any."""
         named = [each for each in self.of_kind(group, kind) if each.name == name]
         exact = [each for each in named if each.namespace == namespace]
-        return next(iter(exact or [each for each in named if not each.namespace or not namespace]), None)
+        found = exact or [each for each in named if not each.namespace or not namespace]
+        if other := next((each for each in found if each.body != found[0].body), None):
+            raise given_twice(other, (), file_of(found[0]))
+        return found[0] if found else None
 
     def values_file(self, names: Sequence[str], chart_directory: str) -> str | None:
         """The text of the file that has one of these relative paths: in the chart, or else among the given ones."""
@@ -92,6 +96,24 @@ def problem(resource: Resource, path: Path, message: str) -> InputError:
     return InputError(f"{file}:{line}: {resource.label}: {message}")
 
 
+def file_of(resource: Resource) -> str:
+    return resource.locate()[0] or ""
+
+
+def given_twice(resource: Resource, path: Path, first_file: str) -> InputError:
+    message = f"{first_file} has another of the same name, so opfit cannot tell which one counts"
+    return problem(resource, path, f"{message}: give the files of one cluster at a time")
+
+
+def _files_under(directory: str) -> Iterator[str]:
+    """At any depth, as Flux reads a directory. A chart's templates are no YAML, so charts are left out."""
+    yield from manifest_files(directory)
+    for entry in sorted(os.scandir(directory), key=lambda entry: entry.name):
+        is_chart = os.path.exists(os.path.join(entry.path, "Chart.yaml"))
+        if entry.is_dir(follow_symlinks=False) and not entry.name.startswith(".") and not is_chart:
+            yield from _files_under(entry.path)
+
+
 def _read(name: str, namespace: str) -> File:
     shown = "<stdin>" if name == "-" else name
     text = read_stream(sys.stdin.buffer, shown) if name == "-" else read_file(name)
@@ -111,6 +133,8 @@ def _objects(document: Document, path: Path, namespace: str) -> Iterator[Resourc
 def _text_of(document: Document, value: Any) -> str:
     if value == document.value:
         return document.text
+    if lookup(document.value, "sops", "mac"):
+        raise InputError(document.problem("an edit would break this file's SOPS checksum: give a decrypted copy"))
     if document.is_json:
         return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
     if not document.text.endswith("\n"):

@@ -4,10 +4,11 @@ import base64
 import binascii
 import hashlib
 import os
+import re
 from typing import Any
 
 from opfit.data.paths import Path, lookup
-from opfit.export.gitops.files import Files, field, problem, values_in
+from opfit.export.gitops.files import KUSTOMIZE_GROUP, Files, field, given_twice, problem, values_in
 from opfit.export.gitops.usage import ChartUse, GivenValues
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
@@ -17,6 +18,7 @@ from opfit.system.files import read_file
 GROUP = "helm.toolkit.fluxcd.io"
 _SOURCE_GROUP = "source.toolkit.fluxcd.io"
 _LONGEST_NAME = 53
+_SOPS_KEY = re.compile(r'^sops:|"sops":', re.MULTILINE)
 
 
 def chart_use(release: Resource, files: Files) -> ChartUse:
@@ -63,7 +65,7 @@ def _chart(release: Resource, files: Files) -> tuple[str, Chart]:
     holder, spec = _chart_spec(release, files)
     name, version = (field(holder, (*spec, each), str) for each in ("chart", "version"))
     if not name and not reference:
-        raise problem(release, ("spec",), "it names no chart")
+        raise problem(release, ("spec",), "it names no chart: if it is a patch, give its kustomization.yaml too")
     source = _referred(holder, field(holder, (*spec, "sourceRef"), dict), files)
     if not source or source.kind != "HelmRepository":
         return os.path.basename(name.rstrip("/")), Chart("", version=version)
@@ -122,12 +124,17 @@ def _data(source: Resource, key: str) -> str | None:
 def _generated(files: Files, kind: str, name: str, key: str) -> str | None:
     """From the files that a given kustomization makes into a ConfigMap or a Secret."""
     generators = "secretGenerator" if kind == "Secret" else "configMapGenerator"
+    texts: dict[str, str] = {}
     for file in files.all:
-        for kustomization in (each for each in file.resources if each.group == "kustomize.config.k8s.io"):
-            for index, generator in enumerate(field(kustomization, (generators,), list)):
+        for kustomization in (each for each in file.resources if each.group == KUSTOMIZE_GROUP):
+            for index in range(len(field(kustomization, (generators,), list))):
+                if field(kustomization, (generators, index, "name"), str) != name:
+                    continue
                 for entry in field(kustomization, (generators, index, "files"), list):
                     own_key, _, path = str(entry).rpartition("=")
-                    if generator.get("name") == name and (own_key or os.path.basename(path)) == key:
-                        text = read_file(os.path.join(os.path.dirname(file.name), path))
-                        return None if "sops" in values_in(text, path) else text
-    return None
+                    if (own_key or os.path.basename(path)) == key:
+                        texts.setdefault(read_file(os.path.join(os.path.dirname(file.name), path)), file.name)
+                if len(texts) > 1:
+                    raise given_twice(kustomization, (generators, index), next(iter(texts.values())))
+    # The text may be a single value for a `targetPath`, and so need not be YAML.
+    return next((text for text in texts if not _SOPS_KEY.search(text)), None)

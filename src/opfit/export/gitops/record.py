@@ -1,7 +1,7 @@
 """What opfit has written into an object's values, kept in an annotation, so that the next run can take it out again.
 
 Each line is one key, as JSON: its `path` under `spec`, a `digest` of what was written, what `was` there if anything,
-and for a list its changed `items` as pairs of old and new.
+and for a list its changed `items` as pairs of old and new. `empty` is the path of an empty mapping that it filled.
 """
 
 import hashlib
@@ -24,6 +24,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
     digest: str
     was: Any = msgspec.UNSET
     items: list[tuple[Any, Any]] = []
+    empty: list[str | int] = []
 
 
 def without_derived_values(resource: Resource) -> Body:
@@ -37,13 +38,18 @@ def without_derived_values(resource: Resource) -> Body:
         raise problem(
             resource, ANNOTATION, f"{ANNOTATION[-1]} is damaged: restore it, or remove it and the values that it lists"
         ) from None
+    emptied: list[Path] = []
     for entry in entries:
         path = _where_now(body, ("spec", *entry.path), entry)
         value = present(body, path)
         if value is not ABSENT and _digest(value) == entry.digest:
             body = removed(body, path) if entry.was is msgspec.UNSET else assign(body, path, entry.was)
+            if entry.empty:
+                emptied.append(path[: len(path) - len(entry.path) + len(entry.empty)])
         elif isinstance(value, list):
             body = assign(body, path, list(_without_items(value, entry.items)))
+    for path in emptied:
+        body = assign(body, path, lookup(body, *path) or {})
     return removed(body, ANNOTATION) if entries else body
 
 
@@ -53,6 +59,8 @@ def with_derived_values(body: Body, path: Path, values: dict[str, Any], upstream
     for key, new in _writes(lookup(body, *path) or {}, values, ()):
         was = present(body, (*path, *key))
         entry = Entry([*path[1:], *key], _digest(new), msgspec.UNSET if was is ABSENT else was)
+        holders = (entry.path[:length] for length in range(1, len(entry.path)))
+        entry.empty = next((each for each in holders if lookup(body, "spec", *each) == {}), [])
         if isinstance(new, list):
             before = lookup(upstream, *key) if isinstance(lookup(upstream, *key), list) else []
             gone, come = [each for each in before if each not in new], [each for each in new if each not in before]
