@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from opfit.export.helm.chart import chart_files
 from opfit.fitting.engine import fit
 from tests.export.support import assert_same, export_chart, export_overlay, helm_template, kustomize_build
+from tests.recipes.fixtures import FIXTURES
 from tests.support.objects import TOLERATE, as_yaml, config_map, custom, profile, resources, thing, workload
 
 VALUES = {"global": {"hub": "quay.io/mesh", "tag": "2.1"}, "steer": {"image": "steer"}}
@@ -47,3 +49,12 @@ def test_a_shorter_name_is_spread_over_the_fields_as_render_does_it(tmp_path):
     export_chart(tmp_path, resources(BODIES), profile())
     moved = helm_template(tmp_path, "--set", "images.c.repository=o.test/x/y")
     assert_same(moved, rendered("--image", "quay.io/a/b/c=o.test/x/y"))
+
+
+def test_images_that_no_value_reaches_are_reported():
+    scripted = workload("{image: 'quay.io/jetstack/cert-manager-controller:v1.21.1', command: [sh, -c, controller]}")
+    in_a_file = FIXTURES["envoy-gateway"].bodies
+    for bodies, image in (([scripted], "cert-manager-acmesolver:v1.21.1"), (in_a_file, "envoyproxy/"), (BODIES, "")):
+        _, findings = chart_files(fit(resources(bodies), profile(), complete=True), "c", "1.0.0", crds_apart=False)
+        messages = [each.message for each in findings if each.code == "values-cannot-carry"]
+        assert [image in message for message in messages] == ([True] if image else [])

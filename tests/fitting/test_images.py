@@ -158,3 +158,17 @@ def test_extra_images_are_pulls_without_a_site():
         ("m.test/example.com/app:1", False),
         ("m.test/quay.io/a/helper:1", True),
     ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "has_tag"),
+    [
+        ("{version: '1.2', upgrade: {image: acme/upgrade}}", False),
+        ("{upgrade: {image: acme/upgrade}, tag: '1.2'}", False),
+        ("{dbVersion: '1.2', upgrade: {image: acme/upgrade}}", True),
+        ("{version: '1.2', init: {image: busybox}}", True),
+        ("{version: '1.2', init: {image: docker.io/library/busybox}}", True),
+    ],
+)
+def test_a_name_without_a_tag_under_a_version_is_not_taken_for_latest(spec, has_tag):
+    assert [pull.has_tag for pull in fitted([custom(spec)], None, "--mirror", "m.test").images.pulls] == [has_tag]

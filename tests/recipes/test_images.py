@@ -6,7 +6,7 @@ import pytest
 
 from opfit.codec.loader import load
 from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, operator, resource
-from tests.support.objects import changed, codes, config_map, find, fitted, pod_of
+from tests.support.objects import changed, codes, config_map, find, fitted, pod_of, workload
 
 MIRROR = ("--mirror", "m.test")
 DIGEST = "sha256:" + "a" * 64
@@ -231,3 +231,54 @@ def test_a_field_that_takes_a_tag_or_an_image(given, image, turns_gzip_off):
     bodies = [FIXTURES["grafana"].bodies[0], resource("grafana.integreatly.org", "Grafana", given)]
     spec = find(fitted(bodies, None, *MIRROR), "Grafana")["spec"]
     assert (spec["version"], "config" in spec) == (f"m.test/{image}", turns_gzip_off)
+
+
+def test_a_lock_says_that_images_under_a_resources_registry_take_no_digest():
+    digests = dict.fromkeys(listed(fitted(FIXTURES["calico"].bodies, None, *MIRROR)), DIGEST)
+    result = fitted(FIXTURES["calico"].bodies, {"images": {"digests": digests}}, *MIRROR)
+    assert codes(result) == ["image-unpinned"] * (len(digests) - 1)
+    assert "quay.io/calico/node:v3.32.1 together itself" in result.findings[0].message
+
+
+@pytest.mark.parametrize("suffix", [":v9", f"@{DIGEST}"])
+def test_a_version_that_cannot_reach_an_image_under_a_registry_is_reported(suffix):
+    result = fitted(FIXTURES["calico"].bodies, None, "--image", f"quay.io/calico/node=quay.io/calico/node{suffix}")
+    assert codes(result) == ["image-unreachable"]
+
+
+def annotated(key, value):
+    body = workload(name="meshed")
+    body["spec"]["template"]["metadata"]["annotations"] = {key: value}
+    return body
+
+
+@pytest.mark.parametrize(
+    "asking",
+    [
+        annotated("sidecar.istio.io/proxyImageType", "distroless"),
+        annotated("proxy.istio.io/config", "image:\n  imageType: distroless\n"),
+        resource("networking.istio.io", "ProxyConfig", "{image: {imageType: distroless}}"),
+        config_map({"mesh": "defaultConfig: {image: {imageType: distroless}}"}, "istio"),
+    ],
+)
+def test_a_variant_that_another_object_asks_for_is_reported_unless_it_is_listed(asking):
+    istiod, injector, *_ = FIXTURES["istio"].bodies
+    result = fitted([istiod, injector, asking], None, *MIRROR)
+    assert codes(result) == ["image-unreachable"]
+    assert "the variant distroless" in result.findings[0].message
+    values = ISTIO_VALUES.replace('"variant": ""', '"variant": "distroless"')
+    assert (
+        codes(fitted([istiod, config_map({"values": values}, "istio-sidecar-injector"), asking], None, *MIRROR)) == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "found"),
+    [
+        ("sidecar.istio.io/proxyImage", "docker.io/istio/proxyv2:1.29.0", ["image-doubtful"]),
+        ("proxy.istio.io/config", "concurrency: 2", []),
+        ("proxy.istio.io/config", "{not yaml", []),
+    ],
+)
+def test_other_annotations_of_a_meshed_pod(key, value, found):
+    assert codes(fitted([*FIXTURES["istio"].bodies, annotated(key, value)], None, *MIRROR)) == found

@@ -40,6 +40,12 @@ spec:
             affinity: global.waypoint.affinity
             topologySpreadConstraints: global.waypoint.topologySpreadConstraints
             resources: global.waypoint.resources
+  # Each of these picks a variant of the proxy's image, such as distroless.
+  tagSuffixes:
+    - {podAnnotation: sidecar.istio.io/proxyImageType}
+    - {podAnnotation: proxy.istio.io/config, inner: image.imageType}
+    - {group: networking.istio.io, kind: ProxyConfig, path: spec.image.imageType}
+    - {kind: ConfigMap, path: data.mesh, inner: defaultConfig.image.imageType}
   resources:
     # Other products implement this kind too, so only Istio's own classes count.
     - match: {group: gateway.networking.k8s.io, kind: Gateway}

@@ -6,7 +6,7 @@ from msgspec import Meta, field
 
 from opfit.recipes.resources import ConfigFile, CustomResource, check_prefix
 from opfit.recipes.rules import PortRules
-from opfit.recipes.syntax import Range, Tags, Text, check_image
+from opfit.recipes.syntax import FieldPath, Range, Tags, Text, check_image
 from opfit.settings.kubernetes import EnvName, Model, NamespaceName, PortNumber
 
 ArgName = Annotated[str, Meta(pattern=r"^--?[\w.-]+$", title="an arg's name, such as --sidecar-image")]
@@ -108,6 +108,20 @@ class Container(Model, frozen=True):
     ports: list[ContainerPort] = field(default_factory=list)
 
 
+class TagSuffix(Model, frozen=True, kw_only=True):
+    """A place outside the operator's own resources where a suffix is chosen for the tag of one of its images."""
+
+    pod_annotation: Annotated[str, Meta(description="An annotation of any workload's pods.")] = ""
+    group: str = ""
+    kind: str = ""
+    path: Annotated[FieldPath | None, Meta(description="The field, in any object of that kind.")] = None
+    inner: Annotated[FieldPath | None, Meta(description="Where that value is YAML or JSON: the field in it.")] = None
+
+    def __post_init__(self) -> None:
+        if bool(self.pod_annotation) == bool(self.kind) or bool(self.kind) != bool(self.path):
+            raise ValueError("give a podAnnotation, or a kind and a path")
+
+
 class RecipeSpec(Model, frozen=True):
     versions: Annotated[list[Range], Meta(min_length=1, description="The versions that it was read from.")]
     source: Annotated[str, Meta(description="The repository and revisions that were read.")] = ""
@@ -118,6 +132,7 @@ class RecipeSpec(Model, frozen=True):
     containers: list[Container] = field(default_factory=list)
     resources: list[CustomResource] = field(default_factory=list)
     config_maps: list[ConfigFile] = field(default_factory=list)
+    tag_suffixes: list[TagSuffix] = field(default_factory=list)
     port_rules: list[PortRules] = field(default_factory=list)
 
     def __post_init__(self) -> None:

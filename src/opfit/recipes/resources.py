@@ -24,12 +24,13 @@ if TYPE_CHECKING:
     Setting = str
 else:
     Setting = Literal[OPERAND_FIELDS]
-Spelling = Literal["native", "yaml", "names", "name", "taints", "joinedTaints", "joinedPairs"]
+Spelling = Literal["native", "yaml", "names", "name", "taints", "joinedTaints", "joinedPairs", "toleration"]
 _ONLY_FOR = {
     "names": "imagePullSecrets",
     "name": "imagePullSecrets",
     "taints": "tolerations",
     "joinedTaints": "tolerations",
+    "toleration": "tolerations",
     "joinedPairs": "nodeSelector",
 }
 _PLACEHOLDERS = ("version", "spec.FIELD", "at.FIELD")
@@ -44,6 +45,16 @@ class Default(Conditional, frozen=True, kw_only=True):
     value: Any
 
 
+class Configured(Model, frozen=True, kw_only=True):
+    """A field of the operator's own configuration, which is another object."""
+
+    kind: Text
+    group: str = ""
+    named_by: Annotated[Text, Meta(description="The operator's env var that holds the object's name.")]
+    path: FieldPath
+    spelling: Spelling = "native"
+
+
 class Field(Model, frozen=True):
     """A field that takes one setting, where its path alone does not say enough."""
 
@@ -51,6 +62,9 @@ class Field(Model, frozen=True):
     spelling: Spelling = "native"
     fallback: Annotated[FieldPath | None, Meta(description="Read in its place while it is empty.")] = None
     overridden_by: Annotated[FieldPath | None, Meta(description="An older field that wins where it is set.")] = None
+    configured: Annotated[list[Configured], Meta(description="Used while it is empty, before `defaults`.")] = field(
+        default_factory=list
+    )
     defaults: list[Default] = field(default_factory=list)
     needs: Needs = field(default_factory=dict)
 
@@ -75,8 +89,11 @@ class Part(Conditional, frozen=True, kw_only=True):
         for text in (self.name, *self.labels.values()):
             check_placeholders(text, "name", "key")
         for setting, spelled in self.fields.items():
-            if isinstance(spelled, Field) and _ONLY_FOR.get(spelled.spelling, setting) != setting:
-                raise ValueError(f"the spelling {spelled.spelling} is for {_ONLY_FOR[spelled.spelling]}, not {setting}")
+            if not isinstance(spelled, Field):
+                continue
+            for spelling in (spelled.spelling, *(each.spelling for each in spelled.configured)):
+                if _ONLY_FOR.get(spelling, setting) != setting:
+                    raise ValueError(f"the spelling {spelling} is for {_ONLY_FOR[spelling]}, not {setting}")
         if ("affinity" in self.fields or self.pod_spec) and any(name.endswith("Affinity") for name in self.fields):
             raise ValueError("give affinity, or its parts such as nodeAffinity, and not both")
 

@@ -38,7 +38,16 @@ spec:
           labels: {application: spilo, cluster-name: "{name}"}
           hint: &hint use nodeAffinity for nodes, and put pull secrets in the operator's pod_service_account_definition
           fields:
-            tolerations: tolerations
+            # A cluster's own list takes the place of the configured toleration, so that is carried over.
+            tolerations: &tolerations
+              path: tolerations
+              configured:
+                - group: acid.zalan.do
+                  kind: OperatorConfiguration
+                  namedBy: POSTGRES_OPERATOR_CONFIGURATION_OBJECT
+                  path: configuration.kubernetes.toleration
+                  spelling: toleration
+                - {kind: ConfigMap, namedBy: CONFIG_MAP_NAME, path: data.toleration, spelling: toleration}
             nodeAffinity: nodeAffinity
             topologySpreadConstraints: topologySpreadConstraints
             priorityClassName: podPriorityClassName
@@ -51,7 +60,7 @@ spec:
           name: "{name}-pooler"
           when: [enableConnectionPooler=true]
           hint: *hint
-          fields: {tolerations: tolerations, nodeAffinity: nodeAffinity}
+          fields: {tolerations: *tolerations, nodeAffinity: nodeAffinity}
         - {<<: *pooled, when: [connectionPooler], unless: [enableConnectionPooler=true|false]}
         - {<<: *pooled, name: "{name}-pooler-repl", when: [enableReplicaConnectionPooler]}
-        - {name: "logical-backup-{name}", when: [enableLogicalBackup], hint: *hint, fields: {tolerations: tolerations}}
+        - {name: "logical-backup-{name}", when: [enableLogicalBackup], hint: *hint, fields: {tolerations: *tolerations}}

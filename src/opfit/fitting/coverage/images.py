@@ -46,6 +46,10 @@ def accept_hint(code: Code, where: Cursor | None) -> str:
 def image_gaps(sites: Sites, found: Found, known: "Known | None") -> list[Gap]:
     """`found` and `known` are of the objects before any image is moved."""
     gaps = [*_only_declared(sites, found, known), *map(_doubt, found.left_alone)]
+    if known and any(each.file.recipe.spec.tag_suffixes for each in sites.operators.containers):
+        from opfit.fitting.coverage.tag_suffixes import suffix_gaps
+
+        gaps += suffix_gaps(sites, known)
     if custom := [each for each in sites.resources if is_custom(each) and not is_csv(each)]:
         from opfit.fitting.coverage.resources import resource_gaps
 

@@ -19,6 +19,8 @@ def decode(encoding: str, written: Any) -> Any:
         return [_from_joined_taint(*pair) for pair in _pairs(written)]
     if encoding == "joinedPairs":
         return dict(_pairs(written))
+    if encoding == "toleration":
+        return [_from_toleration(written)]
     items = [written] if encoding == "name" else written
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
         raise ValueError("it holds something other than text")
@@ -34,8 +36,10 @@ def encode(encoding: str, value: Any) -> Any:
         return ";".join(map(_as_joined_taint, value))
     if encoding == "joinedPairs":
         return ";".join(f"{key}:{text}" for key, text in value.items())
-    if encoding == "name" and len(value) > 1:
-        raise ValueError("it has room for one name")
+    if encoding in ("name", "toleration") and len(value) > 1:
+        raise ValueError(f"it has room for one {encoding}")
+    if encoding == "toleration":
+        return value[0] if value else {}
     if encoding == "name":
         return value[0]["name"] if value else ""
     return [item["name"] for item in value] if encoding == "names" else value
@@ -66,11 +70,19 @@ def _as_taints(toleration: dict[str, Any]) -> list[str]:
     return [f"{toleration['key']}{value}:{effect}{seconds}" for effect in effects]
 
 
-def _pairs(written: Any) -> list[tuple[str, str]]:
+def _from_toleration(written: Any) -> dict[str, Any]:
+    """One toleration, as a mapping or as `key:a,effect:NoSchedule`."""
+    fields = written if isinstance(written, dict) else dict(_pairs(written, ","))
+    if toleration := {name: fields[name] for name in ("key", "operator", "value", "effect") if fields.get(name)}:
+        return toleration
+    raise ValueError("it is not a toleration")
+
+
+def _pairs(written: Any, separator: str = ";") -> list[tuple[str, str]]:
     """The items of `a:b;c:d`."""
-    items = [item.split(":") for item in str(written).split(";") if item.strip()]
+    items = [item.split(":") for item in str(written).split(separator) if item.strip()]
     if not isinstance(written, str) or any(len(item) != 2 for item in items):
-        raise ValueError("it is not a list of A:B joined by semicolons")
+        raise ValueError(f"it is not a list of A:B joined by {'semicolons' if separator == ';' else 'commas'}")
     return [(left.strip(), right.strip()) for left, right in items]
 
 

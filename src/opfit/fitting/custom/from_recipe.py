@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from opfit.data.paths import Path
+from msgspec.structs import replace
+
+from opfit.data.paths import Path, lookup
 from opfit.fitting.custom.conditions import absolute, expand, holds
 from opfit.fitting.custom.config_files import file_as_body, written_file
 from opfit.fitting.custom.operand import CONTAINER_FIELDS, POD_FIELDS, FieldBinding, Operand, settings_taken
@@ -38,22 +40,26 @@ class _FileBinding(FieldBinding, frozen=True, kw_only=True):
 
 def described_operands(sites: Sites, resource: Resource) -> Iterator[Operand]:
     for subject in subjects_of(resource, sites.context.recipes):
-        yield from _operands(subject, sites.operators.version(subject.recipe.name))
+        yield from _operands(sites, subject)
 
 
-def _operands(subject: Subject, version: str) -> Iterator[Operand]:
+def _operands(sites: Sites, subject: Subject) -> Iterator[Operand]:
     for part in subject.described.components:
         for section, key in expand(subject.root, tuple(part.at.split("."))):
             exists = isinstance(section.value, dict)
             if (exists or part.create or part.at == "spec") and holds(part, section):
                 names = {"name": subject.resource.name, "key": (section / part.key_from).text or key}
-                yield _operand(subject, part, section, names, version)
+                yield _operand(sites, subject, part, section, names)
 
 
-def _operand(subject: Subject, part: Part, section: Cursor, names: dict[str, str], version: str) -> Operand:
+def _operand(sites: Sites, subject: Subject, part: Part, section: Cursor, names: dict[str, str]) -> Operand:
+    version = sites.operators.version(subject.recipe.name)
     pod = subject.root.at(absolute(section, part.pod_spec)) if part.pod_spec else None
     bindings = _pod_bindings(pod) if pod else {}
-    bindings |= {name: _binding(part, field, section, names) for name, field in part.fields.items()}
+    for name, field in part.fields.items():
+        bindings[name] = _binding(part, field, section, names)
+        if isinstance(field, Field) and (configured := next(_configured(sites, subject, field), None)):
+            bindings[name] = replace(bindings[name], configured=configured)
     if subject.key:
         file = subject.real_path(())
         bindings = {name: _FileBinding(file, "file", key=subject.key, inner=each) for name, each in bindings.items()}
@@ -98,6 +104,20 @@ def _binding(part: Part, field: str | Field, section: Cursor, names: dict[str, s
         default=next((_filled(each.value, names) for each in field.defaults if holds(each, section)), None),
         needs={absolute(section, path): value for path, value in (part.needs | field.needs).items()},
     )
+
+
+def _configured(sites: Sites, subject: Subject, field: Field) -> Iterator[tuple[str, Any]]:
+    """The spelling and the value of each field of the operator's configuration that stands in for this one."""
+    operators = [each for each in sites.operators.containers if each.file.name == subject.recipe.name]
+    for place in field.configured:
+        objects = sites.known.of_kind(place.kind, place.group)
+        # A kind of the operator's own is its configuration even where the operator is not among the sources.
+        if operators or not place.group:
+            variables = (variable for each in operators for variable in (each.cursor / "env").items())
+            names = {(each / "value").text for each in variables if (each / "name").value == place.named_by}
+            objects = [each for each in objects if not names.isdisjoint((each.name, f"{each.namespace}/{each.name}"))]
+        values = (lookup(each.body, *place.path.split(".")) for each in objects)
+        yield from ((place.spelling, value) for value in values if value)
 
 
 def _filled(value: Any, names: dict[str, str]) -> Any:

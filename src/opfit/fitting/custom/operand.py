@@ -41,6 +41,8 @@ class FieldBinding(Struct, frozen=True):
     overridden_by: Path | None = None
     default: Any = None
     needs: Mapping[Path, Any] = field(default_factory=dict)
+    # The encoding and the value of a field in the operator's configuration, which goes before `default`.
+    configured: tuple[str, Any] = ("native", None)
 
     @property
     def place(self) -> Path:
@@ -48,7 +50,8 @@ class FieldBinding(Struct, frozen=True):
         return self.path
 
     def inherited(self, body: Any) -> Any:
-        return (self.fallback and decode(self.encoding, lookup(body, *self.fallback))) or self.default
+        fallback = self.fallback and decode(self.encoding, lookup(body, *self.fallback))
+        return fallback or decode(*self.configured) or self.default
 
     def current(self, body: Any) -> Any:
         """What the operator reads now, in Kubernetes' shape. Raises ValueError where the field cannot be read."""

@@ -74,4 +74,12 @@ def _names_repository(entry: Entry) -> bool:
         is_its_tag = other.words[-1:] in (("tag",), ("version",)) and set(other.words[:-1]) - _UNSPECIFIC == own
         if is_its_tag or other.text.startswith((f"{entry.text}:", f"{entry.text}@")):
             return True
-    return False
+    # A helper such as busybox does not share the product's version.
+    is_helper = "/" not in entry.text or "/library/" in entry.text
+    return not is_helper and _is_under_a_version(entry)
+
+
+def _is_under_a_version(entry: Entry) -> bool:
+    """Whether a plain `version` or `tag` stands one section further out, as `spec.version` for `spec.agent.image`."""
+    outer = entry.section.parent.entries[:200] if entry.section.parent else []
+    return any(other.words in (("version",), ("tag",)) and other.text for other in outer)

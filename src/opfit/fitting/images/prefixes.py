@@ -71,7 +71,8 @@ def map_prefix(site: PrefixSite, mapper: ImageMapper) -> PrefixUse:
     images, missed = [], []
     for mapped in wanted:
         pulled = parse_reference(target + _rest(mapped.source, source) + mapped.source.suffix) or mapped.source
-        if pulled.name == mapped.target.name:
+        # A lock's digest is reported as `image-unpinned`. A version that the profile chooses is missed like a name.
+        if pulled.normal == (replace(mapped.target, digest="") if mapped.pin else mapped.target).normal:
             images.append(mapped)
         else:
             missed.append(mapped)
