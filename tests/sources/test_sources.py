@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.bundles import csv, write_bundle
-from tests.support.cli import EXAMPLE, objects, opfit, opfit_json, rendered, run
+from tests.support.cli import EXAMPLE, OPFIT, objects, opfit, opfit_json, rendered, run
 from tests.support.objects import TOLERATE, TOLERATION, as_yaml, config_map, find, pod_of, thing, workload, write
 from tests.support.processes import free_ports
 from tests.support.registry import Registry
@@ -99,6 +99,18 @@ def test_a_chart_as_a_directory_an_archive_and_in_a_registry(tmp_path, helm):
         for source in (chart, tmp_path / "c-1.0.0.tgz", f"oci://{registry.host}/charts/c"):
             assert rendered(source, *flags) == [workload({"image": "m.test/a.io/x"}, name="r", namespace="n1")]
     assert "no SOURCE is one" in opfit("render", EXAMPLE, "--set", "a=b", status=2).stderr
+
+
+@pytest.mark.parametrize("values", ["-", "/dev/stdin", "<(cat)"])
+def test_a_charts_values_may_come_from_a_pipe(tmp_path, values):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 1.0.0}")
+    # A chart that can generate values is rendered twice.
+    template = as_yaml(config_map({"a": "{{ .Values.a }}{{ randAlpha 0 }}"}))
+    (tmp_path / "templates" / "a.yaml").write_text(template)
+    command = ("bash", "-c", f"{OPFIT} render {tmp_path} --strict --values {values}")
+    assert objects(run(*command, input="a: mine").stdout)[0]["data"] == {"a": "mine"}
+    assert "is empty" in run(*command, input="", check=False).stderr
 
 
 def test_n_is_for_objects_that_name_no_namespace(tmp_path):

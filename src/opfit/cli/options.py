@@ -1,6 +1,7 @@
 """The options that most commands share: what to read, and the profile to fit it to."""
 
 import functools
+import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from opfit.profile.load import load_profile
 from opfit.profile.profile import Profile
 from opfit.recipes.library import Recipes, load_recipes
 from opfit.sources.load import with_options
+from opfit.system.files import rereadable
 
 Command = Callable[..., Any]
 FILE = click.Path(readable=False)
@@ -45,6 +47,17 @@ def duration(_: click.Context, __: click.Parameter, text: str) -> int:
         raise click.BadParameter("expected a time such as 90s, 5m or 1h")
     units = {"h": 3600, "m": 60, "s": 1, "": 1}
     return sum(int(number) * units[unit] for number, unit in re.findall(r"([0-9]+)([hms]?)", text))
+
+
+def _values_files(context: click.Context, _: click.Parameter, paths: Sequence[str]) -> Sequence[str]:
+    """Helm runs several times for one command, and would find nothing in a pipe."""
+    if context.resilient_parsing:
+        return paths
+    files = tuple(context.with_resource(rereadable(path)) for path in paths)
+    for path, file in zip(paths, files, strict=True):
+        if file != path and not os.path.getsize(file):
+            raise click.BadParameter(f"{path} is empty: see whether the command that writes to it has failed")
+    return files
 
 
 def namespace_option(help: str, default: str = "") -> Callable[[Command], Command]:
@@ -115,7 +128,13 @@ def release_options(command: Command) -> Command:
             namespace_option("The namespace of objects that name none."),
             click.option("--name", metavar="RELEASE", callback=dns_label(53), help="The release's name."),
             click.option(
-                "--values", "chart_values", multiple=True, type=FILE, metavar="FILE", help="A chart's values file."
+                "--values",
+                "chart_values",
+                multiple=True,
+                type=FILE,
+                metavar="FILE",
+                callback=_values_files,
+                help="A chart's values file, or - for stdin.",
             ),
             click.option("--set", "chart_sets", multiple=True, metavar="KEY=VALUE", help="A chart's value."),
             click.option("--chart-version", metavar="VERSION", help="A chart's version."),

@@ -4,6 +4,9 @@ import codecs
 import json
 import os
 import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 from opfit.system.errors import InputError, OperationError
@@ -20,6 +23,22 @@ def read_file(path: str) -> str:
             return read_stream(stream, path)
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}") from None
+
+
+@contextmanager
+def rereadable(path: str) -> Iterator[str]:
+    """The path itself, or a private copy of stdin or a pipe, which only this process can read, and only once."""
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    if path == os.devnull or not (path in ("-", "/dev/stdin") or path.startswith("/dev/fd/") or is_special):
+        yield path
+        return
+    import tempfile
+
+    text = read_stream(sys.stdin.buffer, "<stdin>") if path == "-" else read_file(path)
+    with tempfile.NamedTemporaryFile(prefix="opfit-", suffix=".yaml") as copy:
+        copy.write(text.encode())
+        copy.flush()
+        yield copy.name
 
 
 def decode(data: bytes, name: str) -> str:
