@@ -111,6 +111,11 @@ def test_a_secret_value_that_was_set_in_the_cluster_is_only_overwritten_on_reque
     assert releases.secret("s") == {"password": "changeme"}
 
 
+def test_a_number_in_a_secret_is_not_turned_into_some_other_text(releases):
+    releases.install([thing("v1", "Secret", "s", {"stringData": {"pin": 0}})], *QUICK, status=1)
+    assert releases.get("secrets", "s") is None
+
+
 def test_adopting_what_a_former_release_kept_loses_no_key(releases):
     keep = {"helm.sh/resource-policy": "keep"}
     releases.install([thing("v1", "Secret", "s", {"stringData": {"old": "1"}}, annotations=keep)])

@@ -16,13 +16,7 @@ from opfit.cli.progress import TerminalProgress, summary
 @click.command("install")
 @release_options
 @click.option("--create-namespace", is_flag=True, help="Create the namespaces that are missing.")
-@click.option("--wait/--no-wait", default=True, help="Wait until the pods are ready, which is the default.")
-@releases.timeout_option
-@click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing.")
-@click.option("--skip-checks", is_flag=True, help="Do not run `check --cluster` first.")
-@releases.plan_options
-@releases.delete_data_option
-@releases.yes_option
+@releases.install_options
 @cluster_options
 @output_option("text", "json")
 @strict_option
@@ -39,8 +33,5 @@ def command(release: Release, cluster: ClusterChoice, output: str, yes: bool, **
         sys.exit(1)
     say(summary(outcome, dry_run=options.dry_run))
     if output == "json":
-        rows = [
-            {"object": each.label, "namespace": each.namespace or None, "action": action}
-            for action, each in sorted(outcome.objects, key=lambda row: row[1])
-        ]
+        rows = releases.object_rows(outcome.objects)
         emit_json({"name": release.name, "namespace": outcome.release.namespace, "objects": rows})

@@ -64,7 +64,10 @@ class TerminalProgress(Progress):
         self._live.update(text)
 
 
+def counted(objects: Sequence[tuple[str, ObjectRef]]) -> str:
+    counts = Counter(action for action, _ in objects)
+    return ", ".join(f"{count} {action}" for action, count in counts.items()) or "nothing to do"
+
+
 def summary(outcome: Outcome, *, dry_run: bool) -> str:
-    counts = Counter(action for action, _ in outcome.objects)
-    text = ", ".join(f"{count} {action}" for action, count in counts.items()) or "nothing to do"
-    return f"release {outcome.release}{' (dry run)' if dry_run else ''}: {text}"
+    return f"release {outcome.release}{' (dry run)' if dry_run else ''}: {counted(outcome.objects)}"

@@ -1,8 +1,11 @@
 """What `install`, `diff` and `uninstall` share."""
 
+from collections.abc import Iterable
+
 import click
 
 from opfit.cli.options import Command, duration
+from opfit.objects.identity import ObjectRef
 
 timeout_option = click.option(
     "--timeout", default="5m", metavar="TIME", callback=duration, help="How long to wait. Default: 5m."
@@ -30,6 +33,29 @@ def plan_options(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def install_options(command: Command) -> Command:
+    """Those of both `install` and `fleet install`."""
+    for option in (
+        yes_option,
+        delete_data_option,
+        plan_options,
+        click.option("--skip-checks", is_flag=True, help="Do not run the checks first."),
+        click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing."),
+        timeout_option,
+        click.option("--wait/--no-wait", default=True, help="Wait until the pods are ready, which is the default."),
+    ):
+        command = option(command)
+    return command
+
+
+def object_rows(objects: Iterable[tuple[str, ObjectRef]]) -> list[dict[str, str | None]]:
+    """What happened to each object, for `-o json`."""
+    return [
+        {"object": ref.label, "namespace": ref.namespace or None, "action": action}
+        for action, ref in sorted(objects, key=lambda row: row[1])
+    ]
 
 
 def need_name(name: str) -> None:

@@ -2,7 +2,6 @@ import os
 import signal
 import sys
 import threading
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from opfit.cli import releases
 from opfit.cli.fleet import fleet_options, from_dir_option, kubeconfig_option, prune_option, report
 from opfit.cli.options import output_option, strict_option
 from opfit.cli.output import emit_json, say
-from opfit.cli.progress import TerminalProgress
+from opfit.cli.progress import TerminalProgress, counted
 from opfit.fleet.fleet import Fleet, Selection
 from opfit.fleet.install import ReleaseResult, Status, install_fleet
 from opfit.fleet.plan import plan_fleet
@@ -49,13 +48,7 @@ class _ReleaseProgress(TerminalProgress):
 @click.option("--all", "everywhere", is_flag=True, help="Install on every cluster.")
 @prune_option
 @click.option("--create-namespace/--no-create-namespace", default=True, help="Missing ones are created by default.")
-@click.option("--wait/--no-wait", default=True, help="Wait until the pods are ready, which is the default.")
-@releases.timeout_option
-@click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing.")
-@click.option("--skip-checks", is_flag=True, help="Do not check the releases first.")
-@releases.plan_options
-@releases.delete_data_option
-@releases.yes_option
+@releases.install_options
 @kubeconfig_option
 @from_dir_option
 @output_option("text", "json")
@@ -94,16 +87,12 @@ def _stop(number: int, _: object) -> None:
 
 
 def _line(result: ReleaseResult, is_dry_run: bool) -> str:
-    counts = Counter(action for action, _ in result.objects)
-    detail = result.reason or ", ".join(f"{count} {action}" for action, count in counts.items()) or "nothing to do"
+    detail = result.reason or counted(result.objects)
     status = f"{result.status} (dry run)" if is_dry_run else result.status
     return f"{result.cluster}/{result.release.name} {status}: {detail}".replace("\n", "\n  ")
 
 
 def _row(result: ReleaseResult) -> dict[str, Any]:
-    objects = [
-        {"object": ref.label, "namespace": ref.namespace or None, "action": action}
-        for action, ref in sorted(result.objects, key=lambda row: row[1])
-    ]
+    objects = releases.object_rows(result.objects)
     release = {"cluster": result.cluster, "name": result.release.name, "namespace": result.release.namespace}
     return release | {"status": result.status, "reason": result.reason or None, "objects": objects}

@@ -1,6 +1,5 @@
 """Fitted objects in the form that is sent to the server."""
 
-import base64
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from opfit.objects.cursor import Cursor
 from opfit.objects.identity import ObjectRef
 from opfit.objects.ownership import SERVER_METADATA
 from opfit.objects.resource import Body, Resource
+from opfit.objects.secrets import stored_data
 from opfit.system.errors import OperationError
 
 _NOT_SENT = (*SERVER_METADATA, "namespace")
@@ -55,10 +55,10 @@ class Desired:
             RELEASE_KEY: str(self.release)
         }
         body["metadata"] = metadata | ({"namespace": self.id.namespace} if self.id.namespace else {})
-        if (self.id.group, self.id.kind) == ("", "Secret") and isinstance(texts := body.pop("stringData", None), dict):
+        if (self.id.group, self.id.kind) == ("", "Secret") and _is_all_text(body.get("stringData")):
             # The server keeps no record of stringData, so a key that left it would stay for ever.
-            encoded = {key: base64.b64encode(str(text or "").encode()).decode() for key, text in texts.items()}
-            body["data"] = (body.get("data") or {}) | encoded
+            body["data"] = stored_data(body)
+            del body["stringData"]
         if self.id.kind == "ClusterRole" and body.get("aggregationRule"):
             body.pop("rules", None)
         return dict(body)
@@ -69,6 +69,11 @@ class Desired:
 
     def with_body(self, body: Body) -> "Desired":
         return replace(self, resource=self.resource.with_body(body))
+
+
+def _is_all_text(values: Any) -> bool:
+    """An unquoted password, such as 0123, is no longer what was typed. That is left for the server to refuse."""
+    return isinstance(values, dict) and all(each is None or isinstance(each, str) for each in values.values())
 
 
 def desired_objects(
