@@ -14,6 +14,7 @@ from opfit.data.paths import lookup
 from opfit.export.gitops import argocd, flux, post_renderers
 from opfit.export.gitops.files import KUSTOMIZE_GROUP, Files, problem, values_in
 from opfit.export.gitops.files import field as field_of
+from opfit.export.gitops.layout import Layout
 from opfit.export.gitops.overlays import unread_patches, without_patch_files
 from opfit.export.gitops.record import with_derived_values, without_derived_values
 from opfit.export.gitops.usage import ChartUse, GivenValues
@@ -32,6 +33,8 @@ from opfit.system.errors import InputError
 from opfit.system.files import read_file
 
 _ARGO_FIX = "Argo CD runs no post-renderer: run `opfit controller`, or deploy the output of `opfit render`"
+# A chart is rendered into this one if its own is not known, which shows whether the result depends on that.
+_ANY_NAMESPACE = "opfit-any"
 _EXACT_VERSION = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+][\w.+-]+)?")
 
 ReadValues = Callable[[ChartUse, Files, str, GivenValues], None]
@@ -39,11 +42,11 @@ ReadValues = Callable[[ChartUse, Files, str, GivenValues], None]
 
 @dataclass(frozen=True, kw_only=True)
 class GitOpsOptions:
-    """The flags of both commands. `chart`, `repo` and `chart_version` take the place of what the files say."""
+    """The flags of both commands. `charts`, `repo` and `chart_version` take the place of what the files say."""
 
     profile: Profile = field(default_factory=Profile)
     recipes: Recipes = field(default_factory=Recipes)
-    chart: str = ""
+    charts: Sequence[str] = ()
     repo: str = ""
     chart_version: str = ""
     kube_version: str = ""
@@ -69,17 +72,20 @@ class ExportedFiles:
 
 def export_flux(locations: Sequence[str], options: GitOpsOptions) -> ExportedFiles:
     files = Files(locations, options.namespace)
+    layout = Layout(files)
+    layout.set_namespaces(options.namespace)
     releases = _found(locations, files, flux.GROUP, "HelmRelease")
     for release in releases:
         release.body = without_derived_values(release)
         release.body = post_renderers.without_patches(release)
-    findings = list(unread_patches(releases, files))
+    findings = list(unread_patches(releases, files, layout))
     for use in _with_charts([flux.chart_use(release, files) for release in releases], options):
-        release = use.resource
+        release, own = use.resource, use.resource.body
         derived, given = _derive(use, files, options, flux.read_values, post_renderers.own_post_render(release))
         release.body = with_derived_values(release.body, use.values_path, derived.values, derived.upstream)
         unpatched = post_renderers.add_patches(release, derived, given.secrets, knows_namespace=bool(use.namespace))
         findings += [*given.findings, *derived.findings, *unpatched, *echo_findings(derived)]
+        findings += flux.substituted(release, own)
     return _exported(files, releases, options.profile.without_accepted(findings))
 
 
@@ -90,9 +96,9 @@ def export_argocd(locations: Sequence[str], options: GitOpsOptions) -> ExportedF
         application.body = without_derived_values(application)
     uses = [argocd.chart_use(each, path) for each in applications for path in argocd.source_paths(each)]
     uses = [replace(use, namespace=use.namespace or options.namespace) for use in uses]
-    charts = [use for use in uses if use.chart.location or lookup(use.resource.body, *use.path, "helm") is not None]
     # A directory in Git may be a chart without saying so.
-    charts = charts or (uses if options.chart and len(uses) == 1 else [])
+    given_charts = _given_charts(uses, options)
+    charts = [use for use in uses if use.chart_name in given_charts or _is_chart(use)]
     others = [Cursor.of(use.resource, use.path) for use in uses if use not in charts]
     findings = [
         warning(
@@ -103,7 +109,7 @@ def export_argocd(locations: Sequence[str], options: GitOpsOptions) -> ExportedF
         )
         for each in (*others, *map(Cursor.of, files.of_kind(argocd.GROUP, "ApplicationSet")))
     ]
-    findings += unread_patches(applications, files)
+    findings += unread_patches(applications, files, Layout(files))
     for use in _with_charts(charts, options):
         derived, given = _derive(use, files, options, argocd.read_values)
         if derived.values:
@@ -114,6 +120,10 @@ def export_argocd(locations: Sequence[str], options: GitOpsOptions) -> ExportedF
     return _exported(files, applications, options.profile.without_accepted(findings))
 
 
+def _is_chart(use: ChartUse) -> bool:
+    return bool(use.chart.location) or lookup(use.resource.body, *use.path, "helm") is not None
+
+
 def _found(locations: Sequence[str], files: Files, group: str, kind: str) -> list[Resource]:
     if found := without_patch_files(files.of_kind(group, kind), files):
         return found
@@ -121,18 +131,13 @@ def _found(locations: Sequence[str], files: Files, group: str, kind: str) -> lis
 
 
 def _with_charts(uses: list[ChartUse], options: GitOpsOptions) -> list[ChartUse]:
-    """Among several charts, `--chart` stands for the one of its name."""
-    name = _name_of(options.chart, options) if options.chart and len({use.chart_name for use in uses}) > 1 else ""
-    if name and all(use.chart_name != name for use in uses):
-        raise InputError(f"--chart is {name}, and the files name {listing(use.chart_name for use in uses)}")
+    given = _given_charts(uses, options)
     chosen = []
     for use in uses:
         chart = use.chart
-        if options.chart and name in ("", use.chart_name):
-            chart = replace(
-                chart, location=options.chart, repo=options.repo, version=options.chart_version or chart.version
-            )
-        elif not options.chart:
+        if location := given.get(use.chart_name):
+            chart = replace(chart, location=location, repo=options.repo, version=options.chart_version or chart.version)
+        elif not given:
             chart = replace(chart, location=use.chart_name, repo=options.repo) if options.repo else chart
             chart = replace(chart, version=options.chart_version or chart.version)
         if not chart.location:
@@ -146,11 +151,28 @@ def _with_charts(uses: list[ChartUse], options: GitOpsOptions) -> list[ChartUse]
     return chosen
 
 
-def _name_of(location: str, options: GitOpsOptions) -> str:
+def _given_charts(uses: list[ChartUse], options: GitOpsOptions) -> dict[str, str]:
+    """Each `--chart` stands for the chart of its name. A single one may be a fork with another name."""
+    wanted = sorted({use.chart_name for use in uses})
+    if len(options.charts) == len(wanted) == 1:
+        return {wanted[0]: options.charts[0]}
+    given: dict[str, str] = {}
+    for location in options.charts:
+        names = _names_of(location, options)
+        if not (name := next((each for each in names if each in wanted), None)):
+            raise InputError(f"--chart {location} is {names[0]}, and the files name {listing(wanted) or 'no chart'}")
+        if given.setdefault(name, location) != location:
+            raise InputError(f"--chart is given twice for {name}: export the releases of each version apart")
+    return given
+
+
+def _names_of(location: str, options: GitOpsOptions) -> list[str]:
+    """A chart in Git is known by the name of its directory."""
     if is_remote(Chart(location, repo=options.repo)):
-        return re.split("[:@]", location.rstrip("/").rpartition("/")[2])[0]
+        return [re.split("[:@]", location.rstrip("/").rpartition("/")[2])[0]]
     with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
-        return str(_metadata(unpacked(location, pathlib.Path(scratch, "chart"))).get("name"))
+        name = _metadata(unpacked(location, pathlib.Path(scratch, "chart"))).get("name")
+    return [str(name), os.path.basename(os.path.abspath(location))]
 
 
 def _metadata(directory: pathlib.Path) -> dict[str, object]:
@@ -171,24 +193,32 @@ def _derive(
     with local_chart(chart) as path, tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
         directory = pathlib.Path(path) if os.path.isdir(path) else unpacked(path, pathlib.Path(scratch, "chart"))
         given = GivenValues(pathlib.Path(scratch))
-        given.findings += _other_version(use, str(_metadata(directory).get("version")))
+        given.findings += _other_chart(use, directory)
         read_values(use, files, str(directory), given)
         given.add(field_of(use.resource, use.values_path, dict))
         shown = replace(chart, location=f"{use.resource.label} {use.chart_name}")
-        call = HelmCall(shown, path, use.release_name, use.namespace, given.flags, post_render)
+        call = HelmCall(shown, path, use.release_name, use.namespace or _ANY_NAMESPACE, given.flags, post_render)
         release = Release(sources=[chart], profile=options.profile, recipes=options.recipes)
         return derive(call, release.fit, given.locked), given
 
 
-def _other_version(use: ChartUse, version: str) -> list[Finding]:
-    wanted = use.chart.version
-    if not _EXACT_VERSION.fullmatch(wanted) or wanted.removeprefix("v") == version.removeprefix("v"):
+def _other_chart(use: ChartUse, directory: pathlib.Path) -> list[Finding]:
+    metadata = _metadata(directory)
+    name, version, wanted = metadata.get("name"), str(metadata.get("version")), use.chart.version
+    if not is_remote(use.chart) and use.chart_name not in (name, directory.resolve().name):
+        message = f"{use.resource.label} deploys {use.chart_name}, and the values come from the chart {name}"
+    elif _EXACT_VERSION.fullmatch(wanted) and wanted.removeprefix("v") != version.removeprefix("v"):
+        message = f"{use.resource.label} deploys version {wanted} of its chart, and the values come from {version}"
+    else:
         return []
-    message = f"{use.resource.label} deploys version {wanted} of its chart, and the values come from {version}"
-    return [warning(Code.VALUES_UNREAD, Cursor.of(use.resource, use.path), message, "give that version as --chart")]
+    return [warning(Code.VALUES_UNREAD, Cursor.of(use.resource, use.path), message, "give that one as --chart")]
 
 
 def _exported(files: Files, releases: list[Resource], findings: list[Finding]) -> ExportedFiles:
+    for release in releases:
+        if _ANY_NAMESPACE in str(release.body):
+            message = "what fits its chart depends on the namespace, and the files do not name a single one: give -n"
+            raise problem(release, (), message)
     exported = []
     for file in files.all:
         has_releases = any(each in releases for each in file.resources)

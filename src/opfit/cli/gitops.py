@@ -15,7 +15,7 @@ from opfit.system.files import write_file
 def gitops_command(export: Callable[[Sequence[str], GitOpsOptions], ExportedFiles]) -> Command:
     @profile_options
     @click.argument("locations", metavar="FILE...", nargs=-1, required=True, type=FILE)
-    @click.option("--chart", default="", metavar="CHART", help="The chart. Default: from the repository in the files.")
+    @click.option("--chart", "charts", multiple=True, metavar="CHART", help="A chart. Default: from its repository.")
     @click.option("--repo", default="", metavar="URL", help="Get the chart from this repository instead.")
     @click.option("--chart-version", default="", metavar="VERSION", help="Default: the version in the files.")
     @click.option("--kube-version", default="", metavar="VERSION", help="The Kubernetes that the chart sees.")

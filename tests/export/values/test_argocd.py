@@ -32,7 +32,7 @@ MINE = {"key": "mine", "operator": "Exists"}
 def export(tmp_path, text, flags, *others):
     (tmp_path / "application.yaml").write_text(text)
     names = [str(tmp_path / name) for name in ("application.yaml", *others)]
-    exported = export_argocd(names, GitOpsOptions(profile=profile_of(flags), chart=str(tmp_path / "chart")))
+    exported = export_argocd(names, GitOpsOptions(profile=profile_of(flags), charts=[str(tmp_path / "chart")]))
     [file] = exported.files
     return file.text, exported.findings
 

@@ -63,7 +63,7 @@ def source(kind, spec):
 def export(tmp_path, text, flags, *others, **options):
     """Gives the release's file and the findings."""
     (tmp_path / "release.yaml").write_bytes(text.encode())
-    options.setdefault("chart", str(tmp_path / "chart"))
+    options.setdefault("charts", [str(tmp_path / "chart")])
     names = [str(tmp_path / name) for name in ("release.yaml", *others)]
     exported = export_flux(names, GitOpsOptions(profile=profile_of(flags), **options))
     return exported.files[0].text, exported.findings
@@ -104,7 +104,7 @@ def test_a_chart_in_an_oci_repository(tmp_path):
             RELEASE + source("HelmRepository", f"{{type: oci, url: '{url}'}}"),
             by_reference + source("OCIRepository", f"{{url: '{url}/app', ref: {{tag: 1.0.0}}}}"),
         ):
-            assert list(spec_of(export(tmp_path, text, SECRET, chart="")[0])["values"]) == ["imagePullSecrets"]
+            assert list(spec_of(export(tmp_path, text, SECRET, charts=[])[0])["values"]) == ["imagePullSecrets"]
 
 
 def test_running_again_replaces_what_was_written(tmp_path):
@@ -316,4 +316,4 @@ def test_another_version_of_the_chart_is_reported(tmp_path):
 )
 def test_bad_input_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
-        export(tmp_path, text, ALL, chart="")
+        export(tmp_path, text, ALL, charts=[])

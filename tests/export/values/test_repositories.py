@@ -4,24 +4,25 @@ import pytest
 
 from opfit.actions.export_gitops import GitOpsOptions, export_flux
 from opfit.system.errors import InputError
-from tests.export.values.support import ALL, MIRROR, profile_of, reported, usual_chart
-from tests.export.values.test_flux import RELEASE, export
+from tests.export.values.support import ALL, MIRROR, SELECTOR, chart, deployment, profile_of, reported, usual_chart
+from tests.export.values.test_flux import RELEASE, export, spec_of
 
 KUSTOMIZATION = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"
 PATCH = RELEASE.partition("spec:")[0] + "spec: {values: {tolerations: []}}\n"
 VALUES_FROM = RELEASE + "  valuesFrom: [{kind: ConfigMap, name: v, targetPath: level}]\n"
 
 
-def export_tree(tmp_path, files):
+def export_tree(tmp_path, files, flags=MIRROR):
     directory = usual_chart(tmp_path / "charts/app")
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    return export_flux([str(tmp_path)], GitOpsOptions(profile=profile_of(MIRROR), chart=str(directory)))
+    return export_flux([str(tmp_path)], GitOpsOptions(profile=profile_of(flags), charts=[str(directory)]))
 
 
 def test_a_directory_is_read_at_any_depth_without_its_charts(tmp_path):
-    exported = export_tree(tmp_path, {"apps/x/release.yaml": RELEASE, ".github/broken.yaml": "{"})
+    files = {"apps/x/release.yaml": RELEASE, ".github/a.yaml": "apiVersion: {", "ansible/a.yaml": "{% if a %}"}
+    exported = export_tree(tmp_path, files)
     assert ["reg.test/m/quay.io" in each.text for each in exported.files] == [True]
 
 
@@ -67,3 +68,85 @@ def test_an_encrypted_release_is_not_edited(tmp_path):
 def test_an_empty_profile_restores_empty_values_with_their_comments(tmp_path, values):
     usual_chart(tmp_path / "chart")
     assert export(tmp_path, export(tmp_path, RELEASE + values, ALL)[0], "")[0] == RELEASE + values
+
+
+NAMELESS = RELEASE.replace("  namespace: ns\n", "")
+APP = {"apps/x/release.yaml": NAMELESS, "apps/x/kustomization.yaml": "resources: [release.yaml]"}
+
+
+def flux_kustomization(spec):
+    return f"{{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {{name: a}}, spec: {spec}}}"
+
+
+def overlay(name, more=""):
+    return {f"{name}/kustomization.yaml": f"{KUSTOMIZATION}resources: [../apps/x]\nnamespace: {name}\n{more}"}
+
+
+def export_namespaced(tmp_path, files):
+    """The chart has its namespace in the name of an object that needs a patch."""
+    chart(tmp_path / "charts/app", "{}", files={"templates/a.yaml": deployment(name="in-{{ .Release.Namespace }}")})
+    return export_tree(tmp_path, files, SELECTOR)
+
+
+NAMESPACES = {
+    "the outermost kustomization": APP | overlay("prod") | {"apps/x/kustomization.yaml": "{resources: [release.yaml], namespace: inner}"},
+    "over the file's own": APP | overlay("prod") | {"apps/x/release.yaml": RELEASE},
+    "Flux's, of a kustomization": APP | {"ks.yaml": flux_kustomization("{path: ./apps/x, targetNamespace: prod}")},
+    "Flux's, of plain files": {"apps/x/release.yaml": NAMELESS, "ks.yaml": flux_kustomization("{path: apps/, targetNamespace: prod}")},
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("files", NAMESPACES.values(), ids=NAMESPACES)
+def test_a_kustomization_gives_the_namespace(tmp_path, files):
+    assert "name: in-prod" in export_namespaced(tmp_path, files).files[-1].text
+
+
+@pytest.mark.parametrize("files", [APP, APP | overlay("prod") | overlay("test")])
+def test_a_result_that_depends_on_an_unknown_namespace_is_refused(tmp_path, files):
+    assert export_tree(tmp_path, files, SELECTOR).findings == []
+    with pytest.raises(InputError, match="depends on the namespace"):
+        export_namespaced(tmp_path, files)
+
+
+def test_a_generator_of_another_namespace_does_not_count(tmp_path):
+    files = {"release.yaml": VALUES_FROM, **generator("ns", "info"), **generator("other", "debug")}
+    for name in ("ns", "other"):
+        files[f"{name}/kustomization.yaml"] += f"namespace: {name}\n"
+    assert export_tree(tmp_path, files).findings == []
+
+
+def test_a_patch_is_reported_only_for_the_releases_that_it_reaches(tmp_path):
+    patches = "patches: [{path: patch.yaml, target: {kind: HelmRelease}}]"
+    files = APP | overlay("prod", patches) | {"prod/patch.yaml": PATCH}
+    files |= {"y/release.yaml": RELEASE.replace("name: x", "name: other"), "y/kustomization.yaml": APP["apps/x/kustomization.yaml"]}  # fmt: skip
+    assert [each.message.split()[3] for each in export_tree(tmp_path, files).findings] == ["HelmRelease/x"]
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "{target: {kind: ConfigMap, name: v}, patch: '[{op: remove, path: /data}]'}",
+        "{target: {kind: Kustomization}, patch: 'spec: {patches: [{patch: \"{kind: HelmRelease, spec: {values: {}}}\"}]}'}",
+    ],
+)
+def test_a_patch_that_reaches_the_values_indirectly_is_reported(tmp_path, patch):
+    files = {"release.yaml": VALUES_FROM, **config_map("a", "info"), "ks.yaml": flux_kustomization(f"{{patches: [{patch}]}}")}  # fmt: skip
+    assert reported(export_tree(tmp_path, files).findings, "values-unread") == ["Kustomization/a spec.patches[0]"]
+
+
+def test_each_chart_goes_to_the_releases_of_its_name_or_directory(tmp_path):
+    charts = [str(usual_chart(tmp_path / "chart")), str(chart(tmp_path / "helm", "{}", deployment(), name="db"))]
+    (tmp_path / "db.yaml").write_text(RELEASE.replace("chart: app", "chart: ./deploy/helm"))
+    text, findings = export(tmp_path, RELEASE, MIRROR, "db.yaml", charts=charts)
+    assert ("values" in spec_of(text), findings) == (True, [])
+    assert "from the chart db" in export(tmp_path, RELEASE, "", charts=charts[1:])[1][0].message
+    with pytest.raises(InputError, match="twice"):
+        export(tmp_path, RELEASE, "", charts=[charts[0], charts[0] + "/"])
+
+
+def test_a_variable_that_is_copied_from_the_chart_is_reported(tmp_path):
+    usual_chart(tmp_path / "chart", files={"values.yaml": "{image: {}, tolerations: [{key: '${NODE}'}]}"})
+    flags = "--toleration a:NoSchedule"
+    assert reported(export(tmp_path, RELEASE, flags)[1], "values-differ") == ["HelmRelease/x "]
+    disabled = RELEASE.replace("  name: x", "  labels: {kustomize.toolkit.fluxcd.io/substitute: disabled}\n  name: x")
+    assert export(tmp_path, disabled, flags)[1] == []

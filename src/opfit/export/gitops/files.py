@@ -18,6 +18,7 @@ from opfit.system.errors import InputError
 from opfit.system.files import read_file, read_stream
 
 KUSTOMIZE_GROUP = "kustomize.config.k8s.io"
+_KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml")
 _NOUNS: dict[type, str] = {dict: "a mapping", list: "a list", str: "a string"}
 
 
@@ -46,7 +47,8 @@ class File(Struct, eq=False):
 class Files:
     def __init__(self, locations: Sequence[str], namespace: str = "") -> None:
         names = [name for each in locations for name in (_files_under(each) if os.path.isdir(each) else [each])]
-        self.all = [_read(name, namespace) for name in {os.path.realpath(name): name for name in names}.values()]
+        distinct = {os.path.realpath(name): name for name in names}.values()
+        self.all = [_read(name, namespace, is_named=name in locations) for name in distinct]
 
     def of_kind(self, group: str, kind: str) -> list[Resource]:
         return [each for file in self.all for each in file.resources if (each.group, each.kind) == (group, kind)]
@@ -114,10 +116,18 @@ def _files_under(directory: str) -> Iterator[str]:
             yield from _files_under(entry.path)
 
 
-def _read(name: str, namespace: str) -> File:
+def _read(name: str, namespace: str, *, is_named: bool) -> File:
     shown = "<stdin>" if name == "-" else name
     text = read_stream(sys.stdin.buffer, shown) if name == "-" else read_file(name)
+    is_overlay = os.path.basename(name) in _KUSTOMIZATION_FILES
+    if not (is_named or is_overlay or "apiVersion" in text):
+        # A repository also holds other tools' files, which need not even be YAML. Values are parsed when they are used.
+        return File(shown, text, [], [])
     documents = split_documents(text, shown)
+    if is_overlay and documents and isinstance(body := documents[0].value, dict) and "apiVersion" not in body:
+        # Kustomize needs neither field.
+        body = {"apiVersion": f"{KUSTOMIZE_GROUP}/v1beta1", "kind": "Kustomization"} | body
+        return File(shown, text, [], [Resource(body, Origin(documents[0], ()), namespace)])
     return File(shown, text, documents, [each for document in documents for each in _objects(document, (), namespace)])
 
 

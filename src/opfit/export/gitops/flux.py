@@ -5,19 +5,24 @@ import binascii
 import hashlib
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from opfit.data.paths import Path, lookup
 from opfit.export.gitops.files import KUSTOMIZE_GROUP, Files, field, given_twice, problem, values_in
 from opfit.export.gitops.usage import ChartUse, GivenValues
 from opfit.objects.cursor import Cursor
-from opfit.objects.resource import Resource
+from opfit.objects.resource import Body, Resource
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing, warning
 from opfit.sources.options import Chart
 from opfit.system.files import read_file
 
 GROUP = "helm.toolkit.fluxcd.io"
 _SOURCE_GROUP = "source.toolkit.fluxcd.io"
 _LONGEST_NAME = 53
+_SUBSTITUTE = "kustomize.toolkit.fluxcd.io/substitute"
+_VARIABLE = re.compile(r"\$\{\w+[^}]*\}")
 _SOPS_KEY = re.compile(r'^sops:|"sops":', re.MULTILINE)
 
 
@@ -48,6 +53,16 @@ def read_values(use: ChartUse, files: Files, chart_directory: str, given: GivenV
         _read_reference(release, ("spec", "valuesFrom", index), files, given)
     if lookup(release.body, "spec", "install", "disableSchemaValidation"):
         given.flags.append("--skip-schema-validation")
+
+
+def substituted(release: Resource, own: Body) -> Iterator[Finding]:
+    """The variables that opfit has copied from the chart into a release, which was `own` before."""
+    metadata = [lookup(own, "metadata", each, _SUBSTITUTE) for each in ("annotations", "labels")]
+    copied = set(_VARIABLE.findall(str(release.body))) - set(_VARIABLE.findall(str(own)))
+    if copied and "disabled" not in metadata:
+        message = f"{release.label} now holds {listing(sorted(copied))}, which Flux's postBuild would substitute"
+        fix = f"annotate it with {_SUBSTITUTE}: disabled"
+        yield warning(Code.VALUES_DIFFER, Cursor.of(release), message, fix)
 
 
 def _chart(release: Resource, files: Files) -> tuple[str, Chart]:
@@ -96,7 +111,7 @@ def _read_reference(release: Resource, path: Path, files: Files, given: GivenVal
     if source and "sops" in source.body:
         given.unread(Cursor.of(release, path), f"{source.label}, which is encrypted", "give a decrypted copy instead")
         return
-    text = _data(source, key) if source else _generated(files, kind, name, key)
+    text = _data(source, key) if source else _generated(files, kind, name, key, release.namespace)
     if text is None:
         if not (source and lookup(release.body, *path, "optional")):
             what = f"the key {key} of {kind}/{name}, which is not given"
@@ -121,14 +136,16 @@ def _data(source: Resource, key: str) -> str | None:
     return None
 
 
-def _generated(files: Files, kind: str, name: str, key: str) -> str | None:
+def _generated(files: Files, kind: str, name: str, key: str, namespace: str) -> str | None:
     """From the files that a given kustomization makes into a ConfigMap or a Secret."""
     generators = "secretGenerator" if kind == "Secret" else "configMapGenerator"
     texts: dict[str, str] = {}
     for file in files.all:
         for kustomization in (each for each in file.resources if each.group == KUSTOMIZE_GROUP):
             for index in range(len(field(kustomization, (generators,), list))):
-                if field(kustomization, (generators, index, "name"), str) != name:
+                goes_to = kustomization.namespace or field(kustomization, (generators, index, "namespace"), str)
+                is_elsewhere = namespace and goes_to not in ("", namespace)
+                if is_elsewhere or field(kustomization, (generators, index, "name"), str) != name:
                     continue
                 for entry in field(kustomization, (generators, index, "files"), list):
                     own_key, _, path = str(entry).rpartition("=")
