@@ -188,6 +188,18 @@ def test_a_chart_that_fails_on_a_marker_and_differs_each_time(tmp_path):
     assert (set(exported.values), exported.findings) == ({"image", "imagePullSecrets"}, [])
 
 
+GUARD = "{{ if and (ne .Values.registry `quay.io`) (not .Values.allow.any) }}{{ fail `Set allow.any.` }}{{ end }}"
+
+
+def test_a_switch_that_the_chart_demands_is_set_only_if_it_changes_no_object(tmp_path):
+    values = "{registry: quay.io, allow: {any: false}}"
+    exported = derived(chart(tmp_path / "a", values, GUARD + deployment(image=SPLIT)), MIRROR)
+    assert exported.values == {"registry": "reg.test/m/quay.io", "allow": {"any": True}}
+    assert [(each.code, "allow.any" in each.message) for each in exported.findings] == [("values-differ", True)]
+    with_effect = deployment("hostPID: {{ .Values.allow.any }}", image=SPLIT)
+    assert derived(chart(tmp_path / "b", values, GUARD + with_effect), MIRROR).values == {}
+
+
 def test_a_change_that_a_second_fit_would_miss_is_reported(tmp_path):
     container = {
         "match": {"image": "widget-operator"},

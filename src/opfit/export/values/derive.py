@@ -14,6 +14,7 @@ from opfit.export.values.effects import Judge
 from opfit.export.values.facts import Fact, Place, as_admitted, compare, path_to
 from opfit.export.values.goal import Goal
 from opfit.export.values.keys import ChartKeys
+from opfit.export.values.permits import Permits
 from opfit.export.values.probing import Prober
 from opfit.export.values.proposals import Proposal, choose, overlay
 from opfit.export.values.renderer import HelmCall, ObjectId, Renderer, Rendering, Values
@@ -47,6 +48,8 @@ class Derived(Struct, frozen=True):
     values: Values = {}
     # What each key reaches, in words.
     comments: dict[Path, str] = {}
+    # The switches that change no object, and without which the chart refuses the other values.
+    permits: list[Path] = []
     remainders: list[Remainder] = []
     # Why a value was not used, by the object and the setting that it would have served.
     reasons: dict[tuple[ObjectId, str], str] = {}
@@ -66,6 +69,7 @@ class _Trial(NamedTuple):
     rendering: Rendering
     achieved: set[Fact]
     echoes: list[Place]
+    permits: list[Proposal]
 
 
 def derive(call: HelmCall, fit: Fit, locked: Collection[Path] = ()) -> Derived:
@@ -86,17 +90,19 @@ class _Search:
     def __init__(self, renderer: Renderer, rendering: Rendering, goal: Goal, keys: ChartKeys) -> None:
         self._renderer, self._goal, self._keys = renderer, goal, keys
         self._judge = Judge(goal, keys)
-        self._prober = Prober(renderer, goal, keys, self._judge)
+        self._permits = Permits(keys, self._is_inert)
+        self._prober = Prober(renderer, goal, keys, self._judge, self._permits)
         self._proposals: list[Proposal] = []
         self._rejected: dict[Proposal, str] = {}
-        self._outcomes: dict[frozenset[Proposal], _Trial | Failure] = {frozenset(): _Trial(rendering, set(), [])}
+        self._outcomes: dict[frozenset[Proposal], _Trial | Failure] = {frozenset(): _Trial(rendering, set(), [], [])}
         self._knows_unstable = False
 
     def run(self, fit: Fit) -> Derived:
         plan = self._confirmed_plan() if self._goal.needs else []
         trial = self._outcome(plan)
         assert isinstance(trial, _Trial)
-        values = overlay(self._keys.values, plan)
+        values = overlay(self._keys.values, plan + trial.permits)
+        permits = [key for each in trial.permits for key in each.keys]
         refitted = fit(list(as_admitted(trial.rendering).values()))
         remainders = self._with_upgrade(_remainders(refitted, trial.rendering), fit, trial, values)
         remainders += self._overlooked(trial, remainders)
@@ -106,7 +112,8 @@ class _Search:
         return Derived(
             findings=self._goal.fitted.findings + [each for each in refitted.findings if each.severity == "error"],
             values=values,
-            comments=self._comments(plan),
+            comments=self._comments(plan) | dict.fromkeys(permits, "The chart refuses the other values without this."),
+            permits=permits,
             remainders=remainders,
             reasons=self._reasons(),
             echoes=list({(each.resource, each.path): each for each in echoes}.values()),
@@ -136,6 +143,10 @@ class _Search:
                 return plan
             self._rejected |= rejected
             self._prober.refused |= {key: reason for each, reason in rejected.items() for key in each.keys}
+
+    def _is_inert(self, switch: Proposal) -> bool:
+        outcome = self._outcome([switch])
+        return isinstance(outcome, _Trial) and not outcome.achieved and not outcome.echoes
 
     def _achieved_by(self, proposal: Proposal) -> set[Fact]:
         outcome = self._outcome([proposal])
@@ -167,7 +178,7 @@ class _Search:
 
     def _try(self, plan: list[Proposal]) -> _Trial | Failure:
         try:
-            rendering = self._renderer.trial(overlay(self._keys.values, plan))
+            rendering, permits = self._permits.render(self._renderer.trial, plan)
         except InputError as error:
             return refusal(str(error), plan, self._keys)
         admitted = self._goal.comparable(rendering)
@@ -182,7 +193,7 @@ class _Search:
             return Failure("it does not have the effect that it should", guilty=idle)
         if effects.side_effects:
             return self._side_effect(effects.side_effects[0], rendering, plan)
-        return _Trial(rendering, achieved, effects.echoes)
+        return _Trial(rendering, achieved, effects.echoes, permits)
 
     def _side_effect(self, place: Place, rendering: Rendering, plan: list[Proposal]) -> Failure:
         before, identity = self._goal.before, place.object

@@ -14,7 +14,8 @@ from opfit.export.values.facts import Fact, compare
 from opfit.export.values.goal import Goal, Replacement, Section
 from opfit.export.values.keys import ChartKeys, is_global, key_name
 from opfit.export.values.markers import Markers, Probe
-from opfit.export.values.proposals import Assignment, Proposal, overlay
+from opfit.export.values.permits import Permits
+from opfit.export.values.proposals import Assignment, Proposal
 from opfit.export.values.renderer import ObjectId, Renderer, Rendering
 from opfit.export.values.scalars import Variable, scalar_proposals, set_variables, unset_variable
 from opfit.export.values.sections import Collection, marked_entry, section_proposals, spellings
@@ -40,8 +41,9 @@ Needs = Callable[[], set[Fact]]
 
 
 class Prober:
-    def __init__(self, renderer: Renderer, goal: Goal, keys: ChartKeys, judge: Judge) -> None:
+    def __init__(self, renderer: Renderer, goal: Goal, keys: ChartKeys, judge: Judge, permits: Permits) -> None:
         self._renderer, self._goal, self._keys, self._judge = renderer, goal, keys, judge
+        self._permits = permits
         self._markers = Markers(goal.before)
         self._set = set_variables(goal, keys, self._markers)
         # The keys whose value the chart has refused. Another spelling may do.
@@ -132,7 +134,7 @@ class Prober:
 
         def attempt(some: list[Proposal]) -> Failure | None:
             try:
-                renderings.append(self._renderer.probe(overlay(self._keys.values, some)))
+                renderings.append(self._permits.render(self._renderer.probe, some)[0])
             except InputError as error:
                 return refusal(str(error), some, self._keys)
             return None

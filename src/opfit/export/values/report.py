@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from opfit.codec.emitter import dump
-from opfit.data.paths import Path
+from opfit.data.paths import Path, format_path
 from opfit.export.values.derive import Derived, Remainder
 from opfit.export.values.renderer import Values
 from opfit.results.codes import Code
@@ -38,6 +38,9 @@ def echo_findings(derived: Derived) -> Iterator[Finding]:
     for cursor in derived.echoes:
         message = f"the chart also passes a derived value on to {cursor.resource.label}, where `render` changes nothing"
         yield warning(Code.VALUES_DIFFER, cursor, message, _ACCEPT)
+    for key in derived.permits:
+        message = f"the values set {format_path(key)}, without which the chart refuses them; it changes no object"
+        yield warning(Code.VALUES_DIFFER, None, message, _ACCEPT)
     for cursor in derived.inheriting:
         message = f"the chart gives {cursor.resource.label} its pull secrets through its ServiceAccount"
         yield warning(Code.VALUES_DIFFER, cursor, message, _ACCEPT)
