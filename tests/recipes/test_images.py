@@ -282,3 +282,11 @@ def test_a_variant_that_another_object_asks_for_is_reported_unless_it_is_listed(
 )
 def test_other_annotations_of_a_meshed_pod(key, value, found):
     assert codes(fitted([*FIXTURES["istio"].bodies, annotated(key, value)], None, *MIRROR)) == found
+
+
+@pytest.mark.parametrize(("variant", "found"), [("", []), ("distroless", ["image-unreachable"])])
+def test_asking_for_no_variant_needs_the_plain_tag(variant, found):
+    values = ISTIO_VALUES.replace('"variant": ""', f'"variant": "{variant}"')
+    asking = annotated("sidecar.istio.io/proxyImageType", "default")
+    bodies = [FIXTURES["istio"].bodies[0], config_map({"values": values}, "istio-sidecar-injector"), asking]
+    assert codes(fitted(bodies, None, *MIRROR)) == found

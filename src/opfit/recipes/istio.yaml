@@ -42,10 +42,10 @@ spec:
             resources: global.waypoint.resources
   # Each of these picks a variant of the proxy's image, such as distroless.
   tagSuffixes:
-    - {podAnnotation: sidecar.istio.io/proxyImageType}
-    - {podAnnotation: proxy.istio.io/config, inner: image.imageType}
-    - {group: networking.istio.io, kind: ProxyConfig, path: spec.image.imageType}
-    - {kind: ConfigMap, path: data.mesh, inner: defaultConfig.image.imageType}
+    - {podAnnotation: sidecar.istio.io/proxyImageType, plain: default}
+    - {podAnnotation: proxy.istio.io/config, inner: image.imageType, plain: default}
+    - {group: networking.istio.io, kind: ProxyConfig, path: spec.image.imageType, plain: default}
+    - {kind: ConfigMap, path: data.mesh, inner: defaultConfig.image.imageType, plain: default}
   resources:
     # Other products implement this kind too, so only Istio's own classes count.
     - match: {group: gateway.networking.k8s.io, kind: Gateway}

@@ -116,6 +116,7 @@ class TagSuffix(Model, frozen=True, kw_only=True):
     kind: str = ""
     path: Annotated[FieldPath | None, Meta(description="The field, in any object of that kind.")] = None
     inner: Annotated[FieldPath | None, Meta(description="Where that value is YAML or JSON: the field in it.")] = None
+    plain: Annotated[str, Meta(description="The value that asks for the tag without any suffix.")] = ""
 
     def __post_init__(self) -> None:
         if bool(self.pod_annotation) == bool(self.kind) or bool(self.kind) != bool(self.path):

@@ -21,13 +21,17 @@ def suffix_gaps(sites: Sites, known: Known) -> Iterator[Gap]:
         for place in file.recipe.spec.tag_suffixes:
             for cursor in _holders(sites, place):
                 suffix = _suffix(cursor, place)
-                if suffix and not any(tag.endswith(f"-{suffix}") for tag in tags):
+                if suffix and not any(_is_variant(tag, suffix, place) for tag in tags):
                     message = (
                         f"{cursor.resource.label} asks {file.name} for the variant {suffix} of an image, "
                         f"at {format_path(cursor.path)}, and `opfit mirror` does not list that tag"
                     )
                     fix = "add that image to images.extra"
                     yield Gap(Code.IMAGE_UNREACHABLE, cursor, "", f"the variant {suffix} is not listed", message, fix)
+
+
+def _is_variant(tag: str, suffix: str, place: "TagSuffix") -> bool:
+    return "-" not in tag if suffix == place.plain else tag.endswith(f"-{suffix}")
 
 
 def _holders(sites: Sites, place: "TagSuffix") -> list[Cursor]:
