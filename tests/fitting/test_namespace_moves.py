@@ -65,6 +65,21 @@ def test_a_label_an_image_or_a_name_that_equals_the_namespace_is_neither_changed
     assert (changed(result), codes(result)) == ({}, [])
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        of_kind("Hook", "webhooks: [{objectSelector: {matchExpressions: [{key: app, values: [gear]}]}}]"),
+        of_kind("Policy", "spec: {podSelector: {matchExpressions: [{key: app, values: [gear]}]}}"),
+        of_kind("Role", "rules: [{apiGroups: [gear], resources: [gear, gear/status]}]"),
+        config_map({"a.yaml": "a: 1\n  # namespace: gear\n"}),
+        config_map({"a.json": '{"image" : "gear/helper"}'}),
+    ],
+)
+def test_other_lookalikes_are_not_reported(body):
+    result = moved(body)
+    assert (changed(result), codes(result)) == ({}, [])
+
+
 def pem(der):
     text = b"-----BEGIN CERTIFICATE-----\n" + base64.b64encode(der) + b"\n-----END CERTIFICATE-----\n"
     return base64.b64encode(text).decode()

@@ -16,8 +16,13 @@ from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, warning
 
 # An operator's namespace often has the operator's name, which these fields hold for their own reasons.
-_UNRELATED_FIELDS = frozenset(("labels", "label", "matchLabels", "selector", "labelSelector", "image", "description"))
-_IMAGE = re.compile(r"(?<![\w.-])[\w.-]+/[\w./-]+(?::v?[0-9]|:latest|@sha256)")
+_UNRELATED_FIELDS = frozenset(
+    "labels label matchLabels selector labelSelector objectSelector podSelector image description".split()
+)
+# An image is known by its tag or its key. A line that is commented out has no effect.
+_UNRELATED_TEXT = re.compile(
+    r"""(?<![\w.-])[\w.-]+/[\w./-]+(?::v?[0-9]|:latest|@sha256)|[iI]mage"? ?: "?[\w./-]+|^[ \t]*#.*\n""", re.MULTILINE
+)
 _PEM_BODY = re.compile(r"-----BEGIN CERTIFICATE-----(.*?)-----END", re.DOTALL)
 
 
@@ -54,7 +59,7 @@ def _mentions(resource: Resource, namespace: str) -> Iterator[Finding]:
     mention = re.compile(rf"(?:(?<![\w/])|(?<=namespaces/)){name}(?![\w-]|\.(?!svc\b|pod\b)\w)")
     for cursor in _texts(resource, namespace):
         text = _decoded(cursor) if _is_base64(cursor) else cursor.text
-        if mention.search(_IMAGE.sub("", text)) and not _is_own_name(cursor, namespace):
+        if mention.search(_UNRELATED_TEXT.sub("", text)) and not _is_own_name(cursor, namespace):
             message = f"{resource.label} still mentions the namespace {namespace} at {format_path(cursor.path)}"
             fix = "if it means the namespace, change it with the chart's values or a patch; otherwise `accept` this"
             yield warning(Code.NAMESPACE_MENTION_REMAINS, cursor, message, fix)
@@ -84,8 +89,10 @@ def _strings(cursor: Cursor) -> Iterator[Cursor]:
 
 
 def _is_own_name(cursor: Cursor, namespace: str) -> bool:
-    """Whether it names an object or a container that is merely called the same."""
+    """Whether it names an object, a container or an API resource that is merely called the same."""
     key = next(step for step in reversed(cursor.path) if isinstance(step, str)).lower()
+    if key in ("resources", "apigroups") and "rules" in cursor.path:
+        return True
     if key == "resourcenames":
         resources = Cursor.of(cursor.resource, (*cursor.path[:-2], "resources")).sequence
         if "namespaces" in resources or "*" in resources:
