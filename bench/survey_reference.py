@@ -11,6 +11,7 @@ _POD_RESOURCES = {
     "extensions": {"deployments", "daemonsets", "replicasets"},
     "batch": {"jobs", "cronjobs"},
     "apps.openshift.io": {"deploymentconfigs"},
+    "operators.coreos.com": {"subscriptions"},
 }
 
 

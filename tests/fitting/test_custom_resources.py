@@ -1,5 +1,7 @@
 """Custom resources that no recipe knows, and Subscriptions."""
 
+import pytest
+
 from opfit.fitting.context import Context
 from tests.support.objects import (
     TOLERATE,
@@ -54,6 +56,20 @@ def test_a_resource_that_shows_pods_and_lacks_its_crd_is_reported():
     assert codes(fitted([custom("{replicas: 3}"), custom("{dnsNames: [a]}", "two")], None, *TOLERATE)) == [
         "setting-unreachable"
     ]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_reported"),
+    [
+        (custom("{image: 'a.io/b:1'}"), True),
+        (custom("{stages: [{run: {script: {image: 'a.io/b:1'}}}]}"), True),
+        (custom("{image: a.io/b}", kind="ImageWatch"), False),
+        (custom("{bootDisk: {image: debian-12}}"), False),
+        (custom("{match: {image: 'a.io/*'}}"), False),
+    ],
+)
+def test_a_resource_that_runs_an_image_and_has_no_placement_is_reported(body, is_reported):
+    assert codes(fitted([body], None, *TOLERATE)) == (["setting-unreachable"] if is_reported else [])
 
 
 SUBSCRIPTION = thing("operators.coreos.com/v1alpha1", "Subscription", "demo", "spec: {name: demo}")

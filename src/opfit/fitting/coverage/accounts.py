@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from opfit.fitting.catalog import Catalog, same_namespace
-from opfit.fitting.components import WORKLOAD_KINDS, Workload, is_csv
+from opfit.fitting.components import OLM_GROUP, WORKLOAD_KINDS, Workload, is_csv
 from opfit.fitting.pods import account_name
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
@@ -14,7 +14,9 @@ from opfit.objects.selectors import selects
 RBAC_GROUP = "rbac.authorization.k8s.io"
 
 _POD_RESOURCES = [
-    (group, f"{kind.lower()}s") for group, kind in WORKLOAD_KINDS if (group, kind) != ("", "DeploymentConfig")
+    *((group, f"{kind.lower()}s") for group, kind in WORKLOAD_KINDS if (group, kind) != ("", "DeploymentConfig")),
+    # OLM makes another operator's pods from it.
+    (OLM_GROUP, "subscriptions"),
 ]
 # Every cluster has these roles, and each of them may create pods.
 _BUILT_IN_ROLES = frozenset(("cluster-admin", "admin", "edit"))

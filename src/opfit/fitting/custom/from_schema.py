@@ -11,6 +11,7 @@ from opfit.fitting.custom.pod_specs import is_about_rules, own_words, pod_specs_
 from opfit.fitting.custom.shapes import setting_of, stem
 from opfit.fitting.custom.templates import template_component, text_components
 from opfit.fitting.entries import words_of
+from opfit.fitting.images.recognise import MACHINE_WORDS
 from opfit.objects.crds import properties
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
@@ -34,7 +35,7 @@ def schema_operands(resource: Resource, schema: Any) -> list[Component]:
     sections = _sections(spec, spec_schema, (), {}, is_daemon=False)
     operands = [each for each in sections if not any(_overlaps(each, path) for path in taken)]
     found = [*operands, *templates, *text_components(resource, spec)]
-    if not operands and (_holds_pod_fields(spec, taken) or (not found and _shows_pods(spec.value, 3))):
+    if not operands and (_holds_pod_fields(spec, taken) or (not found and _suggests_pods(spec))):
         hint = RECIPE_HINT if schema else f"add its CRD to the sources, or {RECIPE_HINT}"
         found.append(Operand(resource.name, resource, spec.path, {}, False, (), hint=hint))
     return found
@@ -133,6 +134,18 @@ def _holds_pod_fields(section: Cursor, taken: list[Path]) -> bool:
         return True
     inner = [field for name, field in section.fields() if not is_about_rules(name)]
     return any(_holds_pod_fields(each, taken) for each in (*inner, *section.items()))
+
+
+def _suggests_pods(spec: Cursor) -> bool:
+    # A kind such as ImageRepository is about an image, and does not run it.
+    return _shows_pods(spec.value, 3) or ("image" not in words_of(spec.resource.kind) and _holds_image(spec))
+
+
+def _holds_image(section: Cursor) -> bool:
+    if (section / "image").value and MACHINE_WORDS.isdisjoint(words_of(str(section.path))):
+        return True
+    inner = [field for name, field in section.fields() if not is_about_rules(name)]
+    return any(map(_holds_image, (*inner, *section.items())))
 
 
 def _shows_pods(value: Any, depth: int) -> bool:
