@@ -61,6 +61,7 @@ AGGREGATED = [
         (rights("{apiGroups: [''], resources: [pods], verbs: ['*']}", kind="Role"), True),
         (rights("{apiGroups: ['*'], resources: ['*'], verbs: [create]}"), True),
         (rights(role="cluster-admin"), True),
+        (rights("{apiGroups: [operators.coreos.com], resources: [subscriptions], verbs: [create]}"), True),
         (AGGREGATED, True),
         (rights(CREATES, kind="Role", subject="{kind: ServiceAccount, name: gear}"), True),
         (rights(CREATES, subject="{kind: User, name: 'system:serviceaccount:ns:gear'}"), True),
@@ -166,6 +167,9 @@ def test_declared_disconnected_support_covers_images_alone(bundle, flags, expect
         ("quay.io/a/b:1", {"REGISTRY": "quay.io"}, True),
         ("quay.io/a/b:1", {"INIT_REGISTRY": "quay.io/a", "INIT_IMAGE": "init:1"}, False),
         ("quay.io/a/b:1", {"INIT_REGISTRY": "quay.io/a", "INIT_IMAGE": "b:1"}, True),
+        ("quay.io/a/b:1", {"X_IMAGE_REPO": "quay.io/a"}, False),
+        ("quay.io/a/b:1", {"INIT_REGISTRY": "quay.io/a", "INIT_DB_IMAGE": "init:1"}, False),
+        ("quay.io/a/b:1", {"ORIGIN": "quay.io/a", "X_IMAGE": "x"}, True),
         ("quay.io/a/b", {"X_IMAGE": "quay.io/a/b"}, True),
         ("quay.io/a/b", {"X_IMAGE": f"quay.io/a/b@{DIGEST}"}, False),
     ],
@@ -233,6 +237,10 @@ def test_an_image_field_that_nothing_sets(fields, spec, path):
 def test_only_an_image_that_is_given_to_the_operator_can_be_the_default(other, supplies):
     result = fitted([crd(f"properties: {{{IMAGE}}}"), custom("{}"), other], None, *MIRROR)
     assert codes(result) == ([] if supplies else ["image-unreachable"])
+
+
+def test_the_words_of_a_sentence_are_no_fragments():
+    assert codes(fitted([custom("imageName: this is no longer used")], None, *MIRROR)) == []
 
 
 def test_a_lock_that_lacks_an_image():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.cli import opfit
-from tests.support.objects import changed, codes, config_map, custom, data, fitted, workload, write
+from tests.support.objects import changed, codes, config_map, crd, custom, data, fitted, workload, write
 
 MIRROR = ("--mirror", "m.test")
 OWN = workload({"image": "corp.example/mesh/manager:1"}, name="own")
@@ -38,6 +38,9 @@ def doubts(result):
         ("origin: '@corp.example/mesh', x: {image: x}", ["corp.example/mesh/x"], []),
         ("origin: '@quay.io', x: {image: 'a/x:1'}", ["quay.io/a/x:1"], []),
         ("repository: '@quay.io/a', tag: '1', x: {image: x}", ["quay.io/a/x:1"], []),
+        ("theirOrigin: '@quay.io/a', x: {image: x}", ["quay.io/a/x"], []),
+        ("imageRepo: '@quay.io/a/b', x: {image: x}", ["quay.io/a/b/x"], []),
+        ("origin: local/quay.io/a, x: {image: x}", [], ["x"]),
         ("origin: unheard.example/a, x: {image: x}", [], ["x"]),
         ("origin: quay.io/a, x: {image: '@docker.io/a/x:1'}", [], ["quay.io/a"]),
         ("image: '@quay.io/a/app', x: {image: x}", [], ["x"]),
@@ -49,6 +52,8 @@ def doubts(result):
         ("registry: '@quay.io'", [], []),
         ("registry: unheard.example", [], []),
         ("defaultRegistry: docker.io", [], ["docker.io"]),
+        ("defaultRegistry: quay.io/a", [], ["quay.io/a"]),
+        ("registry: '@quay.io', username: ''", [], []),
         ("registry: txt, hub: acme", [], []),
         ("imageRegistry: 'registry.images.svc:5000'", [], []),
         ("push: {registry: quay.io}", [], []),
@@ -73,7 +78,16 @@ def doubts(result):
         ("relatedImageHub: '@quay.io/a/hub', x: {image: x}", [], ["x"]),
         ("origin: '@quay.io/a/b', x: {image: x}", ["quay.io/a/b/x"], []),
         ("registry: '@quay.io/a', imageNote: 'first get acme/x:1.2 by hand'", [], ["acme/x:1.2"]),
+        ("initRegistry: quay.io/a, initImageNote: 'first get x:1.2 by hand'", [], ["quay.io/a", "x:1.2"]),
+        ("registry: '@quay.io/a', helperImages: 'x:1 y:2'", ["quay.io/a/x:1", "quay.io/a/y:2"], []),
+        ("hub: '@quay.io/a', imageNamespace: Invalid, x: {image: x}", [], ["x"]),
         ("registry: acme, x: {image: 'x:1'}", [], ["x:1"]),
+        ("registry: {root: quay.io}", [], ["quay.io"]),
+        ("image: {remoteRepository: docker.io}", [], ["docker.io"]),
+        ("probe: {host: quay.io}", [], []),
+        # A name with a tag, which Docker Hub cannot have.
+        ("origin: '@quay.io/a', x: {image: 'x:1'}", ["quay.io/a/x:1"], []),
+        ("one: quay.io/a, two: ghcr.io/b, x: {image: 'x:1'}", [], ["x:1", "quay.io/a", "ghcr.io/b"]),
         # Names that may be whole, or that lack yet another part.
         ("hub: '@quay.io/a', x: {image: 'busybox:1'}", [], ["busybox:1"]),
         ("hub: '@quay.io/a', x: {image: 'bitnami/x:1'}", [], ["bitnami/x:1"]),
@@ -95,6 +109,31 @@ def test_prefixes_in_a_custom_resource(spec, images, doubtful):
     assert (listed(result), doubts(result)) == (images, doubtful)
 
 
+@pytest.mark.parametrize(
+    ("spec", "pulled"),
+    [
+        ("imagesRepo: quay.io/a, imagesTag: '1'", []),
+        ("imageLocation: corp.example/mesh", []),
+        ("images: {base: corp.example/mesh, x: {image: x, tag: '1'}}", ["corp.example/mesh/x:1"]),
+        ("imageLocation: corp.example/mesh/manager", ["corp.example/mesh/manager"]),
+        ("imageLocation: corp.example/me", ["corp.example/me"]),
+        ("image: corp.example/mesh", ["corp.example/mesh"]),
+        ("imageRepo: corp.example/mesh, imageTag: '1'", ["corp.example/mesh:1"]),
+        ("sidecars: [{image: quay.io/a}]", ["quay.io/a"]),
+    ],
+)
+def test_a_namespace_of_a_registry_moves_and_is_not_listed_as_an_image(spec, pulled):
+    below = workload({"image": "corp.example/mesh/manager/helper:1"})
+    result = fitted([custom(f"{{{spec}}}"), OWN, below], None, *MIRROR)
+    assert [str(each.mapped.source) for each in result.images.pulls if each.site.resource.kind == "Thing"] == pulled
+    assert len([place for place in changed(result) if place.startswith("Thing")]) == 1
+
+
+def test_a_registry_that_is_the_only_default_of_a_crd():
+    schema = crd("properties: {containerRegistry: {type: string, default: quay.io}}")
+    assert [change.new for change in fitted([schema], None, *MIRROR).changes] == ["m.test/quay.io"]
+
+
 def test_a_container_in_a_resource_is_not_under_a_prefix():
     result = fitted([custom("{hub: quay.io/a, sidecars: [{image: x}]}")], None, *MIRROR)
     assert changed(result) == {"Thing hub": "m.test/quay.io/a", "Thing sidecars[0].image": "m.test/docker.io/library/x"}
@@ -112,6 +151,16 @@ def test_a_registry_without_a_dot_is_known_by_a_container_that_uses_it():
         [custom("{origin: 'box:5000/a', x: {image: x}}"), workload({"image": "box:5000/a/b"})], None, *MIRROR
     )
     assert listed(result) == ["box:5000/a/x"]
+
+
+def test_a_registry_inside_the_cluster_is_a_prefix_if_a_container_uses_it():
+    bodies = [custom("imageRegistry: 'box.a.svc:5000'"), workload({"image": "box.a.svc:5000/b"})]
+    assert [each.site.prefix for each in fitted(bodies, None, *MIRROR).images.prefixes] == ["box.a.svc:5000"]
+
+
+def test_a_prefix_knows_where_its_names_are():
+    (prefix,) = fitted([custom("{hub: quay.io/a, image: x, z: {image: z1}}")], None, *MIRROR).images.prefixes
+    assert [name.path for name in prefix.site.names] == [("spec", "image"), ("spec", "z", "image")]
 
 
 def test_an_arg_stands_above_env_vars():

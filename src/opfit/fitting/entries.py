@@ -143,7 +143,8 @@ def _word_entries(words: list[Word], names: tuple[str, ...], section: Section) -
             yield _added(Entry(names, word.leaf, section))
         elif word.name not in PROSE_KEYS and PROSE_KEYS.isdisjoint(word.section):
             # In a plain list, the first item is no name for the second.
-            own = (word.name,) if word.name and not (word.loose and "/" in word.name) else ()
+            is_item = word.loose and ("/" in word.name or ":" in word.name)
+            own = (word.name,) if word.name and not is_item else ()
             inner = sections.setdefault(word.section, Section(section))
             yield _added(Entry((*names, *word.section, *own), word.leaf, inner, word.loose))
 

@@ -13,7 +13,7 @@ from opfit.objects.reference import parse_reference
 from opfit.results.changes import Site
 
 _COMPUTED_TAG = re.compile(r"([^\s@]+/[^\s:@/]+)[:@][\w.-]*(?:\$|\{\{|%[sv]).*")
-_UNSPECIFIC = frozenset(("related", "image", "default"))
+_UNSPECIFIC = frozenset(("related", "image", "default", "container", "docker"))
 
 
 class Candidate(Struct, frozen=True, eq=False):

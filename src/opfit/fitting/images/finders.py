@@ -15,7 +15,7 @@ from opfit.fitting.images.defaults import default_trees
 from opfit.fitting.images.prefix_finder import find_prefixes
 from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.recognise import Verdict, mentions_image
-from opfit.fitting.images.registries import is_known_registry
+from opfit.fitting.images.registries import Pulled, is_known_registry
 from opfit.fitting.images.site import ImageSite
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import parse_reference
@@ -50,13 +50,13 @@ def find_images(resources: Iterable[Resource], registries: Iterable[str] = ()) -
     """`registries` are hosts that are known to be registries, beside those that containers are pulled from."""
     sources = [source for resource in resources for source in _sources(resource)]
     references = (parse_reference(source.text) for source in sources if isinstance(source, Cursor))
-    hosts = {*registries, *(each.registry for each in references if each and each.names_registry)}
+    pulled = Pulled.of(references, registries)
     found = Found()
     for source in sources:
         if isinstance(source, Cursor):
             _add_field(found, source)
         elif source:
-            _add_entries(found, source, hosts)
+            _add_entries(found, source, pulled)
     return found
 
 
@@ -126,10 +126,10 @@ def _add_field(found: Found, cursor: Cursor) -> None:
             found.unreadable.append(Site.of(cursor))
 
 
-def _add_entries(found: Found, entries: list[Entry], hosts: set[str]) -> None:
+def _add_entries(found: Found, entries: list[Entry], pulled: Pulled) -> None:
     entries = [entry for entry in entries if _KEYS_AND_LABELS.isdisjoint(entry.names)]
     candidates = list(candidates_in(entries))
-    prefixes = find_prefixes([entry for entry in entries if "annotations" not in entry.names], candidates, hosts)
+    prefixes = find_prefixes([entry for entry in entries if "annotations" not in entry.names], candidates, pulled)
     found.prefixes += prefixes.sites
     doubtful = prefixes.doubtful
     for candidate in candidates:
@@ -141,7 +141,7 @@ def _add_entries(found: Found, entries: list[Entry], hosts: set[str]) -> None:
             doubtful.append(candidate.image.site)
     placed = {part for candidate in candidates for part in candidate.parts}
     rest = (entry for entry in entries if "/" in entry.text and entry not in placed)
-    unclear = (entry.site() for entry in rest if _is_partial(entry) or _is_beside_containers(entry, hosts))
+    unclear = (entry.site() for entry in rest if _is_partial(entry) or _is_beside_containers(entry, pulled.hosts))
     doubtful += [site for site in unclear if all(site != prefix.site for prefix in prefixes.sites)]
     found.left_alone += dict.fromkeys(doubtful)
 

@@ -1,7 +1,7 @@
 """Registry prefixes among a run of entries, and the names that stand under each."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Set
 
 from msgspec import Struct, field
 
@@ -16,7 +16,7 @@ from opfit.fitting.images.recognise import (
     Verdict,
     is_pulled_as_written,
 )
-from opfit.fitting.images.registries import is_incomplete, is_known_registry, is_no_registry, is_official
+from opfit.fitting.images.registries import Pulled, is_incomplete, is_known_registry, is_no_registry, is_official
 from opfit.fitting.images.split import without_location
 from opfit.objects.reference import TAG, Reference, parse_prefix, parse_reference
 from opfit.results.changes import Site
@@ -47,6 +47,8 @@ class _Registry(Struct, eq=False):
     is_named: bool
     has_host: bool
     is_known: bool
+    # It is written where an image would be, and can only be the start of one.
+    is_namespace: bool
     names: list[Candidate] = field(default_factory=list)
 
     @property
@@ -55,12 +57,12 @@ class _Registry(Struct, eq=False):
         return set(without_location(self.entry.words)[:-1]) - _GENERAL if self.is_named else set()
 
 
-def find_prefixes(entries: list[Entry], candidates: list[Candidate], hosts: Collection[str]) -> Prefixes:
-    """`hosts` are known to be registries, as the sources' containers are pulled from them."""
+def find_prefixes(entries: list[Entry], candidates: list[Candidate], pulled: Pulled) -> Prefixes:
     holders = {part: candidate for candidate in candidates for part in candidate.parts}
-    registries = [each for entry in entries if (each := _registry(entry, holders.get(entry), hosts))]
+    registries = [each for entry in entries if (each := _registry(entry, holders.get(entry), pulled))]
     found = Prefixes()
     if not registries:
+        # This only saves time: most runs of entries have none.
         return found
     for candidate in candidates:
         if _lacks_registry(candidate) and all(each.entry not in candidate.parts for each in registries):
@@ -75,21 +77,23 @@ def find_prefixes(entries: list[Entry], candidates: list[Candidate], hosts: Coll
     return found
 
 
-def _registry(entry: Entry, holder: Candidate | None, hosts: Collection[str]) -> _Registry | None:
+def _registry(entry: Entry, holder: Candidate | None, pulled: Pulled) -> _Registry | None:
     host, words = entry.text.partition("/")[0], without_location(entry.words)
-    is_named = bool(words) and (words[-1] in REGISTRY_WORDS or words[-2:] == ("image", "prefix"))
-    has_host = "." in host or host in hosts
+    is_named = not REGISTRY_WORDS.isdisjoint(words[-1:]) or words[-2:] == ("image", "prefix")
+    has_host = "." in host or host in pulled.hosts
     if entry.loose or not (has_host or is_named) or entry.text in ORDINARY_WORDS:
         return None
     # A mirror has the upstream registry in its path.
-    is_known = host in hosts or any(map(is_known_registry, entry.text.split("/")))
+    is_known = host in pulled.hosts or any(map(is_known_registry, entry.text.split("/")))
     if not (is_named or is_known) or parse_prefix(entry.text) is None or _has_other_use(entry):
         return None
     if is_no_registry(host) and not is_known:
         return None
-    if holder and _is_whole_image(entry, holder):
+    image = holder.image if holder and holder.entry is entry and holder.verdict is Verdict.IMAGE else None
+    is_namespace = image is not None and _is_namespace(entry, image.reference, pulled)
+    if image and image.takes_suffix and not is_namespace:
         return None
-    return _Registry(entry, is_named, has_host, is_known)
+    return _Registry(entry, is_named, has_host, is_known, is_namespace)
 
 
 def _has_other_use(entry: Entry) -> bool:
@@ -101,16 +105,18 @@ def _has_other_use(entry: Entry) -> bool:
     return any(words[:-1] == stem and not _CREDENTIALS.isdisjoint(words[-1:]) for words in beside)
 
 
-def _is_whole_image(entry: Entry, holder: Candidate) -> bool:
-    if holder.entry is not entry or holder.verdict is not Verdict.IMAGE:
+def _is_namespace(entry: Entry, reference: Reference, pulled: Pulled) -> bool:
+    if is_pulled_as_written(entry):
         return False
-    reference = holder.image.reference
-    return (holder.image.takes_suffix or bool(reference.suffix)) and not is_incomplete(reference)
+    # A repository may have others below it, so a tag or the key `image` outweighs those.
+    is_image = bool(reference.suffix) or entry.words[-1:] == ("image",)
+    return is_incomplete(reference) or (not is_image and pulled.is_namespace(reference.name))
 
 
 def _lacks_registry(candidate: Candidate) -> bool:
     entry = candidate.entry
-    return not (candidate.image.reference.names_registry or entry.loose or is_pulled_as_written(entry))
+    is_prose = entry.loose and candidate.verdict is Verdict.DOUBTFUL
+    return not (candidate.image.reference.names_registry or is_prose or is_pulled_as_written(entry))
 
 
 def _nearest(candidate: Candidate, registries: list[_Registry]) -> list[_Registry]:
@@ -120,7 +126,7 @@ def _nearest(candidate: Candidate, registries: list[_Registry]) -> list[_Registr
         each
         for each in registries
         if each.stem <= words
-        and (each.is_named or candidate.verdict is Verdict.FRAGMENT or _is_host_alone(each.entry.text))
+        and (each.is_named or is_incomplete(candidate.image.reference) or _is_host_alone(each.entry.text))
         and (candidate.verdict is not Verdict.DOUBTFUL or each.stem)
     ]
     near: list[_Registry] = []
@@ -159,15 +165,15 @@ def _settle(registry: _Registry, holder: Candidate | None, found: Prefixes) -> N
     found.taken.update(registry.names)
     if not _is_certain(registry):
         found.doubtful += [name.image.site for name in registry.names]
-        if registry.is_named and registry.is_known:
+        if registry.is_known and (registry.is_named or _is_stray_host(entry)):
             found.doubtful.append(entry.site())
         return
     images, names = [], []
     if holder:
         found.taken.add(holder)
-    if holder and is_part:
-        images.append(holder.image.reference)
-        names.append(holder.image.site)
+        if is_part:
+            images.append(holder.image.reference)
+            names.append(holder.image.site)
     for name in registry.names:
         if reference := _joined(registry, name):
             images.append(reference)
@@ -175,7 +181,14 @@ def _settle(registry: _Registry, holder: Candidate | None, found: Prefixes) -> N
         else:
             found.doubtful.append(name.image.site)
     unique = tuple(dict.fromkeys(images))
-    found.sites.append(PrefixSite(entry.site(), entry.text, unique, tuple(names), is_specific=bool(registry.stem)))
+    # Nothing says which images are under a namespace that no key calls a registry.
+    is_specific = bool(registry.stem) or not (registry.is_named or names)
+    found.sites.append(PrefixSite(entry.site(), entry.text, unique, tuple(names), is_specific=is_specific))
+
+
+def _is_stray_host(entry: Entry) -> bool:
+    """A host alone among the settings of images, as in `registry.root` or `image.remoteRepository`."""
+    return "/" not in entry.text and not entry.all_words.isdisjoint(IMAGE_WORDS | {"registry"})
 
 
 def _is_certain(registry: _Registry) -> bool:
@@ -184,7 +197,7 @@ def _is_certain(registry: _Registry) -> bool:
     if not registry.has_host or (words[-1:] == ("hub",) and not registry.is_known):
         # `hub: acme` may be a cluster, and HUB_HOST a server, unless some name needs a registry.
         return any(name.verdict is Verdict.FRAGMENT for name in registry.names)
-    if registry.names:
+    if registry.names or registry.is_namespace:
         return True
     if not registry.is_named:
         return False
@@ -207,10 +220,10 @@ def _joined(registry: _Registry, name: Candidate) -> Reference | None:
     return None if reference is None or is_incomplete(reference) else reference
 
 
-def _beside(registry: _Registry, last_words: Collection[str]) -> str:
+def _beside(registry: _Registry, last_words: Set[str]) -> str:
     """The value of a neighbour of the registry, such as IMAGE_TAG or REGISTRY_NAMESPACE."""
     for other in registry.entry.section.entries[:200]:
-        if other.words and other.words[-1] in last_words:
+        if not last_words.isdisjoint(other.words[-1:]):
             before = set(other.words[:-1])
             # A plain `namespace` is one of Kubernetes.
             if before - _GENERAL - REGISTRY_WORDS == registry.stem and (before or other.words == ("tag",)):

@@ -27,7 +27,7 @@ class PrefixSite(Struct, frozen=True):
     recipe: str = ""
     form: Any = "{prefix}"
     appends: bool = False
-    # Its name says that it is for some images only, as INIT_REGISTRY does.
+    # It may be for some images only, as INIT_REGISTRY is.
     is_specific: bool = False
 
     @property

@@ -55,7 +55,7 @@ def judge(entry: Entry, reference: Reference) -> Verdict:
     words = entry.all_words
     if reference.digest or _by_name(entry, reference, words) or _by_shape(entry, reference, words):
         if entry.loose and not _in_list(entry):
-            return Verdict.DOUBTFUL
+            return Verdict.NO if _is_fragment(entry, reference) else Verdict.DOUBTFUL
         return Verdict.FRAGMENT if _is_fragment(entry, reference) else Verdict.IMAGE
     is_versioned = _NUMBERED.match(reference.tag) and words.isdisjoint(_OTHER_NAMES) and not entry.loose
     return Verdict.DOUBTFUL if is_versioned or is_on_known_registry(reference) else Verdict.NO

@@ -2,7 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import cache
+
+from msgspec import Struct
 
 from opfit.objects.reference import Reference
 
@@ -17,6 +20,22 @@ _NOT_A_REGISTRY = re.compile(
 )
 # These registries keep every image in a namespace. The name may be under a mirror already.
 _LACKS_NAMESPACE = re.compile(r"(?:^|/)(?:quay|gcr|ghcr|nvcr)\.io/[^/]+$")
+
+
+class Pulled(Struct, frozen=True):
+    """What the images of the sources' containers show about other names."""
+
+    hosts: set[str]
+    names: set[str]
+
+    @classmethod
+    def of(cls, references: Iterable[Reference | None], hosts: Iterable[str]) -> "Pulled":
+        qualified = [each for each in references if each and each.names_registry]
+        return cls({*hosts, *(each.registry for each in qualified)}, {each.name for each in qualified})
+
+    def is_namespace(self, name: str) -> bool:
+        """Whether images lie under this name, and none has the name itself."""
+        return name not in self.names and any(each.startswith(f"{name}/") for each in self.names)
 
 
 def is_known_registry(host: str) -> bool:
