@@ -220,3 +220,16 @@ def test_a_likely_kubebuilder_scaffold_is_refused_with_its_flag(container, label
     if arg:
         result = fitted([body], None, *pasted(refusal.fix))
         assert pod_of(result.resources[0].body)["containers"][0]["args"][-1] == arg
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "spec: {containers: [{livenessProbe: {httpGet: {port: 8080}}, args: ['--listen=:8080']}]}",
+        "spec:\n  initContainers:\n  - name: {{ .Name }}-a\n    args: ['--listen=:8080']\n",
+        "{kind: Service, spec: {ports: [{metrics: 8080}]}}",
+    ],
+)
+def test_the_ports_of_a_manifest_in_a_mounted_file_stay(text):
+    result = move(declaring(given("--port=8080") | MOUNT, pod=MOUNTED), config_map({"agent.yaml": text}))
+    assert (new_values(result), codes(result)) == (["--port=7777"], [])

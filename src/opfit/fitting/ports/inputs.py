@@ -82,5 +82,12 @@ class InputReader:
         identity = (id(data.resource), keys)
         if identity not in self._files:
             tree = {key: tree_of(value) for key, value in data.fields() if keys is None or key in keys}
-            self._files[identity] = tree_entries(tree)
+            self._files[identity] = [entry for entry in tree_entries(tree) if not _is_in_manifest(entry)]
         return self._files[identity]
+
+
+def _is_in_manifest(entry: Entry) -> bool:
+    """An operator's ConfigMap may hold the pods and Services that it creates, whose ports are not its own."""
+    # The first name is the file's.
+    names = entry.names[1:]
+    return "containers" in names or "initContainers" in names or ("spec" in names and "ports" in names)
