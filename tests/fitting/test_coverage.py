@@ -239,6 +239,12 @@ def test_only_an_image_that_is_given_to_the_operator_can_be_the_default(other, s
     assert codes(result) == ([] if supplies else ["image-unreachable"])
 
 
+@pytest.mark.parametrize(("image", "is_listed"), [("quay.io/a/b", False), ("quay.io/a/b:1", True)])
+def test_a_bundles_container_image_is_listed_only_with_a_tag(image, is_listed):
+    pulls = fitted([csv(annotations={"containerImage": image})], None, *MIRROR).images.pulls
+    assert (image in [str(pull.mapped.source) for pull in pulls]) == is_listed
+
+
 def test_the_words_of_a_sentence_are_no_fragments():
     assert codes(fitted([custom("imageName: this is no longer used")], None, *MIRROR)) == []
 

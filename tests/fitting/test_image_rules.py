@@ -47,6 +47,11 @@ def outcome(body):
         ("repository: quay.io/acme/app", "moved"),
         ("git: {repository: quay.io/acme/app}", "doubtful"),
         ("repository: corp.example/acme/app", "ignored"),
+        ("proxy: {repository: acme/app, tag: v-4, imagePullPolicy: Always}", "moved"),
+        ("proxy: {repository: acme/app, tag: v-4}", "ignored"),
+        ("github: {repo: acme/app, tag: v1.2}", "ignored"),
+        ("imageRepositoryRef: {name: redis}", "ignored"),
+        ("imageRef: {name: redis}", "moved"),
         # Shapes that need no key.
         ("anything: 'quay.io/a/b:x'", "moved"),
         ("anything: 'corp.example/b:1.2'", "moved"),

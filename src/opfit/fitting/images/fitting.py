@@ -59,6 +59,7 @@ class Images(Struct, frozen=True):
         pulls = [
             Pull(use.mapped, use.site.takes_suffix or bool(use.mapped.source.suffix), use.site.site)
             for use in self.uses
+            if not _only_describes(use)
         ]
         for image, mapped in self.compiled:
             pulls.append(Pull(mapped, image.takes_suffix or bool(mapped.source.suffix), image.site))
@@ -76,6 +77,11 @@ class Images(Struct, frozen=True):
         }
         unknown = (each for each in self.prefixes if each.moves and not each.site.recipe)
         return [each for each in unknown if not any(is_under(name, each.site.normal) for name in names)]
+
+
+def _only_describes(use: ImageUse) -> bool:
+    """A bundle's `containerImage` often names just the repository, whose `latest` need not exist."""
+    return use.site.site.path == ("metadata", "annotations", "containerImage") and not use.mapped.source.suffix
 
 
 def move_images(run: Run, found: Found) -> Images:

@@ -36,7 +36,7 @@ MACHINE_WORDS = frozenset("machine vm os ami boot disk snapshot stream".split())
 # A switch that starts with one of these takes no value, so what follows it is something else.
 _VERBS = frozenset("enable disable use check scan verify prune skip".split())
 # These are also written as `owner/name:version`.
-_OTHER_ARTIFACTS = frozenset(("model", "chart", "plugin"))
+_OTHER_ARTIFACTS = frozenset(("model", "chart", "plugin", "git", "github"))
 _CONTAINER_LISTS = frozenset(("containers", "initContainers", "ephemeralContainers", "sidecars", "steps"))
 
 
@@ -89,11 +89,17 @@ def _is_something_else(entry: Entry, reference: Reference) -> bool:
     if "/" not in reference.written:
         if "." in reference.written or reference.written in ORDINARY_WORDS:
             return True
-        if not (reference.tag or mentions_image(entry)):
+        if not (reference.tag or mentions_image(entry)) or _names_object(entry):
             return True
     return not re.search("[a-z]", reference.repository.removeprefix("library/")) or bool(
         _FILE.search(reference.written)
     )
+
+
+def _names_object(entry: Entry) -> bool:
+    """`imageRepositoryRef.name` is the name of another object, and `imageRef.name` that of an image."""
+    owner = words_of(entry.names[-2]) if entry.names[-1:] == ("name",) and len(entry.names) > 1 else ()
+    return owner[-1:] == ("ref",) and owner[-2:] != ("image", "ref")
 
 
 def _is_fragment(entry: Entry, reference: Reference) -> bool:
@@ -114,6 +120,8 @@ def _by_name(entry: Entry, reference: Reference, words: set[str]) -> bool:
     if mentions_image(entry) and _ABOUT.isdisjoint(entry.words[-1:]) and words.isdisjoint(_OTHER_NAMES):
         return _in_image_section(entry, reference, words)
     is_repository = not REPOSITORY_WORDS.isdisjoint(entry.words[-1:]) and words.isdisjoint(("chart", "helm", "git"))
+    if is_repository and any(other.words[-2:] == ("pull", "policy") for other in entry.section.entries[:200]):
+        return True
     return is_repository and "/" in reference.repository and is_on_known_registry(reference)
 
 
