@@ -129,8 +129,9 @@ def test_a_namespace_of_a_registry_moves_and_is_not_listed_as_an_image(spec, pul
     assert len([place for place in changed(result) if place.startswith("Thing")]) == 1
 
 
-def test_a_registry_that_is_the_only_default_of_a_crd():
-    schema = crd("properties: {containerRegistry: {type: string, default: quay.io}}")
+@pytest.mark.parametrize("key", ["containerRegistry", "hub"])
+def test_a_registry_that_is_the_only_default_of_a_crd(key):
+    schema = crd(f"properties: {{{key}: {{type: string, default: quay.io}}}}")
     assert [change.new for change in fitted([schema], None, *MIRROR).changes] == ["m.test/quay.io"]
 
 
@@ -220,6 +221,12 @@ def test_a_prefix_without_known_names_is_reported_where_that_matters():
     assert codes(fitted([body], "images: {mirrors: [{from: quay.io, to: m.test}]}")) == []
     assert len(fitted([body], None, *MIRROR).images.prefixes_without_images) == 1
     assert not fitted([body], "images: {extra: ['docker.acme.test/a:1']}", *MIRROR).images.prefixes_without_images
+
+
+def test_other_images_under_a_namespace_do_not_vouch_for_it():
+    body = custom("{searchRepo: quay.io/a, searchVersion: '1', helperImage: 'quay.io/a/helper:1'}")
+    assert len(fitted([body], None, *MIRROR).images.prefixes_without_images) == 1
+    assert not fitted([body], "images: {extra: ['quay.io/a/search:1']}", *MIRROR).images.prefixes_without_images
 
 
 def test_mirror_lists_prefix_name_and_tag_joined(tmp_path):

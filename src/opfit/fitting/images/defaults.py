@@ -8,7 +8,7 @@ from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 
 _DEFAULT = re.compile(r"default: *([^\n]*)")
-_IMAGE_WORD = re.compile(r"(?:image|img)(?!_?pull)|repo(?!rt)|registry|hub\b", re.IGNORECASE)
+_IMAGE_WORD = re.compile(r"(?:image|img)(?!_?pull)|repo(?!rt)|registry|\bhub:", re.IGNORECASE)
 _REFERENCE = re.compile(r"[a-z0-9]/[a-z0-9][\w./-]*[:@]\w|\.[a-z]+(?::\d+)?/[a-z0-9._-]+/")
 
 

@@ -14,7 +14,7 @@ from opfit.fitting.images.candidates import candidates_in, image_at
 from opfit.fitting.images.defaults import default_trees
 from opfit.fitting.images.prefix_finder import find_prefixes
 from opfit.fitting.images.prefixes import PrefixSite
-from opfit.fitting.images.recognise import Verdict, mentions_image
+from opfit.fitting.images.recognise import Verdict, mentions_image, names_image
 from opfit.fitting.images.registries import Pulled, is_known_registry
 from opfit.fitting.images.site import ImageSite
 from opfit.objects.cursor import Cursor
@@ -23,6 +23,7 @@ from opfit.objects.resource import Resource
 from opfit.results.changes import Site
 
 PARTIAL_NAME = re.compile(r"(?:docker|oci)://(.+)|(.+/.+)[-_:]")
+_COMPUTED_REGISTRY = re.compile(r"(?:\$[\w({]|\{\{)[^/]*/[\w./:@-]+")
 _ANNOTATION_PATH = re.compile(r"metadata\.annotations\['(.+)'\]")
 # These annotations record what an object was, and nothing pulls the images in them.
 _RECORDS = ("opfit.dev/", "kubectl.kubernetes.io/")
@@ -147,7 +148,9 @@ def _add_entries(found: Found, entries: list[Entry], pulled: Pulled) -> None:
 
 
 def _is_partial(entry: Entry) -> bool:
-    """An image behind a transport, as in `docker://quay.io/a/b`, or the start of names, as in `quay.io/a/b-`."""
+    """An image behind a transport (`docker://quay.io/a/b`) or a variable (`$(HUB)/b`), or the start of names."""
+    if _COMPUTED_REGISTRY.fullmatch(entry.text):
+        return names_image(entry)
     if not (match := PARTIAL_NAME.fullmatch(entry.text)):
         return False
     return mentions_image(entry) and is_known_registry((match[1] or match[2]).partition("/")[0])

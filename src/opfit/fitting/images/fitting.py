@@ -75,8 +75,14 @@ class Images(Struct, frozen=True):
         names = {
             pull.mapped.source.name for pull in self.pulls if pull.site is None or not is_container_image(pull.site)
         }
-        unknown = (each for each in self.prefixes if each.moves and not each.site.recipe)
-        return [each for each in unknown if not any(is_under(name, each.site.normal) for name in names)]
+        extra = {pull.mapped.source.name for pull in self.listed if pull.site is None}
+        unknown = (each for each in self.prefixes if each.moves and not each.site.recipe and not each.images)
+        # A specific prefix may be for other images than those that happen to lie under it.
+        return [
+            each
+            for each in unknown
+            if not any(is_under(name, each.site.normal) for name in (extra if each.site.is_specific else names))
+        ]
 
 
 def _only_describes(use: ImageUse) -> bool:

@@ -120,9 +120,13 @@ def _by_name(entry: Entry, reference: Reference, words: set[str]) -> bool:
     if mentions_image(entry) and _ABOUT.isdisjoint(entry.words[-1:]) and words.isdisjoint(_OTHER_NAMES):
         return _in_image_section(entry, reference, words)
     is_repository = not REPOSITORY_WORDS.isdisjoint(entry.words[-1:]) and words.isdisjoint(("chart", "helm", "git"))
-    if is_repository and any(other.words[-2:] == ("pull", "policy") for other in entry.section.entries[:200]):
+    if is_repository and reference.tag and not is_no_registry(reference.registry) and _has_pull_policy(entry):
         return True
     return is_repository and "/" in reference.repository and is_on_known_registry(reference)
+
+
+def _has_pull_policy(entry: Entry) -> bool:
+    return any(other.words[-2:] == ("pull", "policy") for other in entry.section.entries[:200])
 
 
 def _in_image_section(entry: Entry, reference: Reference, words: set[str]) -> bool:
