@@ -61,6 +61,11 @@ class ChartKeys:
         named = [key for key in self.all if isinstance(key[-1], str) and wanted <= words(key[-1])]
         return list(dict.fromkeys([*named, *filter(self.is_open, self._written_at(field))]))
 
+    def inside(self, field: str) -> list[Path]:
+        """The empty keys under one that is named like a field, as where `env` has a key for each kind of variable."""
+        holders = set(self.for_field(field))
+        return [key for key in self.all if key[:-1] in holders and self.value(key) in (None, {}, [])]
+
     def guesses(self, field: str) -> list[Path]:
         """The field as a key beside other pod settings, for templates that are handed a part of the values."""
         if not self.mentions(f".{field}"):

@@ -32,9 +32,9 @@ class Probe:
 
     def __init__(self, before: Rendering, rendering: Rendering, markers: Iterable[str]) -> None:
         self.rendering = rendering
-        # The new facts that hold each marker.
+        # The new facts that hold each marker. An object that one of them switches on is no fault of the others.
         self.landings: dict[str, list[Fact]] = {marker: [] for marker in markers}
-        for fact in compare(before, rendering).gained:
+        for fact in (each for each in compare(before, rendering).gained if each.place.object in before):
             for marker in self.markers_in((fact.place.address, fact.value)):
                 self.landings[marker].append(fact)
 

@@ -82,6 +82,8 @@ class Prober:
         )
         collections = self._collections(unmet(), self._keys.for_field)
         yield self._probe({}, _only(collections, self.refused.__contains__), spelling=1)
+        for spelling in (0, 1):
+            yield self._probe({}, self._collections(unmet(), self._keys.inside), spelling=spelling)
 
     def _probe(
         self, scalars: Scalars, sections: Collections, *, with_set_keys: bool = False, spelling: int = 0

@@ -85,7 +85,10 @@ def marked_entry(section: Section, marker: str) -> Any:
     if not isinstance(item := sample[-1], dict):
         return f"--{marker}={marker}"
     field = next((name for name in ("name", "key", *item) if isinstance(item.get(name), str)), "name")
-    return item | {field: marker} | ({"value": marker} if "value" in item else {})
+    if "value" not in item:
+        return item | {field: marker}
+    # A chart may turn the names of env vars into upper case, which does no harm to one that is.
+    return item | {field: marker.upper() if field == "name" and item[field].isupper() else marker, "value": marker}
 
 
 def section_proposals(goal: Goal, judge: Judge, collections: list[Collection], probe: Probe) -> Iterator[Proposal]:
