@@ -2,7 +2,6 @@
 
 import os
 import pathlib
-import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,8 @@ from msgspec.structs import replace
 from opfit.actions.release import Release
 from opfit.data.paths import lookup
 from opfit.export.gitops import argocd, flux, post_renderers
-from opfit.export.gitops.files import KUSTOMIZE_GROUP, Files, problem, values_in
+from opfit.export.gitops.charts import given_charts, is_at, other_chart
+from opfit.export.gitops.files import KUSTOMIZE_GROUP, Files, problem
 from opfit.export.gitops.files import field as field_of
 from opfit.export.gitops.layout import Layout
 from opfit.export.gitops.overlays import unread_patches, without_patch_files
@@ -28,14 +28,11 @@ from opfit.recipes.library import Recipes
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
 from opfit.sources.charts import is_remote, local_chart
-from opfit.sources.options import Chart
 from opfit.system.errors import InputError
-from opfit.system.files import read_file
 
 _ARGO_FIX = "Argo CD runs no post-renderer: run `opfit controller`, or deploy the output of `opfit render`"
 # A chart is rendered into this one if its own is not known, which shows whether the result depends on that.
 _ANY_NAMESPACE = "opfit-any"
-_EXACT_VERSION = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+][\w.+-]+)?")
 
 ReadValues = Callable[[ChartUse, Files, str, GivenValues], None]
 
@@ -96,9 +93,7 @@ def export_argocd(locations: Sequence[str], options: GitOpsOptions) -> ExportedF
         application.body = without_derived_values(application)
     uses = [argocd.chart_use(each, path) for each in applications for path in argocd.source_paths(each)]
     uses = [replace(use, namespace=use.namespace or options.namespace) for use in uses]
-    # A directory in Git may be a chart without saying so.
-    given_charts = _given_charts(uses, options)
-    charts = [use for use in uses if use.chart_name in given_charts or _is_chart(use)]
+    charts = [use for use in uses if _is_chart(use, options)] or (uses if options.charts and len(uses) == 1 else [])
     others = [Cursor.of(use.resource, use.path) for use in uses if use not in charts]
     findings = [
         warning(
@@ -120,8 +115,10 @@ def export_argocd(locations: Sequence[str], options: GitOpsOptions) -> ExportedF
     return _exported(files, applications, options.profile.without_accepted(findings))
 
 
-def _is_chart(use: ChartUse) -> bool:
-    return bool(use.chart.location) or lookup(use.resource.body, *use.path, "helm") is not None
+def _is_chart(use: ChartUse, options: GitOpsOptions) -> bool:
+    """A directory in Git may be a chart without saying so."""
+    has_helm = lookup(use.resource.body, *use.path, "helm") is not None
+    return bool(use.chart.location) or has_helm or any(is_at(use, each) for each in options.charts)
 
 
 def _found(locations: Sequence[str], files: Files, group: str, kind: str) -> list[Resource]:
@@ -131,13 +128,12 @@ def _found(locations: Sequence[str], files: Files, group: str, kind: str) -> lis
 
 
 def _with_charts(uses: list[ChartUse], options: GitOpsOptions) -> list[ChartUse]:
-    given = _given_charts(uses, options)
     chosen = []
-    for use in uses:
+    for use, location in zip(uses, given_charts(uses, options.charts, options.repo), strict=True):
         chart = use.chart
-        if location := given.get(use.chart_name):
+        if location:
             chart = replace(chart, location=location, repo=options.repo, version=options.chart_version or chart.version)
-        elif not given:
+        elif not options.charts:
             chart = replace(chart, location=use.chart_name, repo=options.repo) if options.repo else chart
             chart = replace(chart, version=options.chart_version or chart.version)
         if not chart.location:
@@ -149,36 +145,6 @@ def _with_charts(uses: list[ChartUse], options: GitOpsOptions) -> list[ChartUse]
         )
         chosen.append(replace(use, chart=replace(chart, kube_version=kube_version, api_versions=api_versions)))
     return chosen
-
-
-def _given_charts(uses: list[ChartUse], options: GitOpsOptions) -> dict[str, str]:
-    """Each `--chart` stands for the chart of its name. A single one may be a fork with another name."""
-    wanted = sorted({use.chart_name for use in uses})
-    if len(options.charts) == len(wanted) == 1:
-        return {wanted[0]: options.charts[0]}
-    given: dict[str, str] = {}
-    for location in options.charts:
-        names = _names_of(location, options)
-        if not (name := next((each for each in names if each in wanted), None)):
-            raise InputError(f"--chart {location} is {names[0]}, and the files name {listing(wanted) or 'no chart'}")
-        if given.setdefault(name, location) != location:
-            raise InputError(f"--chart is given twice for {name}: export the releases of each version apart")
-    return given
-
-
-def _names_of(location: str, options: GitOpsOptions) -> list[str]:
-    """A chart in Git is known by the name of its directory."""
-    if is_remote(Chart(location, repo=options.repo)):
-        return [re.split("[:@]", location.rstrip("/").rpartition("/")[2])[0]]
-    with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
-        name = _metadata(unpacked(location, pathlib.Path(scratch, "chart"))).get("name")
-    return [str(name), os.path.basename(os.path.abspath(location))]
-
-
-def _metadata(directory: pathlib.Path) -> dict[str, object]:
-    if not (directory / "Chart.yaml").is_file():
-        raise InputError("--chart is no chart: it has no Chart.yaml")
-    return values_in(read_file(str(directory / "Chart.yaml")), "Chart.yaml")
 
 
 def _derive(
@@ -193,25 +159,16 @@ def _derive(
     with local_chart(chart) as path, tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
         directory = pathlib.Path(path) if os.path.isdir(path) else unpacked(path, pathlib.Path(scratch, "chart"))
         given = GivenValues(pathlib.Path(scratch))
-        given.findings += _other_chart(use, directory)
+        given.findings += other_chart(use, directory)
         read_values(use, files, str(directory), given)
         given.add(field_of(use.resource, use.values_path, dict))
         shown = replace(chart, location=f"{use.resource.label} {use.chart_name}")
         call = HelmCall(shown, path, use.release_name, use.namespace or _ANY_NAMESPACE, given.flags, post_render)
         release = Release(sources=[chart], profile=options.profile, recipes=options.recipes)
-        return derive(call, release.fit, given.locked), given
-
-
-def _other_chart(use: ChartUse, directory: pathlib.Path) -> list[Finding]:
-    metadata = _metadata(directory)
-    name, version, wanted = metadata.get("name"), str(metadata.get("version")), use.chart.version
-    if not is_remote(use.chart) and use.chart_name not in (name, directory.resolve().name):
-        message = f"{use.resource.label} deploys {use.chart_name}, and the values come from the chart {name}"
-    elif _EXACT_VERSION.fullmatch(wanted) and wanted.removeprefix("v") != version.removeprefix("v"):
-        message = f"{use.resource.label} deploys version {wanted} of its chart, and the values come from {version}"
-    else:
-        return []
-    return [warning(Code.VALUES_UNREAD, Cursor.of(use.resource, use.path), message, "give that one as --chart")]
+        derived = derive(call, release.fit, given.locked)
+    if given.skips_crds:
+        derived = replace(derived, remainders=[each for each in derived.remainders if not each.identity.is_static])
+    return derived, given
 
 
 def _exported(files: Files, releases: list[Resource], findings: list[Finding]) -> ExportedFiles:

@@ -23,6 +23,7 @@ SECRET = "--pull-secret regcred"
 TOLERATION = "--toleration dedicated=infra:NoSchedule"
 SELECTOR = "--node-selector pool=infra"
 ALL = f"{MIRROR} {SECRET} {TOLERATION} {SELECTOR}"
+CRD = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: a.example.com}}"
 TOLERATED = {"key": "dedicated", "operator": "Equal", "value": "infra", "effect": "NoSchedule"}
 
 

@@ -3,6 +3,7 @@
 from opfit.actions.export_gitops import GitOpsOptions, export_argocd
 from tests.export.values.support import (
     ALL,
+    CRD,
     MIRROR,
     SECRET,
     TOLERATED,
@@ -97,3 +98,17 @@ def test_a_source_that_is_no_chart_is_reported(tmp_path):
     )
     text, findings = export(tmp_path, f"{HEAD}{SOURCE}---\n{other}", SECRET)
     assert (text.endswith(other), reported(findings)) == (True, ["Application/plain spec.source"])
+
+
+def test_a_directory_in_git_is_a_chart_by_its_path_and_not_by_its_name(tmp_path):
+    usual_chart(tmp_path / "chart")
+    sources = "  sources: [{repoURL: 'https://git.example.com/a.git', path: chart}, {path: extra/app}]\n"
+    text, findings = export(tmp_path, HEAD + sources, SECRET)
+    assert ["helm" in each for each in objects(text)[0]["spec"]["sources"]] == [True, False]
+    assert [each.path for each in findings] == ["spec.sources[1]"]
+
+
+def test_crds_that_are_skipped_need_no_values(tmp_path):
+    usual_chart(tmp_path / "chart", files={"crds/a.yaml": CRD})
+    findings = export(tmp_path, HEAD + SOURCE + "    helm: {skipCrds: true}\n", "--label a=b")[1]
+    assert {each.object for each in findings} == {"Deployment/app"}

@@ -11,6 +11,7 @@ from opfit.codec.loader import load
 from opfit.system.errors import InputError
 from tests.export.values.support import (
     ALL,
+    CRD,
     MIRROR,
     SECRET,
     SELECTOR,
@@ -167,9 +168,8 @@ def test_hooks_depend_on_the_post_render_strategy(tmp_path, strategy, is_patched
 
 
 def test_what_no_patch_can_select_is_reported(tmp_path):
-    crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: a.example.com}}"
     random = "{apiVersion: v1, kind: ConfigMap, metadata: {name: 'a-{{ randAlpha 9 | lower }}'}}"
-    chart(tmp_path / "chart", "{}", random, files={"crds/a.yaml": crd})
+    chart(tmp_path / "chart", "{}", random, files={"crds/a.yaml": CRD})
     text, findings = export(tmp_path, RELEASE, "--label team=a")
     assert text == RELEASE
     assert sorted(each.message.rpartition(", ")[2] for each in findings) == [

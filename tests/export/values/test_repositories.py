@@ -4,7 +4,7 @@ import pytest
 
 from opfit.actions.export_gitops import GitOpsOptions, export_flux
 from opfit.system.errors import InputError
-from tests.export.values.support import ALL, MIRROR, SELECTOR, chart, deployment, profile_of, reported, usual_chart
+from tests.export.values.support import ALL, CRD, MIRROR, SELECTOR, chart, deployment, profile_of, reported, usual_chart
 from tests.export.values.test_flux import RELEASE, export, spec_of
 
 KUSTOMIZATION = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"
@@ -136,10 +136,10 @@ def test_a_patch_that_reaches_the_values_indirectly_is_reported(tmp_path, patch)
 
 def test_each_chart_goes_to_the_releases_of_its_name_or_directory(tmp_path):
     charts = [str(usual_chart(tmp_path / "chart")), str(chart(tmp_path / "helm", "{}", deployment(), name="db"))]
-    (tmp_path / "db.yaml").write_text(RELEASE.replace("chart: app", "chart: ./deploy/helm"))
+    (tmp_path / "db.yaml").write_text(RELEASE.replace("chart: app", "chart: ./helm").replace("HelmRepo", "GitRepo"))
     text, findings = export(tmp_path, RELEASE, MIRROR, "db.yaml", charts=charts)
     assert ("values" in spec_of(text), findings) == (True, [])
-    assert "from the chart db" in export(tmp_path, RELEASE, "", charts=charts[1:])[1][0].message
+    assert "come from db" in export(tmp_path, RELEASE, "", charts=charts[1:])[1][0].message
     with pytest.raises(InputError, match="twice"):
         export(tmp_path, RELEASE, "", charts=[charts[0], charts[0] + "/"])
 
@@ -150,3 +150,10 @@ def test_a_variable_that_is_copied_from_the_chart_is_reported(tmp_path):
     assert reported(export(tmp_path, RELEASE, flags)[1], "values-differ") == ["HelmRelease/x "]
     disabled = RELEASE.replace("  name: x", "  labels: {kustomize.toolkit.fluxcd.io/substitute: disabled}\n  name: x")
     assert export(tmp_path, disabled, flags)[1] == []
+
+
+def test_crds_that_flux_skips_need_no_values(tmp_path):
+    usual_chart(tmp_path / "chart", files={"crds/a.yaml": CRD})
+    skipping = RELEASE + "  install: {crds: Skip}\n"
+    assert export(tmp_path, skipping, "--label a=b")[1] == []
+    assert reported(export(tmp_path, skipping + "  upgrade: {crds: Create}\n", "--label a=b")[1]) != []

@@ -30,7 +30,7 @@ def chart_use(application: Resource, path: Path) -> ChartUse:
     name, url, directory, version = (
         field(application, (*path, each), str) for each in ("chart", "repoURL", "path", "targetRevision")
     )
-    location = repo = ""
+    location = repo = git_path = ""
     if name and url.startswith(("http://", "https://")):
         location, repo = name, url
     elif name and url and not url.startswith("oci://"):
@@ -39,7 +39,7 @@ def chart_use(application: Resource, path: Path) -> ChartUse:
         # Such a URL names the artifact itself.
         location, name = url, os.path.basename(url.rstrip("/"))
     else:
-        name, version = os.path.basename(directory.rstrip("/")), ""
+        name, version, git_path = os.path.basename(directory.rstrip("/")), "", directory
     helm = (*path, "helm")
     chart = Chart(
         location,
@@ -52,7 +52,7 @@ def chart_use(application: Resource, path: Path) -> ChartUse:
     namespace = field(application, (*helm, "namespace"), str) or field(
         application, ("spec", "destination", "namespace"), str
     )
-    return ChartUse(application, path, (*helm, "valuesObject"), name, chart, release_name, namespace)
+    return ChartUse(application, path, (*helm, "valuesObject"), name, chart, release_name, namespace, git_path)
 
 
 def read_values(use: ChartUse, files: Files, chart_directory: str, given: GivenValues) -> None:
@@ -80,6 +80,7 @@ def read_values(use: ChartUse, files: Files, chart_directory: str, given: GivenV
     for path in items("fileParameters"):
         if (text := text_of((*path, "path"))) is not None:
             given.set(field(application, (*path, "name"), str), text, is_literal=True)
+    given.skips_crds = lookup(application.body, *helm, "skipCrds") is True
     if lookup(application.body, *helm, "skipSchemaValidation"):
         given.flags.append("--skip-schema-validation")
 

@@ -33,7 +33,10 @@ def chart_use(release: Resource, files: Files) -> ChartUse:
         name = f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
     chart_name, chart = _chart(release, files)
     path = ("spec", "chartRef" if lookup(release.body, "spec", "chartRef") else "chart")
-    return ChartUse(release, path, ("spec", "values"), chart_name, chart, name, target or release.namespace)
+    holder, spec = _chart_spec(release, files)
+    is_in_repository = lookup(holder.body, *spec, "sourceRef", "kind") == "HelmRepository"
+    git_path = "" if is_in_repository else field(holder, (*spec, "chart"), str)
+    return ChartUse(release, path, ("spec", "values"), chart_name, chart, name, target or release.namespace, git_path)
 
 
 def read_values(use: ChartUse, files: Files, chart_directory: str, given: GivenValues) -> None:
@@ -51,6 +54,8 @@ def read_values(use: ChartUse, files: Files, chart_directory: str, given: GivenV
             given.unread(Cursor.of(holder, path), f"{name}, which is not given", "add it to the files")
     for index in range(len(field(release, ("spec", "valuesFrom"), list))):
         _read_reference(release, ("spec", "valuesFrom", index), files, given)
+    on_install, on_upgrade = (lookup(release.body, "spec", each, "crds") for each in ("install", "upgrade"))
+    given.skips_crds = on_install == "Skip" and on_upgrade in (None, "Skip")
     if lookup(release.body, "spec", "install", "disableSchemaValidation"):
         given.flags.append("--skip-schema-validation")
 

@@ -27,6 +27,8 @@ class ChartUse(Struct, frozen=True):
     chart: Chart
     release_name: str
     namespace: str
+    # The chart's directory, if it is in a Git repository.
+    git_path: str = ""
 
 
 class GivenValues:
@@ -39,6 +41,8 @@ class GivenValues:
         self.locked: set[Path] = set()
         self.secrets: set[str] = set()
         self.findings: list[Finding] = []
+        # The chart's crds/ directory is not deployed.
+        self.skips_crds = False
 
     def add(self, values: dict[str, Any], *, is_secret: bool = False) -> None:
         self.flags.append(f"--values={self._file(json.dumps(values, ensure_ascii=False))}")

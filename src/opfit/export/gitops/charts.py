@@ -1,0 +1,69 @@
+"""Which `--chart` stands for which use of a chart, and whether it is the one that the files deploy."""
+
+import os
+import pathlib
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+
+from opfit.export.gitops.files import problem, values_in
+from opfit.export.gitops.usage import ChartUse
+from opfit.export.values.renderer import unpacked
+from opfit.objects.cursor import Cursor
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing, warning
+from opfit.sources.charts import is_remote
+from opfit.sources.options import Chart
+from opfit.system.errors import InputError
+from opfit.system.files import read_file
+
+_EXACT_VERSION = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+][\w.+-]+)?")
+
+
+def given_charts(uses: list[ChartUse], locations: Sequence[str], repo: str) -> list[str]:
+    """For each use, the location that has its path in Git, or else its name. Empty if there is none."""
+    if len(locations) == len({(use.chart_name, use.git_path) for use in uses}) == 1:
+        # It may be a fork, under another name.
+        return [locations[0]] * len(uses)
+    names = {each: _name_of(each, repo) for each in locations if not any(is_at(use, each) for use in uses)}
+    chosen = []
+    for use in uses:
+        found = [each for each in locations if is_at(use, each)]
+        found = found or [each for each, name in names.items() if name == use.chart_name]
+        if len(found) > 1:
+            raise problem(use.resource, use.path, "--chart is given twice for it: export each version's releases apart")
+        chosen.append(found[0] if found else "")
+    if unused := next((each for each in names if each not in chosen), None):
+        wanted = listing(use.chart_name for use in uses) or "no chart"
+        raise InputError(f"--chart {unused} is {names[unused]}, and the files name {wanted}")
+    return chosen
+
+
+def is_at(use: ChartUse, location: str) -> bool:
+    """Whether the location ends in the path that the use's chart has in Git."""
+    return bool(use.git_path) and os.path.abspath(location).endswith(os.sep + os.path.normpath(use.git_path))
+
+
+def other_chart(use: ChartUse, directory: pathlib.Path) -> Iterator[Finding]:
+    metadata = _metadata(directory)
+    name, version, wanted = metadata.get("name"), str(metadata.get("version")), use.chart.version
+    if use.chart_name != name and not is_remote(use.chart) and not is_at(use, use.chart.location):
+        message = f"{use.resource.label} deploys {use.git_path or use.chart_name}, and the values come from {name}"
+    elif _EXACT_VERSION.fullmatch(wanted) and wanted.removeprefix("v") != version.removeprefix("v"):
+        message = f"{use.resource.label} deploys version {wanted} of its chart, and the values come from {version}"
+    else:
+        return
+    yield warning(Code.VALUES_UNREAD, Cursor.of(use.resource, use.path), message, "give that one as --chart")
+
+
+def _name_of(location: str, repo: str) -> str:
+    if is_remote(Chart(location, repo=repo)):
+        return re.split("[:@]", location.rstrip("/").rpartition("/")[2])[0]
+    with tempfile.TemporaryDirectory(prefix="opfit-") as scratch:
+        return str(_metadata(unpacked(location, pathlib.Path(scratch, "chart"))).get("name"))
+
+
+def _metadata(directory: pathlib.Path) -> dict[str, object]:
+    if not (directory / "Chart.yaml").is_file():
+        raise InputError("--chart is no chart: it has no Chart.yaml")
+    return values_in(read_file(str(directory / "Chart.yaml")), "Chart.yaml")
