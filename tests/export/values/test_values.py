@@ -188,6 +188,20 @@ def test_a_chart_that_fails_on_a_marker_and_differs_each_time(tmp_path):
     assert (set(exported.values), exported.findings) == ({"image", "imagePullSecrets"}, [])
 
 
+def test_a_key_that_lands_elsewhere_too_is_named_with_that_place(tmp_path):
+    selector = field("nodeSelector", ".Values.nodeSelector")
+    port = ["args: ['--port={{ .Values.port }}']", "ports: [{name: web, containerPort: {{ .Values.port }} }]"]
+    service = config(
+        "spec: {selector: {app: app}, ports: [{port: {{ .Values.port }}, targetPort: web}]}", "Service", "s"
+    )
+    templates = deployment(selector, container=port), deployment(selector, name="agent", kind="DaemonSet"), service
+    exported = derived(chart(tmp_path / "chart", "port: 8080", *templates), f"{SELECTOR} --port 8080=9090")
+    assert {each.message.partition(": ")[2] for each in exported.findings} == {
+        "port is not used, because it also changes spec.ports of Service/s",
+        "nodeSelector is not used, because it also changes spec.template.spec.nodeSelector of DaemonSet/agent",
+    }
+
+
 GUARD = "{{ if and (ne .Values.registry `quay.io`) (not .Values.allow.any) }}{{ fail `Set allow.any.` }}{{ end }}"
 
 

@@ -154,7 +154,7 @@ class _Search:
 
     def _plan(self) -> list[Proposal]:
         refused = [each.assignments for each in self._rejected]
-        return choose(each for each in self._proposals if each.assignments not in refused)
+        return choose(each for each in self._proposals if not each.stray and each.assignments not in refused)
 
     def _inexact(self) -> set[Fact]:
         return self._left_by([each for each in self._plan() if not each.has_echoes])
@@ -196,16 +196,10 @@ class _Search:
         return _Trial(rendering, achieved, effects.echoes, permits)
 
     def _side_effect(self, place: Place, rendering: Rendering, plan: list[Proposal]) -> Failure:
-        before, identity = self._goal.before, place.object
-        if identity not in before:
-            reason = f"it also adds {rendering[identity].label}"
-        elif identity not in rendering:
-            reason = f"it also removes {before[identity].label}"
-        else:
-            reason = f"it also changes {format_path(_cursor(rendering, place).path)} of {before[identity].label}"
+        identity = place.object
         in_object = [each for each in plan if any(fact.place.object == identity for fact in each.claims)]
         suspects = using(in_object or plan, self._keys.conditions(identity.template))
-        return Failure(reason, suspects=suspects or in_object)
+        return Failure(_what_else(place, self._goal.before, rendering), suspects=suspects or in_object)
 
     def _find_unstable(self) -> None:
         """A second render without any new value shows what the chart generates anew each time."""
@@ -271,9 +265,11 @@ class _Search:
         return comments
 
     def _reasons(self) -> dict[tuple[ObjectId, str], str]:
+        before = self._goal.before
+        strays = [(each, _what_else(each.stray, before, before)) for each in self._proposals if each.stray]
         return {
             (fact.place.object, setting): f"{listing(map(format_path, proposal.keys), 2)} is not used, because {reason}"
-            for proposal, reason in reversed(self._rejected.items())
+            for proposal, reason in [*strays, *reversed(self._rejected.items())]
             for fact in proposal.claims
             for setting in self._goal.settings([fact])
         }
@@ -288,6 +284,14 @@ def _remainders(fitted: Fitted, rendering: Rendering) -> list[Remainder]:
         for identity, resource in zip(rendering, fitted.resources, strict=True)
         if resource in changes
     ]
+
+
+def _what_else(place: Place, before: Rendering, after: Rendering) -> str:
+    if place.object not in before:
+        return f"it also adds {after[place.object].label}"
+    if place.object not in after:
+        return f"it also removes {before[place.object].label}"
+    return f"it also changes {format_path(_cursor(after, place).path)} of {before[place.object].label}"
 
 
 def _cursor(rendering: Rendering, place: Place) -> Cursor:

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from opfit.export.values.facts import Fact, compare
+from opfit.export.values.facts import Fact, Place, compare
 from opfit.export.values.renderer import Rendering
 
 MARKER = re.compile(r"opfit[0-9]+x|(?<![\w.])[0-9]+(?!\w)")
@@ -40,3 +40,8 @@ class Probe:
 
     def markers_in(self, value: object) -> set[str]:
         return {marker for marker in MARKER.findall(str(value)) if marker in self.landings}
+
+    def place_of(self, fact: Fact) -> Place:
+        """Up to the first step that only exists as a marker."""
+        steps = itertools.takewhile(lambda step: not self.markers_in(step), fact.place.address)
+        return Place(fact.place.object, tuple(steps))

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from opfit.data.paths import ABSENT, Path, assign, lookup
-from opfit.export.values.facts import Fact
+from opfit.export.values.facts import Fact, Place
 from opfit.export.values.keys import is_global
 from opfit.export.values.renderer import Values
 
@@ -31,6 +31,8 @@ class Proposal(Struct, frozen=True, eq=False):
     holds_tag: bool = False
     # The claims that each key has a part in, where that is not all of them.
     reach: Mapping[Path, set[Fact]] = {}
+    # Where its probe showed a side effect. Such a proposal only serves to say why a change is not carried.
+    stray: Place | None = None
 
     @property
     def keys(self) -> list[Path]:

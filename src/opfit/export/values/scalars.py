@@ -19,7 +19,6 @@ from opfit.export.values.goal import Goal, Replacement
 from opfit.export.values.keys import ChartKeys
 from opfit.export.values.markers import MARKER, Markers, Probe
 from opfit.export.values.proposals import Assignment, Proposal, part_pattern
-from opfit.export.values.renderer import Rendering
 from opfit.export.values.words import words
 
 _IMAGE_WORDS = frozenset({"image", "registry", "repository", "repo", "hub", "tag", "namespace"})
@@ -101,7 +100,7 @@ def scalar_proposals(goal: Goal, judge: Judge, variables: list[Variable], probe:
     by_marker = {variable.marker: variable for variable in variables}
     landed = {variable: probe.landings[variable.marker] for variable in variables}
     formulas = {fact: _formula(fact, by_marker) for facts in landed.values() for fact in facts}
-    solver = _Solver(goal, judge, probe.rendering, landed, formulas)
+    solver = _Solver(goal, judge, probe, landed, formulas)
     tried: set[frozenset[tuple[Variable, str]]] = set()
     for formula in formulas.values():
         for _, solution in solver.solutions(formula, {}):
@@ -116,11 +115,11 @@ class _Solver:
         self,
         goal: Goal,
         judge: Judge,
-        rendering: Rendering,
+        probe: Probe,
         landed: dict[Variable, list[Fact]],
         formulas: dict[Fact, Formula],
     ) -> None:
-        self._goal, self._judge, self._rendering = goal, judge, rendering
+        self._goal, self._judge, self._probe = goal, judge, probe
         self._landed, self._formulas = landed, formulas
         self._replacements: dict[Place, list[Replacement]] = {}
         for replacement in goal.replacements:
@@ -137,13 +136,14 @@ class _Solver:
         claims: set[Fact] = set()
         reach: dict[Path, set[Fact]] = {}
         has_echoes = holds_tag = False
+        stray = None
         queue = [(variable, fact) for variable in _changed(solution) for fact in self._landed[variable]]
         for variable, fact in queue:
             formula = self._formulas[fact]
             found = next(self.solutions(formula, solution), None) if variable in formula.parts else None
             if not found:
-                if not self._judge.may_echo(variable.key, fact, self._rendering):
-                    return None
+                if not self._judge.may_echo(variable.key, fact, self._probe.rendering):
+                    stray = stray or self._probe.place_of(fact)
                 has_echoes = True
                 continue
             replacement, more = found
@@ -157,7 +157,7 @@ class _Solver:
             holds_tag |= bool(tag and "/" in solution[variable] and solution[variable].endswith(tag[0]))
         claims &= self._goal.needs.keys()
         assignments = tuple(each.set_to(_typed(each, text)) for each, text in _changed(solution).items())
-        return Proposal(assignments, frozenset(claims), has_echoes, holds_tag, reach) if claims else None
+        return Proposal(assignments, frozenset(claims), has_echoes, holds_tag, reach, stray) if claims else None
 
     def _twins(self, replacement: Replacement, fixed: Solution) -> Iterator[Solution]:
         """Equal lines in one text cannot be told apart, so the keys of all of them are set together."""

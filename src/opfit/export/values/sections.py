@@ -105,8 +105,9 @@ def section_proposals(goal: Goal, judge: Judge, collections: list[Collection], p
                 reached |= {(each.section.place, each.section.path): each for each in own}
             else:
                 strays.append(fact)
-        if reached and all(judge.may_echo(collection.key, fact, probe.rendering) for fact in strays):
-            yield from _proposal(goal, collection, reached.values(), has_echoes=bool(strays))
+        for proposal in _proposal(goal, collection, reached.values(), has_echoes=bool(strays)):
+            harmful = (fact for fact in strays if not judge.may_echo(collection.key, fact, probe.rendering))
+            yield replace(proposal, stray=next(map(probe.place_of, harmful), None))
 
 
 class _Reached(NamedTuple):
