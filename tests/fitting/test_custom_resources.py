@@ -72,6 +72,22 @@ def test_a_resource_that_runs_an_image_and_has_no_placement_is_reported(body, is
     assert codes(fitted([body], None, *TOLERATE)) == (["setting-unreachable"] if is_reported else [])
 
 
+@pytest.mark.parametrize(
+    ("switch", "seccomp", "is_filled"),
+    [
+        ("boolean", "properties: {type: {type: string}}", True),
+        ("boolean", "x-kubernetes-preserve-unknown-fields: true", True),
+        ("string", "properties: {type: {type: string}}", False),
+        ("boolean", "description: closed", False),
+    ],
+)
+def test_a_security_context_is_filled_only_if_its_schema_takes_the_values(switch, seccomp, is_filled):
+    fields = f"fsGroup: {{}}, runAsNonRoot: {{type: {switch}}}, seccompProfile: {{type: object, {seccomp}}}"
+    schema = crd(f"properties: {{tolerations: {TOLERATIONS}, securityContext: {{properties: {{{fields}}}}}}}")
+    result = fitted([schema, custom("{}")], None, "--pod-security", "restricted")
+    assert bool(changed(result)) == is_filled
+
+
 SUBSCRIPTION = thing("operators.coreos.com/v1alpha1", "Subscription", "demo", "spec: {name: demo}")
 DEPLOYMENTS = [
     {"name": "manager", "spec": workload("{resources: {limits: {cpu: 1}}}", "nodeSelector: {os: linux}")["spec"]}

@@ -67,11 +67,20 @@ def _mapping_setting(name: str, schema: Any, fields: set[str]) -> str | None:
     # A plain `labels` may be meant for a Service or a claim.
     if name.endswith(("podlabels", "podannotations")) and holds_text:
         return "labels" if name.endswith("labels") else "annotations"
-    if name.endswith("securitycontext") and fields >= {"runAsNonRoot", "seccompProfile"}:
+    if name.endswith("securitycontext") and fields >= {"runAsNonRoot", "seccompProfile"} and _has_native_types(schema):
         if fields >= {"allowPrivilegeEscalation", "capabilities"}:
             return "containerSecurityContext"
         return "securityContext" if "fsGroup" in fields else None
     return "resources" if name.endswith(("resources", "resourcerequirements")) and "limits" in fields else None
+
+
+def _has_native_types(context: Any) -> bool:
+    """A hand-written schema may have a security context's names, and refuse or prune Kubernetes' values."""
+    fields = properties(context)
+    switches = (lookup(fields, name, "type") for name in ("runAsNonRoot", "allowPrivilegeEscalation"))
+    profile = fields["seccompProfile"]
+    is_pruned = lookup(profile, "type") == "object" and "type" not in properties(profile) and not _is_open(profile)
+    return all(kind in (None, "boolean") for kind in switches) and not is_pruned
 
 
 def _is_open(schema: Any) -> bool:
