@@ -50,9 +50,10 @@ def job(name, **options):
         FROM_LOOKUP,
         LOOKUP + "{{ if not $old }}\n" + PASSWORD % RANDOM + "{{ end }}",
         "{{ if .Release.IsInstall }}\n" + PASSWORD % RANDOM + "{{ end }}",
+        PASSWORD % ("{{ if .Release.IsInstall }}" + RANDOM + "{{ else }}''{{ end }}"),
         (PASSWORD % RANDOM).replace("db}", "db, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}"),
     ],
-    ids=["random", "lookup", "only-if-absent", "only-on-install", "hook"],
+    ids=["random", "lookup", "only-if-absent", "only-on-install", "blank-on-upgrade", "hook"],
 )
 def test_a_generated_password_stays(releases, template):
     opfit("install", *releases.chart(MAIN + template))
@@ -208,12 +209,44 @@ def test_a_timeout_names_the_hook_that_is_waiting(releases):
     assert releases.get("jobs", "init")["status"]["succeeded"] == 1
 
 
-def test_a_hook_runs_again_when_it_alone_has_changed(releases):
-    for image, expected in (("a:1", False), ("a:2", True), ("a:2", False)):
-        migrate = hook(job("migrate", container={"image": image}), "pre-install,pre-upgrade")
-        assert (
-            "pre-upgrade: Job/migrate" in opfit("install", *releases.chart(MAIN + as_yaml(migrate))).stderr
-        ) == expected
+@pytest.mark.parametrize(
+    ("events", "argument"), [("pre-install,pre-upgrade", "a"), ("pre-upgrade", "a"), ("pre-upgrade", "{{ uuidv4 }}")]
+)
+def test_a_hook_runs_again_when_it_alone_has_changed(releases, events, argument):
+    def runs(image, *flags):
+        migrate = hook(job("migrate", container={"image": image, "args": [argument]}), events)
+        return "pre-upgrade: Job/" in opfit("install", *releases.chart(MAIN + as_yaml(migrate)), *flags).stderr
+
+    assert [runs("a:1"), runs("a:1", "--dry-run"), runs("a:2"), runs("a:2")] == [False, False, True, False]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("new", True), ("a{{ randNumeric 9 }}", False)])
+def test_a_new_hook_runs_unless_only_its_name_is_new(releases, name, expected):
+    opfit("install", *releases.chart(MAIN))
+    chart = releases.chart(MAIN + as_yaml(hook(job(name), "post-upgrade")))
+    assert ("post-upgrade: Job/" in opfit("install", *chart, "--dry-run").stderr) == expected
+
+
+def test_a_hook_that_holds_data_changes_around_its_generated_value(releases, cluster):
+    def installed(level):
+        spec = {"level": level, "token": "{{ uuidv4 }}"}
+        bodies = crd("x-kubernetes-preserve-unknown-fields: true", "Hooked"), custom(spec, kind="Hooked")
+        opfit("install", *releases.chart(as_yaml(bodies[0], hook(bodies[1], "post-install,post-upgrade"))))
+        return cluster.get(f"/apis/test.example.com/v1/namespaces/{releases.namespace}/hookeds/one")["spec"]
+
+    first = installed("info")
+    assert installed("debug") == first | {"level": "debug"}
+
+
+def test_an_install_hook_that_succeeded_does_not_run_again_after_a_later_failure(releases):
+    def init(image):
+        return hook(job("init-db", container={"image": image}), "pre-install")
+
+    releases.install([init("a:1"), config_map({"not a key": "a"})], "--skip-checks", status=1)
+    first_run = releases.get("jobs", "init-db")["metadata"]["uid"]
+    assert "pre-install: Job/init-db" in releases.install([init("a:2"), config_map({})], "--dry-run").stderr
+    assert "kept       Job/init-db" in releases.install([init("a:1"), config_map({})]).stderr
+    assert releases.get("jobs", "init-db")["metadata"]["uid"] == first_run
 
 
 def test_delete_hooks_run_fitted_and_only_on_request(releases):

@@ -73,6 +73,30 @@ def test_replicas_that_another_manager_set_stay_unless_the_profile_sets_them(rel
         assert replicas() == count
 
 
+@pytest.mark.parametrize("replicas", [1, None])
+def test_a_source_with_fewer_replicas_deletes_claims_only_with_delete_data(releases, replicas):
+    def database(count):
+        policy = ("spec", "persistentVolumeClaimRetentionPolicy")
+        return [assign(workload(kind="StatefulSet", replicas=count), policy, {"whenScaled": "Delete"})]
+
+    releases.install(database(3), *QUICK)
+    assert "[value-unrecoverable]" in refused(releases, database(replicas), *QUICK)
+    assert "claims of StatefulSet/app" in releases.install(database(replicas), *QUICK, "--delete-data").stderr
+
+
+def test_a_custom_resource_stays_scaled_whatever_its_crd_calls_the_count(releases, cluster):
+    scale = {"scale": {"specReplicasPath": ".spec.instances", "statusReplicasPath": ".status.instances"}}
+    kind = crd("x-kubernetes-preserve-unknown-fields: true", "Database")
+    releases.install([assign(kind, ("spec", "versions", 0, "subresources"), scale)], *QUICK, name="operator")
+    cluster.wait_for_crds()
+    path = f"/apis/test.example.com/v1/namespaces/{releases.namespace}/databases/one"
+    releases.install([custom("instances: 1", kind="Database")], *QUICK)
+    for count in (3, 0):
+        releases.kubectl("scale", "database/one", f"--replicas={count}")
+        releases.install([custom({"instances": 1, "other": count}, kind="Database")], *QUICK)
+        assert cluster.get(path)["spec"] == {"instances": count, "other": count}
+
+
 @pytest.mark.parametrize("installer", [["apply"], ["apply", "--server-side"]])
 @pytest.mark.parametrize("shipped", [{}, {"data": None}, {"data": {"password": ""}}])
 def test_keys_that_the_user_filled_in_survive_adoption_and_uninstall(releases, installer, shipped):
@@ -200,6 +224,15 @@ def test_others_resources_go_while_the_operator_runs(releases, cluster):
     cluster.call("PATCH", f"{path}/one", {"metadata": {"finalizers": []}})
     releases.uninstall("--delete-data")
     assert (cluster.get(f"{CRDS}/helds.test.example.com"), releases.names("deployments")) == (None, set())
+
+
+def test_uninstall_fails_while_a_finalizer_holds_any_object(releases):
+    releases.install([MAIN], *QUICK)
+    releases.kubectl("patch", "configmap/main", "-p", '{"metadata": {"finalizers": ["a.b/c"]}}')
+    assert "it is held by a.b/c" in releases.uninstall("--timeout", "0s", status=1).stderr
+    releases.kubectl("patch", "configmap/main", "-p", '{"metadata": {"finalizers": null}}')
+    releases.uninstall()
+    assert releases.names("secrets") == set()
 
 
 def binding(role):

@@ -3,8 +3,11 @@
 import dataclasses
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
+
+from msgspec.structs import replace
 
 from opfit.actions.in_cluster import release_ref
 from opfit.actions.prepare import Prepared, checked, objects_of, prepare
@@ -12,12 +15,13 @@ from opfit.actions.release import Release
 from opfit.cluster.client import Client
 from opfit.cluster.release import install as installing
 from opfit.cluster.release.desired import Desired
-from opfit.cluster.release.helm_record import HelmRecord, helm_release_of, read_helm_record
+from opfit.cluster.release.helm_record import HelmRecord, read_helm_record, unknown_values
 from opfit.cluster.release.install import Installation
 from opfit.cluster.release.inventory import ReleaseRef, Stored, fits, read_inventory
 from opfit.cluster.release.lock import wait_until_free
 from opfit.cluster.release.operation import Operation
-from opfit.cluster.release.plan import Plan, PlanOptions, make_plan, missing_namespaces
+from opfit.cluster.release.plan import PlanOptions, make_plan, missing_namespaces
+from opfit.cluster.release.predecessor import predecessor_of
 from opfit.cluster.release.progress import SILENT, Outcome, Progress, ask
 from opfit.cluster.release.removal import data_at_stake, kept_lines
 from opfit.fitting.engine import Fitted
@@ -25,7 +29,10 @@ from opfit.objects.crds import defined_kind, is_crd
 from opfit.objects.resource import Resource
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, as_errors, error, has_errors, listing
+from opfit.sources.load import as_source
+from opfit.sources.options import Chart, Manifests, Source
 from opfit.system.errors import InputError
+from opfit.system.files import rereadable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +64,8 @@ class PlannedInstall:
     prepared: Prepared
     # The Helm release whose place it takes.
     helm: HelmRecord | None
+    # Whether it takes the place of an installation by other means, which makes it an upgrade.
+    takes_over: bool
     findings: list[Finding]
     # There is none where an error was found before the objects could be compared with the cluster.
     installation: Installation | None = None
@@ -92,16 +101,11 @@ def plan_install(
     if not release.name:
         raise InputError("a release needs a name to be installed under")
     stored = read_inventory(client, release_ref(client, release))
-    if not options.adopt or stored.inventory.is_installed:
-        return _planned(client, release, options, related, stored, None)
-    helm = _helm_record(client, stored.release, options)
-    planned = _planned(client, release, options, related, stored, helm)
-    # A record may be stale, or go by another name. The objects themselves say which Helm release has them.
-    if planned.installation and (holder := _helm_holder(planned.installation.plan)) != (helm and helm.release):
-        return _planned(
-            client, release, options, related, stored, _helm_record(client, holder, options) if holder else None
-        )
-    return planned
+    if stored.inventory.is_installed:
+        return _planned(client, release, options, related, stored, None, takes_over=False)
+    with ExitStack() as copies:
+        release = replace(release, sources=[_rereadable(as_source(each), copies) for each in release.sources])
+        return _first_plan(client, release, options, related, stored)
 
 
 def apply_install(planned: PlannedInstall, progress: Progress = SILENT) -> Outcome:
@@ -112,8 +116,9 @@ def apply_install(planned: PlannedInstall, progress: Progress = SILENT) -> Outco
         plan = installation.plan
         for line in planned.notes:
             progress.note(line)
-        recreated = [str(step.desired.id) for step in plan.steps if step.destroys_data]
-        ask(progress, "--delete-data deletes:", [*data_at_stake(client, plan.leaving), *recreated], options.dry_run)
+        at_stake = [*data_at_stake(client, plan.leaving), *(str(e.desired.id) for e in plan.steps if e.destroys_data)]
+        at_stake += [f"claims of {e.desired.id}" for e in plan.steps if options.delete_data and e.deletes_claims]
+        ask(progress, "--delete-data deletes:", at_stake, options.dry_run)
         if plan.is_large_prune and not options.dry_run:
             ask(
                 progress, "most of the release is deleted:", [str(each.id) for each in plan.leaving if each.goes], False
@@ -131,13 +136,37 @@ def apply_install(planned: PlannedInstall, progress: Progress = SILENT) -> Outco
     return Outcome(planned.ref, findings=planned.findings)
 
 
-def _helm_record(client: Client, release: ReleaseRef, options: InstallOptions) -> HelmRecord | None:
-    return read_helm_record(client, release, with_values=not options.reset_values)
+def _rereadable(source: Source, copies: ExitStack) -> Source:
+    """A first install may be planned twice."""
+    if not isinstance(source, Manifests):
+        return source
+    title = "<stdin>" if source.name == "-" else source.name
+    path = copies.enter_context(rereadable(source.location))
+    return source if path == source.location else Manifests(path, title)
 
 
-def _helm_holder(plan: Plan) -> ReleaseRef | None:
-    holders = [helm_release_of(step.live) for step in plan.steps if step.action == "adopted"]
-    return plan.stored.release if plan.stored.release in holders else next(filter(None, holders), None)
+def _first_plan(
+    client: Client, release: Release, options: InstallOptions, related: Sequence[Resource], stored: Stored
+) -> PlannedInstall:
+    """Only a plan shows what the release takes over. Where that is not what was expected, it is made again."""
+    with_values = not options.reset_values
+    helm = read_helm_record(client, stored.release, with_values=with_values) if options.adopt else None
+    planned = _planned(client, release, options, related, stored, helm, takes_over=helm is not None)
+    if planned.installation is None:
+        return planned
+    found = predecessor_of(planned.installation.plan)
+    if (holder := found.helm_release) != (helm and helm.release):
+        helm = read_helm_record(client, holder, with_values=with_values) if holder else None
+    if found.is_running and holder and not helm and with_values and _has_chart(release):
+        raise unknown_values(holder, "is gone")
+    takes_over = found.is_running or helm is not None
+    if (helm, takes_over) == (planned.helm, planned.takes_over):
+        return planned
+    return _planned(client, release, options, related, stored, helm, takes_over=takes_over)
+
+
+def _has_chart(release: Release) -> bool:
+    return any(isinstance(as_source(each), Chart) for each in release.sources)
 
 
 def _values(stored: Stored, helm: HelmRecord | None, options: InstallOptions) -> dict[str, Any]:
@@ -154,14 +183,16 @@ def _planned(
     related: Sequence[Resource],
     stored: Stored,
     helm: HelmRecord | None,
+    *,
+    takes_over: bool,
 ) -> PlannedInstall:
-    is_upgrade, values = stored.inventory.is_installed or helm is not None, _values(stored, helm, options)
+    is_upgrade, values = stored.inventory.is_installed or takes_over, _values(stored, helm, options)
     prepared = prepare(client, release, related, is_upgrade=is_upgrade, values=values, regenerate=options.regenerate)
     if options.skip_checks:
         findings = prepared.fitted.findings
     else:
         findings = checked(client, prepared, related, creates_namespaces=options.create_namespace)
-    planned = PlannedInstall(client, release, options, related, stored.release, prepared, helm, [])
+    planned = PlannedInstall(client, release, options, related, stored.release, prepared, helm, takes_over, [])
     planned = _with_findings(planned, [*findings, *prepared.findings])
     return _compared(planned, stored) if planned.ok else planned
 
@@ -175,14 +206,14 @@ def _with_findings(planned: PlannedInstall, findings: list[Finding]) -> PlannedI
 def _compared(planned: PlannedInstall, stored: Stored) -> PlannedInstall:
     """With the plan against the cluster as it is now."""
     client, options, ref, related = planned.client, planned.options, planned.ref, planned.related
-    objects = _with_requests(objects_of(client, planned.prepared, ref), options)
+    objects = _with_requests(objects_of(client, planned.prepared, ref), planned)
     coming = {each.name for each in related if each.kind == "Namespace"}
     missing = [name for name in missing_namespaces(client, ref, objects) if name not in coming]
     if missing and not options.create_namespace:
         message = f"the namespace {listing(missing)} does not exist"
         return _with_findings(planned, [error(Code.NAMESPACE_MISSING, None, message, "add --create-namespace")])
     settings = PlanOptions(
-        is_upgrade=stored.inventory.is_installed or planned.helm is not None,
+        is_upgrade=stored.inventory.is_installed or planned.takes_over,
         adopt=options.adopt,
         delete_data=options.delete_data,
         thoroughly=options.dry_run or options.strict,
@@ -198,7 +229,10 @@ def _compared(planned: PlannedInstall, stored: Stored) -> PlannedInstall:
     if not fits(installation.pending, profile):
         message = f"the inventory of these {len(plan.pending_items)} objects does not fit in a Secret"
         findings.append(error(Code.RELEASE_TOO_LARGE, None, message, "split them into several releases"))
-    notes = [*_adoption_notes(planned.helm, installation), *kept_lines(plan.leaving)]
+    notes = [*_adoption_notes(planned, installation), *kept_lines(plan.leaving)]
+    notes += [
+        f"{'kept':10} {each.desired.id}: this hook ran in the install that failed" for each in plan.finished_hooks
+    ]
     if plan.acts:
         notes += [f"{'kept':10} {each}: its generated values; --regenerate replaces them" for each in plan.kept_values]
     notes += [
@@ -209,23 +243,38 @@ def _compared(planned: PlannedInstall, stored: Stored) -> PlannedInstall:
     return _with_findings(dataclasses.replace(planned, installation=installation, notes=notes), findings)
 
 
-def _with_requests(objects: list[Desired], options: InstallOptions) -> list[Desired]:
+def _with_requests(objects: list[Desired], planned: PlannedInstall) -> list[Desired]:
+    options = planned.options
     labels = {each.id.label.lower() for each in objects}
     if unknown := [text for text in options.recreate if text.lower() not in labels]:
         raise InputError(f"--recreate {listing(unknown)}: the sources have no such object; give it as KIND/NAME")
     named = {text.lower() for text in options.recreate}
+    has_helms_values = planned.helm is not None and not options.reset_values and _has_chart(planned.release)
     return [
-        dataclasses.replace(each, regenerates=options.regenerate, may_recreate=each.id.label.lower() in named)
+        dataclasses.replace(
+            each,
+            regenerates=options.regenerate,
+            may_recreate=each.id.label.lower() in named,
+            has_helms_values=has_helms_values,
+        )
         for each in objects
     ]
 
 
-def _adoption_notes(helm: HelmRecord | None, installation: Installation) -> list[str]:
-    notes = []
+def _adoption_notes(planned: PlannedInstall, installation: Installation) -> list[str]:
+    helm, plan, notes = planned.helm, installation.plan, []
+    if planned.options.adopt and not plan.stored.version and all(step.live is None for step in plan.steps):
+        notes.append("there is nothing to adopt, so all is new; a chart names its objects by --name and -n")
+    if helm:
+        name, namespace = helm.release.name, helm.release.namespace
+        notes.append(
+            f"{'kept':10} Helm's record, by which `helm uninstall {name}` would still delete these objects; "
+            f"after adopting, remove it: kubectl delete secret,configmap -n {namespace} -l owner=helm,name={name}"
+        )
     if installation.values:
         keys = listing(installation.values, 6)
         notes.append(f"{'kept':10} the values of the adopted Helm release ({keys}); --reset-values drops them")
-    wanted = {step.desired.id.label for step in installation.plan.steps}
+    wanted = {step.desired.id.label for step in plan.steps}
     if helm and (left := [each.label for each in helm.objects if each.label not in wanted]):
         notes.append(
             f"{'kept':10} {listing(left)}: the Helm release {helm.release.name} made them, and the sources lack them"

@@ -43,6 +43,8 @@ class Prepared:
     # Those about installing in particular.
     findings: list[Finding]
     looked_up: Set[ObjectRef]
+    # The objects whose names differ on every render, as `Kind/name`.
+    randomly_named: Set[str]
 
 
 def prepare(
@@ -84,7 +86,8 @@ def prepare(
     twins = [as_in_second(each, *pairs[each.ref]) if each.ref in pairs else each for each in resources]
     again = release.fit(twins, fitted.sites.context.related) if pairs else None
     looks_up = any(each.looks_up for each in renderer.renderings)
-    return Prepared(fitted, again, reader, findings, view.looked_up if looks_up else frozenset())
+    randomly_named = {first.label for first, second in unstable if first is second}
+    return Prepared(fitted, again, reader, findings, view.looked_up if looks_up else frozenset(), randomly_named)
 
 
 def checked(
@@ -110,7 +113,12 @@ def objects_of(client: Client, prepared: Prepared, ref: ReleaseRef) -> list[Desi
         ]
         twins = {each.id: each.body for each in desired_objects(client, differing, again.sites.known, ref)}
     return [
-        dataclasses.replace(each, sets_replicas=each.resource in scaled, twin=twins.get(each.id))
+        dataclasses.replace(
+            each,
+            sets_replicas=each.resource in scaled,
+            twin=twins.get(each.id),
+            has_generated_name=each.id.label in prepared.randomly_named,
+        )
         for each in desired_objects(client, fitted.resources, fitted.sites.known, ref)
     ]
 

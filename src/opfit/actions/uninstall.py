@@ -48,6 +48,8 @@ def uninstall(
             return Outcome(release, findings=plan.findings)
         for line in kept_lines(plan.leaving):
             progress.note(line)
+        if stored.inventory.values and not delete_data:
+            progress.note(f"{'kept':10} the values of the adopted Helm release: they go only with --delete-data")
         ask(progress, "--delete-data deletes:", list(data_at_stake(client, plan.leaving)), options.dry_run)
         if options.dry_run:
             uninstalling.pretend(operation, plan)

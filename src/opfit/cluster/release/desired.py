@@ -1,5 +1,6 @@
 """Fitted objects in the form that is sent to the server."""
 
+import functools
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -13,7 +14,8 @@ from opfit.checks.structure import stored_form
 from opfit.cluster.client import Client
 from opfit.cluster.discovery import Kind
 from opfit.cluster.release.inventory import RELEASE_KEY, ReleaseRef
-from opfit.data.paths import lookup
+from opfit.data.patch import differences
+from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.fitting.catalog import Catalog
 from opfit.objects.crds import is_crd, schema_of
 from opfit.objects.cursor import Cursor
@@ -23,6 +25,7 @@ from opfit.objects.resource import Body, Resource
 from opfit.objects.secrets import stored_data
 from opfit.system.errors import OperationError
 
+REPLICAS: Path = ("spec", "replicas")
 _NOT_SENT = (*SERVER_METADATA, "namespace")
 
 
@@ -35,10 +38,15 @@ class Desired:
     schema: Any = None
     # Its body in a second render of its chart, where that differs.
     twin: Body | None = None
+    has_generated_name: bool = False
     # The keys of its `data` that a chart generates, or once did.
     generated_keys: tuple[str, ...] = ()
     # Whether the profile sets them. Otherwise they stay as an autoscaler or a person has set them.
     sets_replicas: bool = False
+    # The field that `kubectl scale` sets. A CRD may name any.
+    replicas_path: Path = REPLICAS
+    # Whether its chart was rendered on the values of the Helm release that is adopted.
+    has_helms_values: bool = False
     regenerates: bool = False
     may_recreate: bool = False
 
@@ -65,10 +73,20 @@ class Desired:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self.body, order="sorted")).hexdigest()[:16]
+        return _digest(self.body)
+
+    @cached_property
+    def stable_digest(self) -> str:
+        """That of all but the values which its chart generates."""
+        generated = [path for path, value, _ in differences(self.body, self.twin or self.body) if value is not ABSENT]
+        return _digest(functools.reduce(lambda body, path: assign(body, path, None), generated, self.body))
 
     def with_body(self, body: Body) -> "Desired":
         return replace(self, resource=self.resource.with_body(body))
+
+
+def _digest(body: Body) -> str:
+    return hashlib.sha256(msgspec.json.encode(body, order="sorted")).hexdigest()[:16]
 
 
 def _is_all_text(values: Any) -> bool:
@@ -94,10 +112,20 @@ def desired_objects(
             namespace = (resource.namespace or release.namespace) if kind.namespaced else ""
             identity = ObjectRef(resource.group, resource.kind, namespace, resource.name)
             schema = schema_of(crd, resource.version) if crd and not is_crd(resource) else None
-            found[identity] = Desired(resource, kind, identity, release, schema)
+            found[identity] = Desired(
+                resource, kind, identity, release, schema, replicas_path=_scaled_field(crd, resource)
+            )
     if problems:
         raise OperationError("\n".join(problems))
     return list(found.values())
+
+
+def _scaled_field(crd: Resource | None, resource: Resource) -> Path:
+    for version in Cursor.of(crd, ("spec", "versions")).items() if crd else ():
+        path = (version / "subresources" / "scale" / "specReplicasPath").text
+        if path and (version / "name").value == resource.version:
+            return tuple(path.strip(".").split("."))
+    return REPLICAS
 
 
 def _defined(crd: Resource, resource: Resource) -> Kind:

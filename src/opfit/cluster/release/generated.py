@@ -8,7 +8,7 @@ from typing import Any
 
 from opfit.cluster.release.certificates import groups_of, shortcoming
 from opfit.cluster.release.desired import Desired
-from opfit.cluster.release.ownership import PEM_START, after_write, has_keys, plan_write
+from opfit.cluster.release.ownership import PEM_START, after_write, has_keys, is_remade, plan_write
 from opfit.cluster.release.templates import Template, is_pem
 from opfit.data.patch import differences
 from opfit.data.paths import ABSENT, Path, assign, child, format_path, lookup
@@ -95,7 +95,7 @@ def keep_generated(
 
 def _places(desired: Desired, live: Body | None) -> Iterator[_Place]:
     # A hook that runs is made anew, so what its last run had is out of date.
-    source = live if has_keys(desired.body) or not hook_events(desired.resource) else None
+    source = None if is_remade(desired) else live
     for path, first, second in differences(desired.body, desired.twin):
         if first is ABSENT:
             continue

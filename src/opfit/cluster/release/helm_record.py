@@ -49,12 +49,16 @@ def read_helm_record(client: Client, release: ReleaseRef, *, with_values: bool) 
     except (ValueError, KeyError, OSError, EOFError, zlib.error, msgspec.MsgspecError):
         if not with_values:
             return HelmRecord(release, {}, [])
-        raise OperationError(
-            f"Helm's record of the release {release} cannot be read, so its values are not known\n"
-            "fix: give them with --values, and add --reset-values"
-        ) from None
+        raise unknown_values(release, "cannot be read") from None
     objects = read_resources(stored.get("manifest") or "", f"the Helm release {release}", release.namespace)
     return HelmRecord(release, stored.get("config") or {}, objects)
+
+
+def unknown_values(release: ReleaseRef, reason: str) -> OperationError:
+    return OperationError(
+        f"Helm's record of the release {release} {reason}, so its values are not known\n"
+        "fix: give them with --values, and add --reset-values"
+    )
 
 
 def _current(records: Iterable[Body]) -> Body:

@@ -63,7 +63,7 @@ def install(operation: Operation, installation: Installation, *, wait: bool) -> 
         with lock:
             operation.confirm = lock.confirm
             if plan.acts:
-                _carry_out(operation, plan, wait=wait)
+                _carry_out(operation, plan, lock, wait=wait)
             lock.finish(
                 status="installed", revision=pending.revision + 1, profile=installation.profile, items=plan.items
             )
@@ -131,13 +131,15 @@ def _stages(plan: Plan) -> list[list[Step]]:
     return stages
 
 
-def _carry_out(operation: Operation, plan: Plan, *, wait: bool) -> None:
+def _carry_out(operation: Operation, plan: Plan, lock: Lock, *, wait: bool) -> None:
     stages, going = _stages(plan), removal.going(plan.leaving)
     postponed = _claim_first(operation, stages) | operation.apply(stages[_FOUNDATIONS])
     hooks = plan.hooks("pre")
     if any(is_custom(hook.desired.resource) or hook.desired.id.kind in ("Job", "Pod") for hook in hooks):
         operation.wait_until_ready(step for step in stages[_FOUNDATIONS] if step not in postponed)
     run_hooks(operation, hooks, f"pre-{plan.event}")
+    if hooks and not plan.is_upgrade:
+        lock.record(items=plan.items_after_pre_hooks)
     for number in range(_SETTINGS, _CUSTOM):
         postponed |= _claim_first(operation, stages, number) | operation.apply(stages[number])
     if postponed:

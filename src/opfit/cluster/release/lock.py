@@ -109,6 +109,9 @@ class Lock:
         if abs(time.time() - self._renewed) > _EXPIRY_SECONDS / 2:
             self._write()
 
+    def record(self, **changes: Any) -> None:
+        self._write(**changes)
+
     def finish(self, **changes: Any) -> None:
         self._done.set()
         self._write(holder="", **changes)

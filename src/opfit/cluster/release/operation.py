@@ -87,8 +87,7 @@ class Operation:
                     self._delete(each)
             else:
                 parallel.each(self._delete, members)
-            if stage in (removal.RESOURCES, removal.OPERATORS, removal.CRDS):
-                self.wait_until_gone({each.id: (each.kind, each.live["metadata"]["uid"]) for each in members})
+            self.wait_until_gone({e.id: (e.kind, e.live["metadata"]["uid"]) for e in members if e.is_awaited})
 
     def delete_and_wait(self, step: Step) -> None:
         """Deletes the object that the plan saw, or a hook that this release has made since, and never another."""

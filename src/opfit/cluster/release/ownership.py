@@ -16,12 +16,12 @@ from opfit.data.patch import differences
 from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.fitting.components import OLM_GROUP
 from opfit.objects.crds import is_custom
+from opfit.objects.hooks import hook_events
 from opfit.objects.ownership import is_installer
 from opfit.objects.resource import Body, Resource
 
 _DATA_KINDS = ("CustomResourceDefinition", "Namespace", "PersistentVolumeClaim", "PersistentVolume")
 _KEYED = ("data", "binaryData")
-_REPLICAS = ("f:spec", "f:replicas")
 _FORMER = "opfit-former-release"
 _UNKNOWN = "unknown"
 _LAST_APPLIED = "f:kubectl.kubernetes.io/last-applied-configuration"
@@ -54,6 +54,12 @@ def holds_data(resource: Resource) -> bool:
 
 def has_keys(body: Body) -> bool:
     return body.get("apiVersion") == "v1" and body.get("kind") in ("Secret", "ConfigMap")
+
+
+def is_remade(desired: Desired) -> bool:
+    """A hook is deleted and made again, as under Helm. One that may hold data is changed in place."""
+    resource = desired.resource
+    return bool(hook_events(resource)) and not (has_keys(resource.outline) or holds_data(resource))
 
 
 def added_keys(live: Body) -> list[str]:
@@ -89,41 +95,46 @@ def plan_write(desired: Desired, live: Body, *, adopts: bool) -> Write:
     kept_keys: list[str] = []
     if has_keys(live):
         body, kept_keys = _with_kept_keys(desired, body, live, ours, installers)
-    is_scaled = (_REPLICAS in others or _is_scaled_without_owner(live)) and not desired.sets_replicas
-    if is_scaled and value_at(body, _REPLICAS) is not ABSENT:
-        body = assign(body, ("spec", "replicas"), ABSENT)
-    managed_fields = _handed_over(entries, installers, body, live)
-    return Write(body, managed_fields, kept_keys, lookup(live, "spec", "replicas") if is_scaled else None)
+    replicas = tuple(f"f:{step}" for step in desired.replicas_path)
+    is_scaled = (replicas in others or _is_scaled_without_owner(live, replicas)) and not desired.sets_replicas
+    if is_scaled and value_at(body, replicas) is not ABSENT:
+        body = assign(body, desired.replicas_path, ABSENT)
+    managed_fields = _handed_over(entries, installers, body, live, replicas)
+    return Write(body, managed_fields, kept_keys, lookup(live, *desired.replicas_path) if is_scaled else None)
 
 
 def _with_kept_keys(
     desired: Desired, body: Body, live: Body, ours: set[Field], installers: list[Body]
 ) -> tuple[Body, list[str]]:
     """Without the keys that were edited in the cluster, which it also names, and with those that were generated."""
-    # Helm 4 applies `stringData`, and is recorded under that name.
+    # What Helm wrote may only be replaced by its chart on its values. Helm 4 is recorded under `stringData`.
     of_helm = {
         ("f:data", *field[1:])
-        for field in _owned(e for e in installers if e.get("manager") == "helm")
+        for field in _owned(e for e in installers if e.get("manager") == "helm" and desired.has_helms_values)
         if field[0] in ("f:data", "f:stringData")
     }
     edited = [key for key in _edited_keys(body, live, ours | of_helm) if not _may_overwrite(desired, key)]
     for key in edited:
         body = assign(body, ("data", key), ABSENT)
     for key in desired.generated_keys:
-        is_dropped = key not in (desired.body.get("data") or ()) and key in (live.get("data") or ())
+        is_dropped = not lookup(desired.body, "data", key) and lookup(live, "data", key)
         if is_dropped and ("f:data", f"f:{key}") in ours and not _may_overwrite(desired, key):
             body = assign(body, ("data", key), live["data"][key])
     return {name: value for name, value in body.items() if value or name not in _KEYED}, edited
 
 
-def _handed_over(entries: list[Body], installers: list[Body], body: Body, live: Body) -> list[Body] | None:
+def _handed_over(
+    entries: list[Body], installers: list[Body], body: Body, live: Body, replicas: Field
+) -> list[Body] | None:
     """The `managedFields` under which an apply removes what it should, and no more. None if the present ones do."""
     ours, everyones = _owned(filter(_is_ours, entries)), _owned(entries)
     in_the_way = set(_in_the_way(body, live, ours, everyones))
     taken, remaining = set(in_the_way), []
     for entry in (each for each in entries if not _is_ours(each)):
         fields = _owned([entry])
-        given = {each for each in fields if not _stays(each, entry, body, live)} if entry in installers else set()
+        given = (
+            {each for each in fields if not _stays(each, entry, body, live, replicas)} if entry in installers else set()
+        )
         taken |= given
         if rest := fields - given - in_the_way:
             remaining.append(entry | {"fieldsV1": as_tree(rest)})
@@ -153,12 +164,12 @@ def after_write(live: Body, write: Write) -> Body:
     return dict(applied(live, write.body, as_tree(ours), as_tree(theirs)))
 
 
-def _is_scaled_without_owner(live: Body) -> bool:
+def _is_scaled_without_owner(live: Body, replicas: Field) -> bool:
     """The server records no owner for a scale to 0, nor for any scale of a count that had none."""
-    count = lookup(live, "spec", "replicas")
+    count = value_at(live, replicas)
     # A built-in kind's default is 1, and a custom resource's may be any.
-    is_default = count != 0 if is_custom(Resource(live)) else count in (None, 1)
-    return not is_default and _REPLICAS not in _owned(_entries(live))
+    is_default = count != 0 if is_custom(Resource(live)) else count in (ABSENT, None, 1)
+    return not is_default and replicas not in _owned(_entries(live))
 
 
 def _may_overwrite(desired: Desired, key: str) -> bool:
@@ -197,11 +208,11 @@ def _installers(entries: list[Body], body: Body) -> list[Body]:
     ]
 
 
-def _stays(field: Field, installer: Body, body: Body, live: Body) -> bool:
+def _stays(field: Field, installer: Body, body: Body, live: Body, replicas: Field) -> bool:
     """Whether a field stays its installer's. Any other that the source lacks is removed, as by an upgrade."""
     if value_at(body, field) is not ABSENT or field[-1] == _LAST_APPLIED:
         return False
-    if field == _REPLICAS or field[-1] == "f:caBundle" or (has_keys(live) and field[0] != "f:metadata"):
+    if field == replicas or field[-1] == "f:caBundle" or (has_keys(live) and field[0] != "f:metadata"):
         return True
     # Helm writes only what its chart has, while people add to manifests that they apply by other means.
     if installer.get("manager") == "helm":

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from msgspec import structs
+
 from opfit.cluster import parallel
 from opfit.cluster.client import Client
 from opfit.cluster.discovery import NAMESPACE
@@ -12,7 +14,7 @@ from opfit.cluster.errors import ApiError
 from opfit.cluster.release.desired import Desired
 from opfit.cluster.release.generated import generated_keys, keep_generated
 from opfit.cluster.release.inventory import Item, ReleaseRef, Stored, read_inventory
-from opfit.cluster.release.ownership import has_keys, holds_data, installer_of
+from opfit.cluster.release.ownership import has_keys, installer_of, is_remade
 from opfit.cluster.release.removal import PruneCandidate, find_pruned
 from opfit.cluster.release.steps import Step, compared_step, judge_new, shared_step
 from opfit.data.paths import lookup
@@ -25,6 +27,7 @@ from opfit.results.findings import Finding, error, listing, warning
 
 # Fewer deletions than this are never called large, whatever their share.
 _LARGE_PRUNE = 3
+_UPGRADE_EVENTS = frozenset(("pre-upgrade", "post-upgrade"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,14 +61,35 @@ class Plan:
 
     @cached_property
     def acts(self) -> bool:
-        """Whether there is anything to do. An upgrade hook that has changed since it ran is reason enough."""
-        digests = {item.id: item.digest for item in self.stored.inventory.items}
+        """Whether there is anything to do. An upgrade hook that is new or has changed is reason enough."""
         return (
             self.stored.inventory.status != "installed"
             or any(step.action != "unchanged" for step in self.steps)
             or any(each.goes for each in self.leaving)
-            or any(digests.get(e.desired.id) not in (None, "", _hook_digest(e.desired)) for e in self.hook_steps)
+            or any(map(self._has_changed, self.hook_steps))
         )
+
+    @cached_property
+    def _digests(self) -> dict[ObjectRef, str]:
+        return {item.id: item.digest for item in self.stored.inventory.items}
+
+    def _has_changed(self, hook: Step) -> bool:
+        desired = hook.desired
+        # One that is changed in place has been compared with the cluster. An empty digest says nothing.
+        if hook.action != "created":
+            return hook.action != "unchanged"
+        return not desired.has_generated_name and self._digests.get(desired.id) not in ("", desired.stable_digest)
+
+    @cached_property
+    def finished_hooks(self) -> list[Step]:
+        """The pre-install Jobs that succeeded in an install which then failed. Its pods may have run ever since."""
+        return [
+            hook
+            for hook in hooks_for(self.hook_steps, "pre-install")
+            if not self.is_upgrade
+            and hook.desired.id.kind in ("Job", "Pod")
+            and self._digests.get(hook.desired.id) == hook.desired.stable_digest
+        ]
 
     @property
     def event(self) -> str:
@@ -73,7 +97,8 @@ class Plan:
 
     def hooks(self, phase: str) -> list[Step]:
         """Those that run at `pre` or `post`, in order."""
-        return hooks_for(self.hook_steps, f"{phase}-{self.event}") if self.acts else []
+        hooks = hooks_for(self.hook_steps, f"{phase}-{self.event}") if self.acts else []
+        return [each for each in hooks if phase == "post" or each not in self.finished_hooks]
 
     @property
     def delete_hooks(self) -> list[Body]:
@@ -90,8 +115,13 @@ class Plan:
         """The inventory once it is done."""
         before = {item.id: item for item in self.stored.inventory.items}
         items = [_item(step.desired, step.desired.digest) for step in self.steps if not step.is_shared]
-        items += [_item(step.desired, _hook_digest(step.desired)) for step in self.hook_steps]
-        items += [before[each.id] for each in self.other_hooks if each.id in before]
+        items += [_item(step.desired, step.desired.stable_digest) for step in self.hook_steps]
+        for hook in self.other_hooks:
+            if hook.id in before:
+                items.append(before[hook.id])
+            elif hook_events(hook.resource) & _UPGRADE_EVENTS:
+                # It has not run, and the next install has to tell whether it has changed.
+                items.append(_item(hook, hook.stable_digest))
         items += [Item(e.id, kept=not e.is_hook, generated=e.generated_keys) for e in self.leaving if not e.goes]
         return sorted(items, key=lambda item: item.id)
 
@@ -105,14 +135,14 @@ class Plan:
                 items[identity] = _item(step.desired, items[identity].digest if identity in items else "")
         return list(items.values())
 
+    @property
+    def items_after_pre_hooks(self) -> list[Item]:
+        digests = {hook.desired.id: hook.desired.stable_digest for hook in self.hooks("pre")}
+        return [structs.replace(item, digest=digests.get(item.id, item.digest)) for item in self.pending_items]
+
 
 def _item(desired: Desired, digest: str) -> Item:
     return Item(desired.id, digest, generated=desired.generated_keys)
-
-
-def _hook_digest(hook: Desired) -> str:
-    """One that differs on every render has none, since that is no reason to run it."""
-    return "" if hook.twin else hook.digest
 
 
 def hooks_for(hooks: list[Step], event: str) -> list[Step]:
@@ -122,7 +152,7 @@ def hooks_for(hooks: list[Step], event: str) -> list[Step]:
 
 
 def make_plan(client: Client, stored: Stored, objects: list[Desired], options: PlanOptions) -> Plan:
-    events = {"pre-upgrade", "post-upgrade"} if options.is_upgrade else {"pre-install", "post-install"}
+    events = _UPGRADE_EVENTS if options.is_upgrade else {"pre-install", "post-install"}
     idle = [each for each in objects if hook_events(each.resource) and not hook_events(each.resource) & events]
     # A hook that does not run may still hold the value that a chart generated for it and for others.
     read = [each for each in objects if each not in idle or (each.twin and is_installed(each.resource))]
@@ -213,8 +243,7 @@ class Planner:
         if not is_ours and not options.adopt:
             holder = f"the former release {owner}" if owner else installer_of(live)
             return self._refuse(desired, holder, "add --adopt to take them over")
-        if hook_events(desired.resource) and not (has_keys(live) or holds_data(desired.resource)):
-            # It is deleted and made again, as under Helm. A hook that may hold data is changed in place.
+        if is_remade(desired):
             return Step(desired, "created", live)
         if is_going and identity.kind == "Job" and is_ours:
             # An install that was cut off may have been recreating it.

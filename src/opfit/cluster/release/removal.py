@@ -42,6 +42,12 @@ class PruneCandidate:
         return not self.stays_because
 
     @property
+    def is_awaited(self) -> bool:
+        """Whether a later stage needs it gone, or a finalizer may hold it for good."""
+        is_held = self.stage != NAMESPACES and bool(self.live["metadata"].get("finalizers"))
+        return is_held or self.stage in (RESOURCES, OPERATORS, CRDS)
+
+    @property
     def stage(self) -> int:
         """Custom resources go while their operator can still finalize them, and webhooks before what answers them."""
         if self.id.group == OLM_GROUP:

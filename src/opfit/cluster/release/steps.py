@@ -8,7 +8,7 @@ from typing import Any, Literal
 from opfit.checks.upgrade import crd_version_findings, immutable_changes, immutable_finding
 from opfit.cluster.client import Client
 from opfit.cluster.errors import ApiError
-from opfit.cluster.release.desired import Desired
+from opfit.cluster.release.desired import REPLICAS, Desired
 from opfit.cluster.release.inventory import RELEASE_KEY
 from opfit.cluster.release.ownership import Write, added_keys, after_write, holds_data, our_fields, plan_write
 from opfit.data.patch import differences
@@ -43,6 +43,17 @@ class Step:
         if self.action != "recreated" or self.live is None:
             return False
         return holds_data(Resource(self.live)) or bool(added_keys(self.live))
+
+    @property
+    def deletes_claims(self) -> bool:
+        """Whether it scales down a StatefulSet whose claims go with their pods."""
+        policy = lookup(self.after, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
+        return policy == "Delete" and _replicas(self.after) < _replicas(self.live)
+
+
+def _replicas(workload: Body | None) -> int:
+    count = lookup(workload, *REPLICAS)
+    return count if isinstance(count, int) else 1
 
 
 def missing_metadata(desired: Desired, live: Body) -> Body:
@@ -89,7 +100,7 @@ def compared_step(
     else:
         step = replace(step, after=after)
         is_same = without_server_fields(after) == without_server_fields(live) and our_fields(after) == our_fields(live)
-    findings = [*step.findings, *_warned(desired, warnings), *_losses(step, write)]
+    findings = [*step.findings, *_warned(desired, warnings), *_losses(step, write, delete_data)]
     if is_same and not adopts:
         return replace(step, action="unchanged", after=None, findings=findings)
     if is_crd(desired.resource) and step.action != "recreated":
@@ -146,7 +157,7 @@ def _recreated_step(client: Client, step: Step, delete_data: bool) -> Step:
         if refusal.code != 409 and not refusal.is_webhook_down and "already allocated" not in refusal.detail:
             findings.append(_refused(desired, refusal))
     after = (
-        desired.body if step.kept_replicas is None else assign(desired.body, ("spec", "replicas"), step.kept_replicas)
+        desired.body if step.kept_replicas is None else assign(desired.body, desired.replicas_path, step.kept_replicas)
     )
     return replace(step, after=after, findings=findings)
 
@@ -168,18 +179,21 @@ def _path(field_path: str) -> Path:
     return tuple(int(step) if step.isdecimal() else step for step in steps)
 
 
-def _losses(step: Step, write: Write) -> Iterator[Finding]:
+def _losses(step: Step, write: Write, delete_data: bool) -> Iterator[Finding]:
     desired = step.desired
     if write.kept_keys and step.action != "recreated":
         message = f"{desired.id.label} keeps the value of {listing(write.kept_keys)} that was set in the cluster"
         fix = f"put that value in the source, or overwrite it with --recreate {desired.id.label}"
         yield warning(Code.VALUE_KEPT, desired.resource, message, fix)
-    before, after = lookup(step.live, "spec", "replicas"), lookup(step.after, "spec", "replicas")
-    deletes_claims = lookup(step.after, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled") == "Delete"
-    if deletes_claims and isinstance(before, int) and isinstance(after, int) and after < before:
+    if step.deletes_claims:
+        before, after = _replicas(step.live), _replicas(step.after)
         message = f"{desired.id.label} goes from {before} replicas to {after}, and deletes the claims of the others"
-        where = Cursor.of(desired.resource, ("spec", "replicas"))
-        yield warning(Code.VALUE_UNRECOVERABLE, where, message, "keep the replicas, or set whenScaled: Retain")
+        where, fix = Cursor.of(desired.resource, REPLICAS), "keep the replicas, or set whenScaled: Retain"
+        if delete_data or desired.sets_replicas:
+            yield warning(Code.VALUE_UNRECOVERABLE, where, message, fix)
+        else:
+            # A forgotten --set or profile is enough to get here.
+            yield error(Code.VALUE_UNRECOVERABLE, where, message, f"{fix}; add --delete-data if that is meant")
 
 
 def _refused(desired: Desired, refusal: ApiError) -> Finding:

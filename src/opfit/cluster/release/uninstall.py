@@ -1,4 +1,4 @@
-"""Removing a release. Its inventory stays for as long as it lists kept data, so that --delete-data can follow later."""
+"""Removing a release. Its inventory stays for as long as it has kept data, so that --delete-data can follow later."""
 
 from dataclasses import dataclass
 
@@ -61,8 +61,9 @@ def uninstall(operation: Operation, plan: Removal) -> bool:
         run_hooks(operation, hooks_for(plan.hooks, "post-delete"), "post-delete")
         operation.remove(each for each in going if each.stage == removal.NAMESPACES)
         kept = [Item(each.id, kept=True, generated=each.generated_keys) for each in plan.leaving if each.is_data]
-        if kept and not plan.delete_data:
-            lock.finish(status="uninstalled", items=kept, profile={}, values={}, hooks=[])
+        # Adopted values may hold the only copy of the password for a volume that stays.
+        if (kept or before.values) and not plan.delete_data:
+            lock.finish(status="uninstalled", items=kept, profile={}, hooks=[])
         else:
             lock.abandon()
             delete_inventory(operation.client, plan.stored.release)

@@ -54,7 +54,7 @@ def _create(client: Client, step: Step, on_warning: Callable[[str], None]) -> Bo
     # Whoever scaled the old object has no claim on the new one, so this stands in for theirs.
     metadata = {"name": desired.id.name, "namespace": desired.id.namespace}
     claim = {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata}
-    claim["spec"] = {"replicas": step.kept_replicas}
+    claim = assign(claim, desired.replicas_path, step.kept_replicas)
     return client.apply(desired.kind, claim, manager="opfit-replicas", metadata_only=True)
 
 

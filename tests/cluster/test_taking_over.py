@@ -1,0 +1,81 @@
+"""A release that takes the place of something that runs is an upgrade, and loses none of its values."""
+
+import pytest
+
+from tests.cluster.support import hook, opfit, write_chart
+from tests.support import cli
+from tests.support.cli import run
+from tests.support.objects import as_yaml, crd, thing, workload, write
+
+APP = workload(namespace="")
+HOOKS = [
+    hook(workload(name="init-db", kind="Job"), "pre-install"),
+    hook(workload(name="migrate", kind="Job"), "pre-upgrade"),
+]
+SECRET = thing("v1", "Secret", "db", {"stringData": {"password": "{{ .Values.password }}"}}, "")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _node(cluster, kubelet):
+    cluster.add_node("plain")
+
+
+def by_helm(releases):
+    chart = releases.chart(as_yaml(APP, SECRET), "password: changeme")
+    run("helm", "install", "demo", chart[0], "-n", releases.namespace, "--set", "password=real")
+    return chart
+
+
+def test_adopting_a_running_workload_runs_no_install_hook(releases):
+    releases.kubectl("apply", "-f", "-", bodies=[APP])
+    # From stdin, which has to serve for a second plan.
+    flags = ("--name", "demo", "-n", releases.namespace, "--adopt", "--no-wait")
+    cli.opfit("install", "-", *flags, input=as_yaml(APP, *HOOKS))
+    assert releases.names("jobs") == {"migrate"}
+
+
+def test_neither_does_installing_after_the_inventory_was_lost(releases):
+    releases.install([APP], "--no-wait")
+    releases.kubectl("delete", "secret/opfit.release.demo")
+    releases.install([APP, *HOOKS], "--no-wait")
+    assert releases.names("jobs") == {"migrate"}
+
+
+def test_a_crd_of_an_unrelated_helm_release_brings_neither_its_values_nor_an_upgrade(releases, tmp_path):
+    shared = crd("{}", "Shared")
+    other = write_chart(tmp_path / "other", as_yaml(shared))
+    run("helm", "install", "other", other, "-n", releases.namespace, "--set", "password=others")
+    opfit("install", *releases.chart(as_yaml(shared, SECRET, *HOOKS), "password: own"), "--adopt")
+    assert (releases.names("jobs"), releases.secret("db")) == ({"init-db"}, {"password": "own"})
+
+
+def test_a_helm_release_without_its_record_is_not_put_on_the_charts_defaults(releases):
+    chart = by_helm(releases)
+    releases.kubectl("delete", "secret", "-l", "owner=helm")
+    assert "its values are not known" in opfit("install", *chart, "--adopt", status=1).stderr
+    assert "[value-kept]" in opfit("install", *chart, "--adopt", "--reset-values", "--no-wait").stderr
+    assert releases.secret("db") == {"password": "real"}
+
+
+def test_only_its_chart_replaces_a_secret_that_helm_wrote(releases, tmp_path):
+    chart = by_helm(releases)
+    assert "+  password:" in opfit("diff", *chart, "--adopt", "--set", "password=new", status=1).stdout
+    rendered = write(tmp_path / "rendered.yaml", *cli.rendered(chart[0]))
+    assert "[value-kept]" in opfit("install", rendered, *chart[1:], "--adopt", "--no-wait").stderr
+    assert releases.secret("db") == {"password": "real"}
+
+
+def test_adopted_values_outlast_helms_record_and_an_uninstall(releases):
+    chart = by_helm(releases)
+    said = opfit("install", *chart, "--adopt", "--no-wait").stderr
+    releases.cluster.kubectl(*said.partition("remove it: kubectl ")[2].splitlines()[0].split())
+    assert run("helm", "list", "-q", "-n", releases.namespace).stdout == ""
+    assert "kept       the values" in releases.uninstall().stderr
+    opfit("install", *chart, "--no-wait")
+    assert releases.secret("db") == {"password": "real"}
+    releases.uninstall("--delete-data")
+    assert releases.names("secrets") == set()
+
+
+def test_adopting_nothing_is_said(releases):
+    assert "nothing to adopt" in releases.install([APP], "--adopt", "--dry-run").stderr
