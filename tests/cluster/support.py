@@ -10,7 +10,10 @@ from types import SimpleNamespace
 
 from opfit.cli import main
 from opfit.system.errors import OpfitError
-from tests.support.objects import as_yaml, write
+from tests.support.objects import as_yaml, config_map, write
+
+QUICK = ("--no-wait", "--skip-checks")
+MAIN = config_map({"a": "b"}, "main")
 
 
 def opfit(*arguments, status=0):
@@ -99,3 +102,10 @@ def writes_during(cluster, action):
     before = len(cluster.writes())
     action()
     return [f"{each['verb']} {each['requestURI']}" for each in cluster.writes()[before:]]
+
+
+def refused(releases, bodies, *flags):
+    """What an install says that must stop before its first write."""
+    said = []
+    assert writes_during(releases.cluster, lambda: said.append(releases.install(bodies, *flags, status=1).stderr)) == []
+    return said[0]

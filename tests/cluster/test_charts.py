@@ -7,7 +7,7 @@ import pytest
 
 from tests.cluster.support import hook, opfit, opfit_json, writes_during
 from tests.support import tools
-from tests.support.cli import run
+from tests.support.cli import objects, run
 from tests.support.objects import as_yaml, config_map, crd, custom, pod_of, thing, workload
 
 MAIN = as_yaml(config_map({"a": "b"}, "main", "")) + "---\n"
@@ -76,6 +76,14 @@ def test_only_regenerate_replaces_it(releases, cluster, template):
     assert releases.secret("db") != first
 
 
+def test_manifests_that_were_rendered_from_the_chart_do_not_replace_it_either(releases):
+    chart = releases.chart(PASSWORD % RANDOM)
+    opfit("install", *chart)
+    first = releases.secret("db")
+    assert "[value-kept]" in releases.install(objects(opfit("render", chart[0]).stdout)).stderr
+    assert releases.secret("db") == first
+
+
 def test_the_rest_of_a_text_changes_around_its_generated_part_and_pods_restart_for_it(releases):
     template = """\
 {{- $password := randAlphaNum 16 }}
@@ -132,6 +140,17 @@ def test_certificates_and_their_bundles_stay_or_change_together(releases, cluste
     cluster.call("DELETE", releases.path("secrets", "tls"))
     opfit("install", *chart)
     assert (releases.secret("tls") == tls, bundle("a") == authority) == (False, False)
+
+
+def test_a_kept_hash_is_reported_when_its_password_may_have_changed(releases):
+    chart = releases.chart(PASSWORD % '{{ htpasswd "me" .Values.password | b64enc }}', "password: old")
+    opfit("install", *chart, "--strict")
+    opfit("install", *chart, "--strict")
+    first, change = releases.secret("db"), ("--set", "password=new", "--strict")
+    assert "keeps the password hash" in opfit("install", *chart, *change, status=1).stderr
+    releases.kubectl("patch", "secret/db", "-p", '{"data": {"password": null}}')
+    opfit("install", *chart, *change)
+    assert releases.secret("db")["password"] != first["password"]
 
 
 def test_a_generated_argument_is_found_where_it_has_moved_to(releases):

@@ -194,6 +194,20 @@ def test_images_that_an_operator_copied_follow_a_new_mirror_even_after_a_restart
     becomes(admitted_image, "new.test/all/docker.io/library/a:1")
 
 
+@pytest.mark.parametrize(("policy", "left"), [("Delete", 3), ("Retain", 1)])
+def test_restoring_never_scales_down_a_stateful_set_that_would_lose_claims(space, policy, left):
+    def state():
+        live = space.get("statefulsets", "app")
+        return live["spec"]["replicas"], "tolerations" in pod_of(live)
+
+    database = workload(kind="StatefulSet", replicas=1)
+    space.apply(assign(database, ("spec", "persistentVolumeClaimRetentionPolicy"), {"whenScaled": policy}))
+    space.set_profile(TOLERATE | {"components": [{"names": ["app"], "replicas": 3}]})
+    becomes(state, (3, True))
+    space.delete_profile()
+    becomes(state, (left, False))
+
+
 def test_an_object_that_gets_an_owner_after_it_was_fitted_is_restored(space, cluster):
     space.apply(workload())
     original = space.template()

@@ -218,6 +218,7 @@ def _compared(planned: PlannedInstall, stored: Stored) -> PlannedInstall:
         delete_data=options.delete_data,
         thoroughly=options.dry_run or options.strict,
         looked_up=planned.prepared.looked_up,
+        inputs=planned.prepared.inputs,
         coming_kinds={defined_kind(each) for each in related if is_crd(each)},
     )
     plan = make_plan(client, stored, objects, settings)
@@ -249,13 +250,14 @@ def _with_requests(objects: list[Desired], planned: PlannedInstall) -> list[Desi
     if unknown := [text for text in options.recreate if text.lower() not in labels]:
         raise InputError(f"--recreate {listing(unknown)}: the sources have no such object; give it as KIND/NAME")
     named = {text.lower() for text in options.recreate}
-    has_helms_values = planned.helm is not None and not options.reset_values and _has_chart(planned.release)
+    has_chart = _has_chart(planned.release)
     return [
         dataclasses.replace(
             each,
             regenerates=options.regenerate,
             may_recreate=each.id.label.lower() in named,
-            has_helms_values=has_helms_values,
+            has_chart=has_chart,
+            has_helms_values=has_chart and planned.helm is not None and not options.reset_values,
         )
         for each in objects
     ]

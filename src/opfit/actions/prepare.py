@@ -45,6 +45,8 @@ class Prepared:
     looked_up: Set[ObjectRef]
     # The objects whose names differ on every render, as `Kind/name`.
     randomly_named: Set[str]
+    # It changes with the files and values of the charts that generate anything.
+    inputs: str
 
 
 def prepare(
@@ -87,7 +89,9 @@ def prepare(
     again = release.fit(twins, fitted.sites.context.related) if pairs else None
     looks_up = any(each.looks_up for each in renderer.renderings)
     randomly_named = {first.label for first, second in unstable if first is second}
-    return Prepared(fitted, again, reader, findings, view.looked_up if looks_up else frozenset(), randomly_named)
+    looked_up = view.looked_up if looks_up else frozenset()
+    inputs = "".join(each.inputs for each in renderer.renderings)
+    return Prepared(fitted, again, reader, findings, looked_up, randomly_named, inputs)
 
 
 def checked(

@@ -1,5 +1,6 @@
 """Charts that generate values, such as passwords and certificates, and so render differently each time."""
 
+import hashlib
 import io
 import os
 import re
@@ -33,6 +34,8 @@ class Rendering(Struct, frozen=True):
     again: str | None
     reads_kube_version: bool
     looks_up: bool
+    # A digest of the chart's files and values, if it was rendered twice.
+    inputs: str = ""
 
 
 class Renderer:
@@ -49,14 +52,16 @@ class Renderer:
 
     def rendering(self, chart: Chart, name: str, namespace: str) -> Rendering:
         """For a chart that is on this machine."""
-        actions = template_actions(chart_texts(chart.location, chart))
+        texts = chart_texts(chart.location, chart)
+        actions = template_actions(texts)
         with ThreadPoolExecutor(1) as pool:
             second = (
                 pool.submit(self._render, chart, name, namespace) if self._twice and can_generate(actions) else None
             )
             text = self._render(chart, name, namespace)
             again = second.result() if second else None
-        return Rendering(chart, text, again, b"KubeVersion" in actions, b"lookup" in actions)
+        inputs = hashlib.sha256(b"\0".join(sorted(texts))).hexdigest()[:16] if again else ""
+        return Rendering(chart, text, again, b"KubeVersion" in actions, b"lookup" in actions, inputs)
 
     def unstable(self, namespace: str) -> list[tuple[Resource, Resource]]:
         return [

@@ -22,10 +22,10 @@ from opfit.objects.cursor import Cursor
 from opfit.objects.identity import ObjectRef
 from opfit.objects.ownership import SERVER_METADATA
 from opfit.objects.resource import Body, Resource
+from opfit.objects.scaling import REPLICAS
 from opfit.objects.secrets import stored_data
 from opfit.system.errors import OperationError
 
-REPLICAS: Path = ("spec", "replicas")
 _NOT_SENT = (*SERVER_METADATA, "namespace")
 
 
@@ -45,7 +45,9 @@ class Desired:
     sets_replicas: bool = False
     # The field that `kubectl scale` sets. A CRD may name any.
     replicas_path: Path = REPLICAS
-    # Whether its chart was rendered on the values of the Helm release that is adopted.
+    # Whether there is a chart among the release's sources.
+    has_chart: bool = False
+    # Whether that was rendered on the values of the Helm release that is adopted.
     has_helms_values: bool = False
     regenerates: bool = False
     may_recreate: bool = False

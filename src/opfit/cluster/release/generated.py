@@ -1,7 +1,6 @@
 """Keeping the live value of whatever a chart generates. Such a value is one that differs between two renders."""
 
-import base64
-import binascii
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from opfit.cluster.release.certificates import groups_of, shortcoming
 from opfit.cluster.release.desired import Desired
 from opfit.cluster.release.ownership import PEM_START, after_write, has_keys, is_remade, plan_write
-from opfit.cluster.release.templates import Template, is_pem
+from opfit.cluster.release.templates import Template, decoded, encoded, is_pem
 from opfit.data.patch import differences
 from opfit.data.paths import ABSENT, Path, assign, child, format_path, lookup
 from opfit.objects.cursor import Cursor
@@ -20,6 +19,7 @@ from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, listing, warning
 
 _REGENERATE = "set the value with --values, or add --regenerate to replace all that the chart generates"
+_BCRYPT = re.compile(r"\$2[aby]\$\d\d\$")
 
 
 @dataclass(eq=False)
@@ -43,6 +43,11 @@ class _Place:
         return has_keys(self.desired.body) and self.desired.id.kind == "Secret"
 
     @property
+    def has_hash(self) -> bool:
+        """A salted hash differs on every render, also where it is that of a password which the user gives."""
+        return bool(self.template and _BCRYPT.search(self.template.filled({})))
+
+    @property
     def is_metadata(self) -> bool:
         return self.path[-2:-1] in (("annotations",), ("labels",))
 
@@ -54,6 +59,9 @@ class Kept:
     bodies: dict[ObjectRef, Body] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     texts: set[str] = field(default_factory=set)
+    has_hashes: bool = False
+    # These only count if the chart or its values have changed.
+    doubts: list[Finding] = field(default_factory=list)
 
 
 def generated_keys(desired: Desired) -> set[str]:
@@ -68,11 +76,13 @@ def keep_generated(
     """`is_unfinished` if the last install failed, and `is_first` if none before that had succeeded."""
     places = [place for each in objects if each.twin for place in _places(each, lives[each.id])]
     kept = Kept(texts={text for place in places for text in (*place.parts, *place.found.values())})
+    kept.has_hashes = any(place.has_hash for place in places)
     places = [place for place in places if not place.desired.regenerates]
     in_secrets = {part: value for place in places if place.is_secret for part, value in place.found.items()}
     known = {part: value for place in places for part, value in place.found.items()} | in_secrets
     renewed = _renewed_certificates(places, known, kept.findings, is_first=is_first)
     kept.findings += _outdated_certificates(places, renewed)
+    kept.doubts += _kept_hashes(places)
 
     def restore(place: _Place) -> None:
         # A Secret is where a value lives. Other objects hold copies of it, such as a CA bundle.
@@ -104,8 +114,8 @@ def _places(desired: Desired, live: Body | None) -> Iterator[_Place]:
             yield _Place(desired, path, None, False, next(iter(candidates), ABSENT), {})
             continue
         is_encoded = first.startswith(PEM_START) or (desired.id.kind == "Secret" and path[0] == "data")
-        template = Template.of(_text(first, is_encoded), _text(second, is_encoded))
-        readings = [(each, template.read(_text(each, is_encoded))) for each in candidates if isinstance(each, str)]
+        template = Template.of(decoded(first, is_encoded), decoded(second, is_encoded))
+        readings = [(each, template.read(decoded(each, is_encoded))) for each in candidates if isinstance(each, str)]
         value, found = max(readings, key=lambda reading: len(reading[1]), default=(ABSENT, {}))
         # Among a list's plain items, one that does not match is some other item.
         yield _Place(
@@ -129,13 +139,6 @@ def _counterparts(live: Any, body: Any, path: Path) -> list[Any]:
     return [] if live in (None, "") else [live]
 
 
-def _text(value: str, is_encoded: bool) -> str:
-    try:
-        return base64.b64decode(value).decode("latin-1") if is_encoded else value
-    except (binascii.Error, ValueError):
-        return value
-
-
 def _restored(place: _Place, values: dict[str, str], renewed: set[str], findings: list[Finding]) -> Any:
     """ABSENT where the new value stands."""
     if place.template is None:
@@ -153,8 +156,7 @@ def _restored(place: _Place, values: dict[str, str], renewed: set[str], findings
     values = {part: value for part, value in values.items() if part not in renewed}
     if not values:
         return ABSENT
-    text = place.template.filled(values)
-    return base64.b64encode(text.encode("latin-1", "replace")).decode() if place.is_encoded else text
+    return encoded(place.template.filled(values), place.is_encoded)
 
 
 def _renewed_certificates(
@@ -191,6 +193,17 @@ def _outdated_certificates(places: list[_Place], renewed: set[str]) -> Iterator[
             if is_pem(new) and new not in renewed and (problem := shortcoming(live, new)):
                 message = f"the certificate {place.path[-1]} that {place.desired.id.label} keeps {problem}"
                 yield warning(Code.VALUE_KEPT, place.desired.resource, message, _REGENERATE)
+
+
+def _kept_hashes(places: list[_Place]) -> Iterator[Finding]:
+    for place in places:
+        if place.has_hash and place.live is not ABSENT:
+            message = (
+                f"{place.desired.id.label} keeps the password hash in {format_path(place.path)}, "
+                "though the chart or its values have changed"
+            )
+            fix = "if that password is among the changes, remove this field in the cluster and install again"
+            yield warning(Code.VALUE_KEPT, Cursor.of(place.desired.resource, place.path), message, fix)
 
 
 def _changes_keys(desired: Desired, kept: Kept, live: Body | None) -> bool:

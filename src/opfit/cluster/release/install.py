@@ -55,7 +55,8 @@ def install(operation: Operation, installation: Installation, *, wait: bool) -> 
     plan, pending = installation.plan, installation.pending
     before = plan.stored.inventory
     recorded = (before.holder, before.profile, before.values, before.hooks, before.fleet, before.items)
-    if plan.acts or recorded != ("", installation.profile, pending.values, pending.hooks, pending.fleet, plan.items):
+    wanted = ("", installation.profile, pending.values, pending.hooks, pending.fleet, plan.items)
+    if plan.acts or recorded != wanted or before.inputs != plan.inputs:
         _make_namespaces(operation, plan, installation.new_namespaces)
         lock = Lock(operation.client, plan.stored)
         if not lock.take(pending):
@@ -65,7 +66,11 @@ def install(operation: Operation, installation: Installation, *, wait: bool) -> 
             if plan.acts:
                 _carry_out(operation, plan, lock, wait=wait)
             lock.finish(
-                status="installed", revision=pending.revision + 1, profile=installation.profile, items=plan.items
+                status="installed",
+                revision=pending.revision + 1,
+                profile=installation.profile,
+                items=plan.items,
+                inputs=plan.inputs,
             )
     # Outside the lock, so that the install which mends a stuck one need not wait for it.
     if wait:

@@ -58,6 +58,8 @@ class Inventory(msgspec.Struct, frozen=True, kw_only=True):
     hooks: list[Body] = []
     # The name of the fleet that installed it, if one did.
     fleet: str = ""
+    # A digest of the files and values of its charts, if they generate a salted hash.
+    inputs: str = ""
 
     @property
     def is_installed(self) -> bool:

@@ -6,6 +6,7 @@ others added is never taken from them, and an object that holds any of it counts
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from opfit.cluster.client import FIELD_MANAGER
 from opfit.cluster.release.desired import Desired
@@ -117,9 +118,14 @@ def _with_kept_keys(
     for key in edited:
         body = assign(body, ("data", key), ABSENT)
     for key in desired.generated_keys:
-        is_dropped = not lookup(desired.body, "data", key) and lookup(live, "data", key)
-        if is_dropped and ("f:data", f"f:{key}") in ours and not _may_overwrite(desired, key):
-            body = assign(body, ("data", key), live["data"][key])
+        wanted, present = lookup(desired.body, "data", key), lookup(live, "data", key)
+        if not present or ("f:data", f"f:{key}") not in ours or _may_overwrite(desired, key):
+            continue
+        # Manifests that were rendered from the chart hold another random value, which nobody chose.
+        if wanted and wanted != present and not desired.has_chart:
+            edited.append(key)
+        if not wanted or key in edited:
+            body = assign(body, ("data", key), present)
     return {name: value for name, value in body.items() if value or name not in _KEYED}, edited
 
 
@@ -251,9 +257,14 @@ def _in_the_way(body: Body, live: Body, ours: set[Field], everyones: set[Field])
             yield from (section, *((*section, f"f:{key}") for key in present))
     # A port's number is its key, so a moved port would stay beside the new one for as long as anyone else owns it.
     for port in everyones:
-        if port[-2:-1] == ("f:ports",) and port[-1].startswith("k:") and value_at(body, port) is ABSENT:
-            siblings, name = value_at(body, port[:-1]), lookup(value_at(live, port), "name")
-            is_renumbered = name and isinstance(siblings, list) and any(lookup(e, "name") == name for e in siblings)
-            inside = {field for field in everyones if field[: len(port)] == port}
-            if is_renumbered or port in ours:
-                yield from inside
+        is_unwanted = port[-2:-1] == ("f:ports",) and port[-1].startswith("k:") and value_at(body, port) is ABSENT
+        if is_unwanted and (
+            port in ours or _is_replaced(value_at(live, port), value_at(body, port[:-1]), live["kind"])
+        ):
+            yield from (field for field in everyones if field[: len(port)] == port)
+
+
+def _is_replaced(port: Any, wanted: Any, kind: str) -> bool:
+    """By a wanted port of the same name. A Service's port without a name cannot be beside any other."""
+    name, names = lookup(port, "name"), [lookup(each, "name") for each in wanted] if isinstance(wanted, list) else []
+    return bool(name and name in names) or (kind == "Service" and bool(names) and not all([name, *names]))

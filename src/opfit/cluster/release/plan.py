@@ -12,6 +12,7 @@ from opfit.cluster.client import Client
 from opfit.cluster.discovery import NAMESPACE
 from opfit.cluster.errors import ApiError
 from opfit.cluster.release.desired import Desired
+from opfit.cluster.release.dropped_fields import dropped_field_findings
 from opfit.cluster.release.generated import generated_keys, keep_generated
 from opfit.cluster.release.inventory import Item, ReleaseRef, Stored, read_inventory
 from opfit.cluster.release.ownership import has_keys, installer_of, is_remade
@@ -41,6 +42,8 @@ class PlanOptions:
     looked_up: Set[ObjectRef] = frozenset()
     # The groups and kinds whose CRDs other releases are about to install.
     coming_kinds: Set[tuple[str, str]] = frozenset()
+    # As in the inventory.
+    inputs: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Plan:
     kept_values: list[ObjectRef] = field(default_factory=list)
     # Generated values, old and new, which are never shown.
     generated_texts: Set[str] = frozenset()
+    inputs: str = ""
 
     @cached_property
     def acts(self) -> bool:
@@ -177,8 +181,12 @@ def make_plan(client: Client, stored: Stored, objects: list[Desired], options: P
         find_pruned(client, stored, staying, options.looked_up, delete_data=options.delete_data),
         kept_values=[each.id for each in active if each.id in kept.bodies and lives[each.id]],
         generated_texts=kept.texts,
+        inputs=options.inputs if kept.has_hashes else "",
     )
     findings = [*planner.conflicts(), *kept.findings, *(each for step in steps for each in step.findings)]
+    findings += dropped_field_findings(client, steps)
+    if plan.inputs != stored.inventory.inputs:
+        findings += kept.doubts
     return replace(plan, findings=[*findings, *_large_prune(plan)])
 
 

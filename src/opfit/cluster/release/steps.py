@@ -8,15 +8,16 @@ from typing import Any, Literal
 from opfit.checks.upgrade import crd_version_findings, immutable_changes, immutable_finding
 from opfit.cluster.client import Client
 from opfit.cluster.errors import ApiError
-from opfit.cluster.release.desired import REPLICAS, Desired
+from opfit.cluster.release.desired import Desired
 from opfit.cluster.release.inventory import RELEASE_KEY
 from opfit.cluster.release.ownership import Write, added_keys, after_write, holds_data, our_fields, plan_write
 from opfit.data.patch import differences
-from opfit.data.paths import ABSENT, Path, assign, lookup
+from opfit.data.paths import ABSENT, Path, assign
 from opfit.objects.crds import is_crd, is_custom
 from opfit.objects.cursor import Cursor
 from opfit.objects.ownership import without_server_fields
 from opfit.objects.resource import Body, Resource
+from opfit.objects.scaling import REPLICAS, deletes_claims, replicas_of
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, has_errors, listing, warning
 
@@ -46,14 +47,7 @@ class Step:
 
     @property
     def deletes_claims(self) -> bool:
-        """Whether it scales down a StatefulSet whose claims go with their pods."""
-        policy = lookup(self.after, "spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
-        return policy == "Delete" and _replicas(self.after) < _replicas(self.live)
-
-
-def _replicas(workload: Body | None) -> int:
-    count = lookup(workload, *REPLICAS)
-    return count if isinstance(count, int) else 1
+        return deletes_claims(self.live, self.after)
 
 
 def missing_metadata(desired: Desired, live: Body) -> Body:
@@ -186,7 +180,7 @@ def _losses(step: Step, write: Write, delete_data: bool) -> Iterator[Finding]:
         fix = f"put that value in the source, or overwrite it with --recreate {desired.id.label}"
         yield warning(Code.VALUE_KEPT, desired.resource, message, fix)
     if step.deletes_claims:
-        before, after = _replicas(step.live), _replicas(step.after)
+        before, after = replicas_of(step.live), replicas_of(step.after)
         message = f"{desired.id.label} goes from {before} replicas to {after}, and deletes the claims of the others"
         where, fix = Cursor.of(desired.resource, REPLICAS), "keep the replicas, or set whenScaled: Retain"
         if delete_data or desired.sets_replicas:

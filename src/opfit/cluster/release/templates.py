@@ -1,5 +1,6 @@
 """A text in which a chart generates some parts, learnt from two renders of it."""
 
+import base64
 import difflib
 import re
 from collections.abc import Iterator, Mapping
@@ -58,6 +59,18 @@ class Template:
                     found[part] = matches[0]
                     break
         return found
+
+
+def decoded(value: str, is_encoded: bool) -> str:
+    """The text of a field that may be in base64. Latin-1 takes any bytes."""
+    try:
+        return base64.b64decode(value).decode("latin-1") if is_encoded else value
+    except ValueError:
+        return value
+
+
+def encoded(text: str, is_encoded: bool) -> str:
+    return base64.b64encode(text.encode("latin-1", "replace")).decode() if is_encoded else text
 
 
 def is_pem(text: str) -> bool:

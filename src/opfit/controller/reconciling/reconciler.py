@@ -21,11 +21,12 @@ from opfit.controller.reconciling.records import Records, embedded
 from opfit.controller.reconciling.writer import Result, Writer, managed_fields_of
 from opfit.controller.scope import Layers
 from opfit.controller.telemetry import surviving
-from opfit.data.paths import lookup
+from opfit.data.paths import assign, lookup
 from opfit.fitting.components import workloads_of
 from opfit.fitting.context import Context
 from opfit.fitting.operators import is_known_operator
 from opfit.objects.resource import Resource
+from opfit.objects.scaling import REPLICAS, deletes_claims, replicas_of
 from opfit.results.codes import Code
 from opfit.results.findings import listing, warning
 
@@ -161,6 +162,9 @@ class Reconciler:
                 record,
                 lambda *asked: cached.is_owned or is_upgrade(metadata(), record.installs, *asked),
             )
+            if deletes_claims(live, subject.original):
+                # Deleting a Profile, or a namespace's label, must not delete volumes.
+                subject.original = assign(subject.original, REPLICAS, replicas_of(live))
         return subject
 
     def _config_map(self, key: Key, metadata: Cached) -> Cached | None:
