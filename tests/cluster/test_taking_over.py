@@ -41,12 +41,13 @@ def test_neither_does_installing_after_the_inventory_was_lost(releases):
     assert releases.names("jobs") == {"migrate"}
 
 
-def test_a_crd_of_an_unrelated_helm_release_brings_neither_its_values_nor_an_upgrade(releases, tmp_path):
-    shared = crd("{}", "Shared")
+@pytest.mark.parametrize(("name", "job", "password"), [("other", "init-db", "own"), ("demo", "migrate", "helms")])
+def test_a_crd_brings_helms_values_only_from_the_release_of_the_same_name(releases, tmp_path, name, job, password):
+    shared = crd("{}", name.title())
     other = write_chart(tmp_path / "other", as_yaml(shared))
-    run("helm", "install", "other", other, "-n", releases.namespace, "--set", "password=others")
+    run("helm", "install", name, other, "-n", releases.namespace, "--set", "password=helms")
     opfit("install", *releases.chart(as_yaml(shared, SECRET, *HOOKS), "password: own"), "--adopt")
-    assert (releases.names("jobs"), releases.secret("db")) == ({"init-db"}, {"password": "own"})
+    assert (releases.names("jobs"), releases.secret("db")) == ({job}, {"password": password})
 
 
 def test_a_helm_release_without_its_record_is_not_put_on_the_charts_defaults(releases):
@@ -67,6 +68,7 @@ def test_only_its_chart_replaces_a_secret_that_helm_wrote(releases, tmp_path):
 
 def test_adopted_values_outlast_helms_record_and_an_uninstall(releases):
     chart = by_helm(releases)
+    assert "kubectl" not in opfit("diff", *chart, "--adopt", status=1).stderr
     said = opfit("install", *chart, "--adopt", "--no-wait").stderr
     releases.cluster.kubectl(*said.partition("remove it: kubectl ")[2].splitlines()[0].split())
     assert run("helm", "list", "-q", "-n", releases.namespace).stdout == ""

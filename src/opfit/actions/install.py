@@ -267,7 +267,8 @@ def _adoption_notes(planned: PlannedInstall, installation: Installation) -> list
     helm, plan, notes = planned.helm, installation.plan, []
     if planned.options.adopt and not plan.stored.version and all(step.live is None for step in plan.steps):
         notes.append("there is nothing to adopt, so all is new; a chart names its objects by --name and -n")
-    if helm:
+    # Whoever removed the record after a preview would lose the values.
+    if helm and not planned.options.dry_run:
         name, namespace = helm.release.name, helm.release.namespace
         notes.append(
             f"{'kept':10} Helm's record, by which `helm uninstall {name}` would still delete these objects; "

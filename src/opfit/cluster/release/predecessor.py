@@ -22,11 +22,13 @@ def predecessor_of(plan: Plan) -> Predecessor:
     present = [step for step in plan.steps if step.live and not step.is_shared]
     # Objects that carry the release's mark without an inventory have outlived it, as after a partial restore.
     taken = [step for step in present if ReleaseRef.owner_of(step.live) != release or not plan.stored.version]
+    is_running = any(map(_is_running, taken))
+    if any(helm_release_of(step.live) == release for step in taken):
+        return Predecessor(is_running, release)
     # Unrelated charts ship the same CRD or ClusterRole, and their values must not be taken for this one's.
     has_namespaced = any(step.desired.id.namespace for step in plan.steps)
     holders = [helm_release_of(step.live) for step in taken if step.desired.id.namespace or not has_namespaced]
-    holder = release if release in holders else next(filter(None, holders), None)
-    return Predecessor(any(map(_is_running, taken)), holder)
+    return Predecessor(is_running, next(filter(None, holders), None))
 
 
 def _is_running(step: Step) -> bool:
