@@ -52,7 +52,7 @@ def doubts(result):
         ("registry: '@quay.io'", [], []),
         ("registry: unheard.example", [], []),
         ("defaultRegistry: docker.io", [], ["docker.io"]),
-        ("defaultRegistry: quay.io/a", [], ["quay.io/a"]),
+        ("defaultRegistry: quay.io/a/", [], ["quay.io/a/"]),
         ("registry: '@quay.io', username: ''", [], []),
         ("registry: txt, hub: acme", [], []),
         ("imageRegistry: 'registry.images.svc:5000'", [], []),
