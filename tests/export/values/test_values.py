@@ -202,6 +202,19 @@ def test_a_key_that_lands_elsewhere_too_is_named_with_that_place(tmp_path):
     }
 
 
+def test_a_text_in_a_config_file_of_one_line_whose_key_is_named_like_a_list(tmp_path):
+    fields = {"tolerations": {"path": "taint-toleration", "spelling": "joinedTaints"}}
+    maps = [{"match": {"key": "a.yaml", "name": "config"}, "components": [{"name": "agents", "fields": fields}]}]
+    spec = {"versions": ["1.0"], "containers": [{"match": {"image": "acme/app"}}], "configMaps": maps}
+    recipe = {"apiVersion": "opfit.dev/v1alpha1", "kind": "Recipe", "metadata": {"name": "a"}, "spec": spec}
+    (tmp_path / "recipe.yaml").write_text(dump(recipe))
+    settings = 'data: {a.yaml: "level: info{{ with .Values.taintToleration }}\\ntaint-toleration: {{ . }}{{ end }}"}'
+    templates = deployment(TOLERATIONS), config(settings, "ConfigMap", "config")
+    directory = chart(tmp_path / "chart", "taintToleration: null", *templates)
+    exported = derived(directory, TOLERATION, recipes=[str(tmp_path / "recipe.yaml")])
+    assert exported.values == {"taintToleration": "dedicated=infra:NoSchedule", "tolerations": [TOLERATED]}
+
+
 GUARD = "{{ if and (ne .Values.registry `quay.io`) (not .Values.allow.any) }}{{ fail `Set allow.any.` }}{{ end }}"
 
 

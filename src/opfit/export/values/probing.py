@@ -48,6 +48,7 @@ class Prober:
         self._set = set_variables(goal, keys, self._markers)
         # The keys whose value the chart has refused. Another spelling may do.
         self.refused: dict[Path, str] = {}
+        self._tried_as_collection: set[Path] = set()
 
     def layers(self, inexact: Needs, unmet: Needs) -> Iterator[list[Proposal]]:
         """The proposals of one layer at a time. `inexact` has the `unmet` needs, and those met only with an echo."""
@@ -61,6 +62,9 @@ class Prober:
         collections = self._collections(needs, self._keys.for_field)
         scalars = self._scalars(needs, self._keys.for_field) | self._image_keys(needs, _REGISTRY)
         yield self._probe(_only(scalars, _is_local), _only(collections, lambda key: _is_local(key) and len(key) > 1))
+        # A key that is named like both a list and a text has so far been marked as the list.
+        scalars = self._scalars(unmet(), self._keys.for_field)
+        yield self._probe(_only(scalars, self._tried_as_collection.__contains__), {})
         yield from self._last_resorts(unmet)
 
     def _last_resorts(self, unmet: Needs) -> Iterator[list[Proposal]]:
@@ -91,6 +95,7 @@ class Prober:
         """Keys that are set are marked beside unset ones too, since one text may be made of both."""
         unset = [unset_variable(key, like, self._markers) for key, like in scalars.items() if key not in sections]
         variables = [*self._set, *unset] if unset or with_set_keys else []
+        self._tried_as_collection.update(sections)
         collections = []
         for key, section in sections.items():
             for each in spellings(key, current := self._keys.value(key), section)[spelling : spelling + 1]:
