@@ -1,9 +1,15 @@
 """`export values`: what it refuses to use, what it reports, and the command."""
 
+import re
+
 import pytest
 
+from opfit.actions.release import Release
 from opfit.codec.emitter import dump
 from opfit.codec.loader import load
+from opfit.export.values.derive import derive
+from opfit.export.values.renderer import HelmCall
+from opfit.sources.options import Chart
 from tests.export.values.many import many_components
 from tests.export.values.support import (
     ALL,
@@ -18,6 +24,7 @@ from tests.export.values.support import (
     differing,
     field,
     fitted,
+    profile_of,
     reported,
     repository,
     template,
@@ -213,6 +220,28 @@ def test_a_text_in_a_config_file_of_one_line_whose_key_is_named_like_a_list(tmp_
     directory = chart(tmp_path / "chart", "taintToleration: null", *templates)
     exported = derived(directory, TOLERATION, recipes=[str(tmp_path / "recipe.yaml")])
     assert exported.values == {"taintToleration": "dedicated=infra:NoSchedule", "tolerations": [TOLERATED]}
+
+
+def test_a_clock_that_moves_on_during_the_search_is_no_side_effect(tmp_path):
+    random = config("data: {a: {{ randAlpha 9 }} }", "Secret", "s")
+    directory = usual_chart(
+        tmp_path / "chart", random, config("data: {year: '{{ now | date `2006` }}'}", "ConfigMap", "c")
+    )
+    switch = "{{ if .Values.imagePullSecrets }}" + config("data: {}", "Secret", "more") + "{{ end }}"
+    (directory / "templates/switch.yaml").write_text(switch)
+    plain = []
+
+    def with_clock(rendering):
+        """The year changes as soon as the chart has been rendered twice without new values."""
+        is_late = len(plain) > 1
+        if not re.search("reg.test|regcred|opfit[0-9]", str([each.body for each in rendering.values()])):
+            plain.append(rendering)
+        later = {"data": {"year": "later"}} if is_late else {}
+        return {key: each.with_body(each.body | later) if each.name == "c" else each for key, each in rendering.items()}
+
+    call = HelmCall(Chart(str(directory)), str(directory), "x", "ns", post_render=with_clock)
+    found = derive(call, Release(sources=[], profile=profile_of(f"{MIRROR} {SECRET}")).fit)
+    assert found.values == {"image": {"registry": "reg.test/m/quay.io"}}
 
 
 GUARD = "{{ if and (ne .Values.registry `quay.io`) (not .Values.allow.any) }}{{ fail `Set allow.any.` }}{{ end }}"

@@ -185,6 +185,9 @@ class _Search:
         difference = compare(self._goal.before, admitted)
         effects = self._judge.effects(difference, admitted, plan)
         has_checksum = any("annotations" in place.address for place in effects.echoes)
+        if effects.side_effects and self._keys.reads_clock:
+            # A time of day may have been the same in the earlier renders, and have moved on since.
+            self._knows_unstable = False
         if (effects.side_effects or has_checksum) and not self._knows_unstable:
             self._find_unstable()
             effects = self._judge.effects(difference, admitted, plan)
@@ -206,7 +209,7 @@ class _Search:
         if not self._knows_unstable:
             self._knows_unstable = True
             gained, lost = compare(self._goal.before, self._goal.comparable(self._renderer.trial({})))
-            self._judge.unstable = {fact.place for fact in gained + lost}
+            self._judge.unstable |= {fact.place for fact in gained + lost}
 
     def _with_upgrade(self, found: list[Remainder], fit: Fit, trial: _Trial, values: Values) -> list[Remainder]:
         """Some objects are only rendered on an install, and others only on an upgrade."""

@@ -15,6 +15,7 @@ from opfit.system.errors import InputError
 _REFERENCE = re.compile(r"\.Values((?:\)?\.\w+)+)")
 _CONDITION = re.compile(r"\s*\{\{-?\s*(?:if|with)\b")
 _END = re.compile(r"\s*\{\{-?\s*end\b")
+_NOW = re.compile(r"(?:\{\{-?|[(=|]|\bdate \S+)\s*now\b")
 _BESIDE_POD_SETTINGS = frozenset({"image", "repository", "resources", "tolerations", "nodeSelector", "affinity"})
 
 
@@ -87,6 +88,10 @@ class ChartKeys:
         if not (template := self.templates.get(template_name)):
             return set()
         return set(template.references("\n".join(re.findall(r"\bif .*", template.text))))
+
+    @cached_property
+    def reads_clock(self) -> bool:
+        return any(_NOW.search(each.text) for name, each in self.templates.items() if not name.endswith("NOTES.txt"))
 
     @cached_property
     def _component_keys(self) -> list[Path]:
