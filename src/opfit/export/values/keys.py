@@ -15,6 +15,8 @@ from opfit.system.errors import InputError
 _REFERENCE = re.compile(r"\.Values((?:\)?\.\w+)+)")
 _CONDITION = re.compile(r"\s*\{\{-?\s*(?:if|with)\b")
 _END = re.compile(r"\s*\{\{-?\s*end\b")
+_VARIABLE = re.compile(r"\$\w+")
+_ASSIGNMENT = re.compile(r"(\$\w+) *:?=[^}\n]*")
 _NOW = re.compile(r"(?:\{\{-?|[(=|]|\bdate \S+)\s*now\b")
 _BESIDE_POD_SETTINGS = frozenset({"image", "repository", "resources", "tolerations", "nodeSelector", "affinity"})
 
@@ -114,6 +116,8 @@ class ChartKeys:
                 if match := start.match(line):
                     block = [lines[at - 1]] if at and _CONDITION.match(lines[at - 1]) else []
                     block += [line, *_body(lines[at + 1 : at + 8], len(match[1]))]
+                    variables = set(_VARIABLE.findall("\n".join(block)))
+                    block += [found[0] for found in _ASSIGNMENT.finditer(template.text) if found[1] in variables]
                     yield from template.references("\n".join(block))
 
     def _read(self, directory: FilePath, name: str, prefix: Path) -> Iterator[Path]:
