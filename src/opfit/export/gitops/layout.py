@@ -22,8 +22,9 @@ class Layout:
         for directory, overlay in self._overlays.items():
             for name in (each for key in ("resources", "bases", "components") for each in field(overlay, (key,), list)):
                 self._includers.setdefault(os.path.realpath(os.path.join(directory, str(name))), []).append(overlay)
+        paths = [os.path.realpath(file.name) for file in files.all]
         for kustomization in files.of_kind(FLUX_GROUP, "Kustomization"):
-            for path in self._built_by(kustomization):
+            for path in self._built_by(kustomization, paths):
                 self._includers.setdefault(path, []).append(kustomization)
 
     def set_namespaces(self, default: str) -> None:
@@ -52,10 +53,9 @@ class Layout:
             # Flux builds each of its Kustomizations apart from the one that holds it.
             yield from [[*inner, each]] if each.group == FLUX_GROUP else self._chains(each, inner)
 
-    def _built_by(self, kustomization: Resource) -> set[str]:
+    def _built_by(self, kustomization: Resource, paths: list[str]) -> set[str]:
         """Its path starts at a repository's root, so it stands for the one given directory that ends so."""
         ending = os.sep + os.path.normpath(field(kustomization, ("spec", "path"), str)).strip(os.sep)
-        paths = [os.path.realpath(file.name) for file in self._files.all]
         roots = {path.rpartition(ending + os.sep)[0] + ending for path in paths if ending + os.sep in path}
         if len(roots) != 1:
             return set()
