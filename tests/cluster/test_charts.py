@@ -228,6 +228,17 @@ def test_a_timeout_names_the_hook_that_is_waiting(releases):
     assert releases.get("jobs", "init")["status"]["succeeded"] == 1
 
 
+@pytest.mark.parametrize(("stuck", "status"), [("b-last", 0), ("a-first", 1)])
+def test_no_wait_leaves_only_the_last_hook_running(releases, stuck, status):
+    jobs = {name: job(name) for name in ("a-first", "b-last")}
+    jobs[stuck]["spec"]["suspend"] = True
+    if stuck == "b-last":
+        del jobs["a-first"]
+    chart = releases.chart(MAIN + as_yaml(*(hook(each, "post-install", 0, "hook-succeeded") for each in jobs.values())))
+    said = opfit("install", *chart, "--no-wait", "--timeout", "2s", status=status).stderr
+    assert ("--no-wait does not wait for" in said, releases.names("jobs")) == (status == 0, {stuck})
+
+
 @pytest.mark.parametrize(
     ("events", "argument"), [("pre-install,pre-upgrade", "a"), ("pre-upgrade", "a"), ("pre-upgrade", "{{ uuidv4 }}")]
 )

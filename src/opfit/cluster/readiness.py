@@ -88,7 +88,8 @@ def not_ready_reason(body: Body) -> str:
             return FAILED
         is_service = kind == "Pod" and spec.get("restartPolicy") == "Always"
         is_done = has_condition(body, "Ready" if is_service else "Complete") or status.get("phase") == "Succeeded"
-        if is_done or spec.get("suspend"):
+        # What follows a hook relies on it, and a queue such as Kueue resumes a Job that it has suspended.
+        if is_done or (spec.get("suspend") and not lookup(body, "metadata", "annotations", "helm.sh/hook")):
             return ""
         return "not ready" if is_service else "not finished"
     if status.get("observedGeneration", 0) < body["metadata"]["generation"]:

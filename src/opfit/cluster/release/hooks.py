@@ -1,16 +1,21 @@
 """Running a chart's hooks as Helm does."""
 
 import contextlib
+import time
+from dataclasses import replace
 
-from opfit.cluster.release.operation import Operation
+from opfit.cluster.release.operation import Operation, TimedOutError
 from opfit.cluster.release.ownership import holds_data
 from opfit.cluster.release.steps import Step
 from opfit.objects.hooks import delete_policies
 from opfit.system.errors import OperationError
 
+# With --no-wait, a short last hook is still seen to its end, as under Helm. A longer one is left to run.
+_LAST_HOOK_SECONDS = 10
 
-def run_hooks(operation: Operation, hooks: list[Step], event: str) -> None:
-    """One at a time. Jobs and pods are waited for, even with --no-wait."""
+
+def run_hooks(operation: Operation, hooks: list[Step], event: str, *, waits_for_last: bool = True) -> None:
+    """One at a time, so each Job or pod is waited for."""
     if hooks:
         operation.progress.note(hooks_line(hooks, event))
     for index, hook in enumerate(hooks):
@@ -20,7 +25,12 @@ def run_hooks(operation: Operation, hooks: list[Step], event: str) -> None:
         if hook.desired.id.kind not in ("Job", "Pod"):
             continue
         try:
-            operation.wait_until_ready([hook])
+            if waits_for_last or hook is not hooks[-1]:
+                operation.wait_until_ready([hook])
+            elif not _ends_soon(operation, hook):
+                operation.progress.note(f"{'running':10} {hook.desired.id}, which --no-wait does not wait for")
+                # It may still need the other hooks, such as its account.
+                return
         except OperationError as error:
             with contextlib.suppress(OperationError):
                 _delete(operation, [hook], "hook-failed")
@@ -31,6 +41,15 @@ def run_hooks(operation: Operation, hooks: list[Step], event: str) -> None:
 
 def hooks_line(hooks: list[Step], event: str) -> str:
     return f"{'hooks':10} {event}: {', '.join(hook.desired.id.label for hook in hooks)}"
+
+
+def _ends_soon(operation: Operation, hook: Step) -> bool:
+    deadline = min(operation.deadline, time.monotonic() + _LAST_HOOK_SECONDS)
+    try:
+        replace(operation, deadline=deadline).wait_until_ready([hook])
+    except TimedOutError:
+        return False
+    return True
 
 
 def _is_disposable(hook: Step) -> bool:

@@ -163,7 +163,7 @@ def _carry_out(operation: Operation, plan: Plan, lock: Lock, *, wait: bool) -> N
     operation.remove(going)
     if (hooks := plan.hooks("post")) and wait:
         _wait_before_hooks(operation, plan, hooks)
-    run_hooks(operation, hooks, f"post-{plan.event}")
+    run_hooks(operation, hooks, f"post-{plan.event}", waits_for_last=wait)
 
 
 def _claim_first(operation: Operation, stages: list[list[Step]], number: int = _FOUNDATIONS) -> dict[Step, str]:
