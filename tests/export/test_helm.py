@@ -5,6 +5,7 @@ import pytest
 
 from opfit.codec.emitter import dump
 from opfit.codec.loader import load
+from opfit.fitting.custom.templates import TextTemplate
 from opfit.fitting.engine import fit
 from opfit.sources.load import load_sources
 from tests.export.support import assert_same, export_chart, helm_template, kustomize_build
@@ -72,7 +73,13 @@ def seeded_setting(random, values):
 def assert_value_equals_setting(directory, loaded, random, helm):
     chart, spec = seeded_setting(random, load((directory / "chart" / "values.yaml").read_text()))
     (directory / "values.yaml").write_text(dump(chart))
-    expected = [each.body for each in fit(loaded, profile(spec)).resources]
+    fitted = fit(loaded, profile(spec))
+    # No pull secret reaches a pod inside a text, as the chart's README says.
+    in_text = {each.resource for each in fitted.components if isinstance(each, TextTemplate)}
+    images_only = fit(loaded, profile({"images": spec["images"]})).resources
+    expected = [
+        (other if each in in_text else each).body for each, other in zip(fitted.resources, images_only, strict=True)
+    ]
     assert_same(helm_template(directory / "chart", "--values", directory / "values.yaml", helm=helm), expected)
 
 
@@ -109,6 +116,11 @@ def test_an_image_in_several_fields(text, tmp_path):
     assert_same(helm_template(tmp_path), [each.body for each in loaded])
     expected = fit(loaded, profile(None, "--mirror", "m.test/x")).resources
     assert_same(helm_template(tmp_path, "--set", "global.imageRegistry=m.test/x"), [each.body for each in expected])
+
+
+def test_the_readme_names_the_pods_in_a_text(tmp_path):
+    export_chart(tmp_path, resources([config_map({"errand": as_yaml(workload(kind="Job"))}, "jobs")]), profile())
+    assert "only the images of jobs-errand" in (tmp_path / "README.md").read_text()
 
 
 def test_upstreams_text_stays_text(tmp_path, helm):

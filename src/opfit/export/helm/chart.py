@@ -15,6 +15,7 @@ from opfit.export.helm.placement import add_placement
 from opfit.export.helm.ports import add_ports
 from opfit.export.helm.template import LOST_TEXT, Template, escaped
 from opfit.export.helm.values import readme_text, schema_text, values_text
+from opfit.fitting.custom.templates import TextTemplate
 from opfit.fitting.engine import Fitted
 from opfit.fitting.namespaces import own_namespace
 from opfit.objects.crds import defined_kind, is_crd
@@ -86,6 +87,8 @@ def _notes(draft: Draft, crds: list[Resource], plain: list[Resource], crds_apart
         yield "The CRDs stay after `helm uninstall`, and with them their objects."
     if plain and not crds_apart:
         yield "Helm does not upgrade what is in `crds/`. Before an upgrade: `kubectl apply --server-side -f crds/`."
+    if in_text := [each.name for each in draft.sites.components if isinstance(each, TextTemplate)]:
+        yield f"Values reach only the images of {listing(in_text)}, which a text holds. Set the rest at export."
     if "createNamespace" in draft.values:
         yield "Helm makes the release's own namespace without the labels in this chart's Namespace: add those yourself."
 
