@@ -1,6 +1,5 @@
 """Values that a chart generates stay as they are in the tree, from where a cluster may have them already."""
 
-import base64
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path as File
@@ -8,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from opfit.cluster.release.templates import Template
+from opfit.cluster.release.templates import Template, decoded, encoded
 from opfit.codec.emitter import dump
 from opfit.codec.loader import YamlError, load
 from opfit.data.patch import differences
@@ -33,7 +32,7 @@ def generated_fields(first: Resource, second: Resource) -> Iterator[GeneratedFie
     for path, one, other in differences(first.body, second.body):
         is_encoded = first.kind == "Secret" and path[0] == "data"
         is_text = isinstance(one, str) and isinstance(other, str)
-        parts = Template.of(_text(one, is_encoded), _text(other, is_encoded)).generated if is_text else []
+        parts = Template.of(decoded(one, is_encoded), decoded(other, is_encoded)).generated if is_text else []
         yield GeneratedField(path, parts, is_encoded)
 
 
@@ -66,7 +65,7 @@ def _earlier_parts(field: GeneratedField, body: Body, earlier: Any, file: File) 
     now, before = lookup(body, *field.path), lookup(earlier, *field.path)
     if not (field.parts and isinstance(now, str) and isinstance(before, str)):
         return {}
-    found = _template(_text(now, field.is_encoded), field.parts).read(_text(before, field.is_encoded))
+    found = _template(decoded(now, field.is_encoded), field.parts).read(decoded(before, field.is_encoded))
     if body["kind"] == "Secret" and not found:
         raise OperationError(
             f"{file}: {format_path(field.path)} has changed around its generated part, which cannot be found any more\n"
@@ -78,8 +77,8 @@ def _earlier_parts(field: GeneratedField, body: Body, earlier: Any, file: File) 
 def _restored(field: GeneratedField, body: Body, earlier: Any, known: Mapping[str, str]) -> Body:
     value = lookup(body, *field.path)
     if field.parts and isinstance(value, str):
-        text = _template(_text(value, field.is_encoded), field.parts).filled(known)
-        value = base64.b64encode(text.encode("latin-1", "replace")).decode() if field.is_encoded else text
+        text = _template(decoded(value, field.is_encoded), field.parts).filled(known)
+        value = encoded(text, field.is_encoded)
     elif value is not None:
         value = lookup(earlier, *field.path)
     restored: Body = body if value is None else assign(body, field.path, value)
@@ -96,12 +95,6 @@ def _template(text: str, parts: list[str]) -> Template:
             found.append(part)
             text = after
     return Template([*fixed, text], found)
-
-
-def _text(value: str, is_encoded: bool) -> str:
-    with suppress(ValueError):
-        return base64.b64decode(value).decode("latin-1") if is_encoded else value
-    return value
 
 
 def _read(file: File) -> Any:

@@ -136,4 +136,5 @@ def _render(release: Release, loaded: Loaded, unstable: Mapping[ObjectRef, list[
 
 def _generated_once(resource: Resource) -> Finding:
     message = f"the chart generates a value in {resource.label}: the tree gets it once, and then keeps it"
-    return warning(Code.CHART_UNSTABLE, resource, message, "set it with the chart's values, or use an existing Secret")
+    fix = "set it with the chart's values, or use an existing Secret; to have it made anew, delete its file"
+    return warning(Code.CHART_UNSTABLE, resource, message, fix)
