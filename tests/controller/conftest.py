@@ -10,7 +10,7 @@ _NUMBERS = itertools.count()
 
 @pytest.fixture(scope="module")
 def controller(cluster):
-    install_manifests(cluster, "--custom-resource", "things.test.example.com")
+    install_manifests(cluster, "--custom-resource", "things.test.example.com", "--watch-recipe", "zalando-postgres")
     with Controller(cluster) as running:
         yield running
     assert [line for line in running.logs() if "trace" in line] == []

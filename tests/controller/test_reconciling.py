@@ -14,6 +14,7 @@ from tests.support.controller import HOME
 from tests.support.objects import (
     TOLERATION,
     as_yaml,
+    config_map,
     crd,
     custom,
     find,
@@ -139,6 +140,19 @@ def test_a_custom_resource_whose_crd_comes_later(space, cluster):
     space.apply(custom("{}"))
     becomes(lambda: cluster.get(f"/apis/test.example.com/v1/namespaces/{space.name}/things/one")["spec"], TOLERATE)
     assert [each["code"] for each in space.status()["findings"]] == ["component-unmatched"]
+
+
+def test_a_resource_keeps_what_its_operators_configuration_gave_it(space, cluster):
+    cluster.apply(crd({"x-kubernetes-preserve-unknown-fields": True}, "postgresql", "acid.zalan.do"))
+    cluster.wait_for_crds()
+    env = [{"name": "CONFIG_MAP_NAME", "value": "settings"}]
+    operator = workload({"name": "postgres-operator", "image": "ghcr.io/zalando/postgres-operator:v2.0.1", "env": env})
+    space.apply(operator, thing("acid.zalan.do/v1", "postgresql", "db", {"spec": {}}))
+    space.set_profile(TOLERATE)
+    path = f"/apis/acid.zalan.do/v1/namespaces/{space.name}/postgresqls/db"
+    becomes(lambda: cluster.get(path)["spec"], TOLERATE)
+    space.apply(config_map({"toleration": "key:own,operator:Exists"}, "settings"))
+    becomes(lambda: cluster.get(path)["spec"], {"tolerations": [OWN, TOLERATION]})
 
 
 def test_an_operator_that_keeps_resetting_its_deployment_is_left_alone_and_its_pods_are_fitted(

@@ -87,7 +87,7 @@ class _Term:
         self._must_sweep = True
         for namespace in manager.cache.namespaces():
             for key in manager.cache.within(namespace):
-                self._reconciler.track_operator(key)
+                self._reconciler.operators.track(key)
         METRICS.gauges["missed_pods"] = lambda: len(self._pods.missed)
         METRICS.gauges["backoffs"] = lambda: sum(len(each.current()) for each in self._backoffs)
 
@@ -134,7 +134,7 @@ class _Term:
             if cache.get(key) is None:
                 reconciler.forget(key)
                 self._must_sweep |= key.kind == CSV
-        operators = [key for key in changed if reconciler.track_operator(key)]
+        operators = [key for key in changed if reconciler.operators.track(key)]
         if operators:
             changed |= {key for key in reconciler.outcomes if key.is_custom}
         self._pods.backoffs.end_expired()

@@ -15,16 +15,14 @@ from opfit.controller.names import DAEMON_SET
 from opfit.controller.originals import changed_fields, restored
 from opfit.controller.reconciling.batches import Batcher
 from opfit.controller.reconciling.manager import Manager
+from opfit.controller.reconciling.operators import KnownOperators
 from opfit.controller.reconciling.plan import Plan, Problem, Subject, crashed
 from opfit.controller.reconciling.port_moves import CheckedPlans, plan_whole_moves
 from opfit.controller.reconciling.records import Records, embedded
 from opfit.controller.reconciling.writer import Result, Writer, managed_fields_of
 from opfit.controller.scope import Layers
-from opfit.controller.telemetry import surviving
 from opfit.data.paths import assign, lookup
-from opfit.fitting.components import workloads_of
 from opfit.fitting.context import Context
-from opfit.fitting.operators import is_known_operator
 from opfit.objects.resource import Resource
 from opfit.objects.scaling import REPLICAS, deletes_claims, replicas_of
 from opfit.results.codes import Code
@@ -54,19 +52,8 @@ class Reconciler:
         self.writer = Writer(manager, self.records)
         self.outcomes: dict[Key, Outcome] = {}
         self._batcher = Batcher()
-        # The workloads that recipes know, from which custom resources learn their operator's version.
-        self._operators: set[Key] = set()
+        self.operators = KnownOperators(manager.cache, manager.recipes)
         self._config_maps: dict[Key, Cached] = {}
-
-    def track_operator(self, key: Key) -> bool:
-        """Returns whether the object is, or was until now, an operator that a recipe knows."""
-        cached, was_known = self._manager.cache.get(key), key in self._operators
-        self._operators.discard(key)
-        if cached and key.is_workload and not cached.is_owned:
-            with surviving("operators"):
-                if any(is_known_operator(each, self._manager.recipes) for each in workloads_of(Resource(cached.body))):
-                    self._operators.add(key)
-        return was_known or key in self._operators
 
     def forget(self, key: Key) -> None:
         """Call this for an object that has been deleted."""
@@ -109,7 +96,7 @@ class Reconciler:
         subjects: list[Subject] = []
         owned: list[Plan] = []
         for key, cached in batch.items():
-            if (whole := self._config_map(key, cached) if key.kind == CONFIG_MAP else cached) is None:
+            if (whole := self._whole(key, cached)) is None:
                 continue
             subject = self._subject(key, whole)
             if whole.is_owned and (key.is_workload or key.is_custom):
@@ -167,9 +154,11 @@ class Reconciler:
                 subject.original = assign(subject.original, REPLICAS, replicas_of(live))
         return subject
 
-    def _config_map(self, key: Key, metadata: Cached) -> Cached | None:
+    def _whole(self, key: Key, cached: Cached | None) -> Cached | None:
         """Only the metadata of ConfigMaps is watched, since most are of no concern and some are large."""
-        if key not in self._config_maps or self._config_maps[key].version != metadata.version:
+        if cached is None or key.kind != CONFIG_MAP:
+            return cached
+        if key not in self._config_maps or self._config_maps[key].version != cached.version:
             self._manager.heartbeat.beat()
             if (body := self._manager.client.get(CONFIG_MAP, key.name, key.namespace)) is None:
                 return None
@@ -182,9 +171,9 @@ class Reconciler:
         keys = [key for key in self._manager.cache.within(namespace) if key.kind in kinds]
         schemas: list[Resource] = []
         if any(key.is_custom for key in batch):
-            keys += self._operators.difference(keys)
+            keys += self.operators.objects().difference(keys)
             schemas += self._manager.schemas.values()
-        found = ((key, self._manager.cache.get(key)) for key in keys if key not in batch)
+        found = ((key, self._whole(key, self._manager.cache.get(key))) for key in keys if key not in batch)
         return [*(Resource(self._subject(key, cached).original) for key, cached in found if cached), *schemas]
 
     def _write(self, plan: Plan, failed_moves: set[str]) -> Result:
