@@ -1,3 +1,3 @@
-from opfit.cli.main import main
+from opfit.cli.program import run
 
-main()
+run()

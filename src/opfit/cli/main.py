@@ -1,6 +1,5 @@
 """The `opfit` command. Start-up is most of a short run, so a command's module is imported only when it is used."""
 
-import gc
 import importlib
 import os
 import sys
@@ -53,8 +52,6 @@ def opfit() -> None:
 
 
 def main(*command: str) -> None:
-    # Parsed YAML is millions of objects without cycles, which the collector would walk again and again.
-    gc.set_threshold(200_000, 20, 20)
     name = "kubectl opfit" if os.path.basename(sys.argv[0]).startswith("kubectl-") else "opfit"
     try:
         opfit.main([*command, *sys.argv[1:]], prog_name=name, complete_var="_OPFIT_COMPLETE")
@@ -62,14 +59,3 @@ def main(*command: str) -> None:
         for problem in getattr(error, "problems", [str(error)]):
             say(f"error: {problem}".replace("\n", "\n  "))
         sys.exit(error.status)
-    finally:
-        gc.freeze()
-
-
-def post_renderer() -> None:
-    """Helm and Kustomize each want a program of its own."""
-    main("plugin", "post-render")
-
-
-def krm() -> None:
-    main("plugin", "krm")
