@@ -54,7 +54,7 @@ def mirror(opfit, scratch):
             )
         # Real registries are never on loopback, so the delayed figure is the one to keep above 2.
         for title, delay in (("to crane's registry", 0), ("the same, 10 ms away (the figure that counts)", 0.01)):
-            compare(title, *in_turns(lambda d=delay: copy(d, True), lambda d=delay: copy(d, False), rounds=3))
+            compare(title, *in_turns(lambda d=delay: copy(d, True), lambda d=delay: copy(d, False), rounds=7))
         print("  a second run uploaded nothing")
 
         def shell(script):

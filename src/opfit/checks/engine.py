@@ -52,7 +52,7 @@ class Report:
 
 
 def check(fitted: Fitted, facts: Facts = _NO_FACTS, *, finds_repeated_keys: bool = True) -> Report:
-    """The findings of the fitting come first. Finding repeated keys parses every document again."""
+    """The findings of the fitting come first. Finding repeated keys parses every CRD's schemas."""
     return check_together({"": fitted}, facts, finds_repeated_keys=finds_repeated_keys)[""]
 
 

@@ -1,9 +1,7 @@
-"""Keys that a YAML mapping has twice. Finding them takes a second parse, which only `check` pays for."""
+"""Keys that a YAML mapping has twice. Finding them parses the schemas of CRDs too, which only `check` pays for."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 
-from opfit.codec.marks import repeated_keys
 from opfit.data.paths import format_path
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
@@ -12,13 +10,11 @@ from opfit.results.findings import Finding, warning
 
 
 def check_repeated_keys(resources: Iterable[Resource]) -> Iterator[Finding]:
-    # The items of a List share a document.
-    paths_in = cache(lambda document: list(repeated_keys(document.marks)))
     for resource in resources:
         if resource.origin is None:
             continue
         start = len(resource.origin.path)
-        for path in paths_in(resource.origin.document):
+        for path in resource.origin.document.repeated_keys:
             if path[:start] == resource.origin.path:
                 message = f"{resource.label} has {format_path(path[start:])} more than once, and only the last counts"
                 fix = "remove or merge the others; Kustomize refuses a repeated key"

@@ -37,11 +37,12 @@ class Document(Struct, eq=False, dict=True):
     after: str = ""
     is_json: bool = False
     budget: AliasBudget = field(default_factory=AliasBudget)
+    _overwritten: list[str] = field(default_factory=list)
 
     @cached_property
     def value(self) -> Any:
         try:
-            return load(self.text, self.budget)
+            return load(self.text, self.budget, self._overwritten)
         except YamlError as error:
             raise self._unreadable(error) from None
 
@@ -51,8 +52,10 @@ class Document(Struct, eq=False, dict=True):
         return compose(self.text)
 
     @cached_property
-    def has_repeated_keys(self) -> bool:
-        return any(repeated_keys(self.marks))
+    def repeated_keys(self) -> list[Path]:
+        """Their paths take a second parse, so that is only done where the first has met one."""
+        _ = self.value
+        return list(repeated_keys(self.marks)) if self._overwritten or self.is_json else []
 
     def check_syntax(self) -> None:
         try:
@@ -113,11 +116,13 @@ def _yaml_documents(text: str, file: str) -> list[Document]:
 
 def _between_markers(text: str) -> Iterator[tuple[int, int]]:
     """YAML forbids `---` and `...` at the start of a line inside any value, so no parser is needed to find them."""
+    first_line = text[: text.find("\n") + 1 or len(text)]
+    markers = [0] if _MARKER.match("\n" + first_line) else []
+    markers += (match.start() + 1 for match in _MARKER.finditer(text))
     start = 0
-    # The added newline lets the first line match, and makes a match's offset that of its marker in `text`.
-    for marker in _MARKER.finditer("\n" + text):
-        yield start, marker.start()
-        start = text.find("\n", marker.start()) + 1 or len(text)
+    for marker in markers:
+        yield start, marker
+        start = text.find("\n", marker) + 1 or len(text)
     yield start, len(text)
 
 

@@ -66,10 +66,13 @@ class AliasBudget:
         return value
 
 
-def load(text: str, budget: AliasBudget | None = None) -> Any:
-    """The value of the single document in `text`, None if there is none. Aliases become copies."""
+def load(text: str, budget: AliasBudget | None = None, overwritten: list[str] | None = None) -> Any:
+    """The value of the single document in `text`, None if there is none. Aliases become copies.
+
+    `overwritten` collects each key that replaces an earlier one of its mapping.
+    """
     with _parser_errors(text):
-        return _build(CParser(text), budget or AliasBudget())
+        return _build(CParser(text), budget or AliasBudget(), [] if overwritten is None else overwritten)
 
 
 def check_syntax(text: str) -> None:
@@ -95,7 +98,7 @@ def _parser_errors(text: str) -> Iterator[None]:
         raise YamlError("invalid YAML: half of a surrogate pair", 0) from None
 
 
-def _build(parser: Any, budget: AliasBudget) -> Any:
+def _build(parser: Any, budget: AliasBudget, overwritten: list[str]) -> Any:
     documents: list[Any] = []
     container: Any = documents
     key: Any = _NO_KEY
@@ -145,6 +148,8 @@ def _build(parser: Any, budget: AliasBudget) -> Any:
             if key is _MERGE:
                 _merge(container, value, event)
             else:
+                if key in container:
+                    overwritten.append(key)
                 container[key] = value
             key = _NO_KEY
     return documents[0] if documents else None

@@ -66,7 +66,7 @@ def _refuse_unbuildable(resources: list[Resource]) -> None:
 
 def _without_repeated_keys(resource: Resource) -> Resource:
     """Kustomize refuses a key that is there twice, where kubectl takes the last. Such an object is written afresh."""
-    if resource.origin and resource.unparsed_text is None and resource.origin.document.has_repeated_keys:
+    if resource.origin and resource.unparsed_text is None and resource.origin.document.repeated_keys:
         return Resource(resource.body)
     return resource
 
