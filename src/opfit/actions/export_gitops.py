@@ -122,9 +122,12 @@ def _is_chart(use: ChartUse, options: GitOpsOptions) -> bool:
 
 
 def _found(locations: Sequence[str], files: Files, group: str, kind: str) -> list[Resource]:
-    if found := without_patch_files(files.of_kind(group, kind), files):
-        return found
-    raise InputError(f"{listing(locations)}: there is no {kind} here")
+    if not (found := without_patch_files(files.of_kind(group, kind), files)):
+        raise InputError(f"{listing(locations)}: there is no {kind} here")
+    for each in found:
+        if not each.name:
+            raise problem(each, ("metadata",), "it has no metadata.name")
+    return found
 
 
 def _with_charts(uses: list[ChartUse], options: GitOpsOptions) -> list[ChartUse]:

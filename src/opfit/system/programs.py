@@ -36,6 +36,8 @@ def program_output(command: Sequence[str], subject: str, env: Mapping[str, str] 
         raise InputError(f"{subject}: {command[0]} did not finish in {_TIMEOUT_SECONDS} seconds") from None
     except OSError as error:
         raise InputError(f"{subject}: cannot run {command[0]}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"{subject}: a name or value has a character that {command[0]} cannot be given") from None
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip().removeprefix("Error: ")
         raise InputError(f"{subject}: {command[0].rpartition('/')[2]} failed: {complaint}")

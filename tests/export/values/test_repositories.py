@@ -157,3 +157,13 @@ def test_crds_that_flux_skips_need_no_values(tmp_path):
     skipping = RELEASE + "  install: {crds: Skip}\n"
     assert export(tmp_path, skipping, "--label a=b")[1] == []
     assert reported(export(tmp_path, skipping + "  upgrade: {crds: Create}\n", "--label a=b")[1]) != []
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [("{namespace: ns}", "no metadata.name"), ('{name: "a\\0", namespace: ns}', "cannot be given")],
+)
+def test_a_release_without_a_usable_name_is_refused(tmp_path, metadata, message):
+    text = f"apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {metadata}\nspec: {{chart: {{spec: {{chart: app}}}}}}\n"
+    with pytest.raises(InputError, match=message):
+        export_tree(tmp_path, {"release.yaml": text})
