@@ -1,24 +1,15 @@
 """`fleet mirror`: each image of a fleet once, and across an air gap its locked sources too."""
 
-from opfit.actions.mirror import MirrorOptions, MirrorResult, Progress, plan_mirror, run_mirror
+from opfit.actions.mirror import MirrorOptions
 from opfit.actions.render import render
 from opfit.fitting.engine import Fitted
 from opfit.fleet.charts import CachingRenderer
-from opfit.fleet.fleet import EVERYTHING, Fleet, Selection
+from opfit.fleet.fleet import Fleet, Selection
 from opfit.fleet.lock import read_lock
 from opfit.fleet.prepare import prepared
 from opfit.fleet.remotes import carry, remotes_of
 from opfit.results.codes import Code
 from opfit.system.errors import InputError
-
-
-def mirror_fleet(
-    fleet: Fleet, options: MirrorOptions, selection: Selection = EVERYTHING, progress: Progress | None = None
-) -> MirrorResult:
-    result = run_mirror(plan_mirror(fits_to_mirror(fleet, options, selection), options), options, progress)
-    if result.succeeded:
-        carry_sources(fleet, options, selection)
-    return result
 
 
 def fits_to_mirror(fleet: Fleet, options: MirrorOptions, selection: Selection) -> list[Fitted]:
