@@ -153,6 +153,10 @@ def test_a_resource_keeps_what_its_operators_configuration_gave_it(space, cluste
     becomes(lambda: cluster.get(path)["spec"], TOLERATE)
     space.apply(config_map({"toleration": "key:own,operator:Exists"}, "settings"))
     becomes(lambda: cluster.get(path)["spec"], {"tolerations": [OWN, TOLERATION]})
+    other = Space(cluster, f"{space.name}-other")
+    other.set_profile(TOLERATE)
+    other.apply(thing("acid.zalan.do/v1", "postgresql", "db", {"spec": {}}))
+    becomes(lambda: cluster.get(path.replace(space.name, other.name))["spec"], TOLERATE)
 
 
 def test_an_operator_that_keeps_resetting_its_deployment_is_left_alone_and_its_pods_are_fitted(
@@ -163,12 +167,12 @@ def test_an_operator_that_keeps_resetting_its_deployment_is_left_alone_and_its_p
     )
     space.set_profile(TOLERATE)
     before = controller.metric('writes_total{result="patched"}')
-    for _ in range(25):
+
+    def backoffs_after_a_reset():
         space.edit_template({"tolerations": None}, manager="stand-in")
-        time.sleep(0.2)
-    becomes(
-        lambda: space.status()["backoffs"], [{"namespace": space.name, "object": "Deployment/app", "by": "stand-in"}]
-    )
+        return space.status()["backoffs"]
+
+    becomes(backoffs_after_a_reset, [{"namespace": space.name, "object": "Deployment/app", "by": "stand-in"}])
     assert controller.metric('writes_total{result="patched"}') - before <= 6
     assert space.status()["conditions"][0]["reason"] == "BackedOff"
     space.apply(workload(name="job", kind="Job"))

@@ -26,11 +26,9 @@ class KnownOperators:
                     self._env_values[key] = {value for each in known for value in _env_values(each)}
         return was_known or key in self._env_values or self._is_configuration(key)
 
-    def objects(self) -> set[Key]:
-        """The operators, and the objects beside them that their env vars name."""
-        namespaces = {key.namespace for key in self._env_values}
-        beside = (key for namespace in namespaces for key in self._cache.within(namespace))
-        return {*self._env_values, *filter(self._is_configuration, beside)}
+    def objects(self, namespace: str) -> set[Key]:
+        """All operators, and the configuration in this namespace. One tenant's must not place another's pods."""
+        return {*self._env_values, *filter(self._is_configuration, self._cache.within(namespace))}
 
     def _is_configuration(self, key: Key) -> bool:
         if not (key.kind == CONFIG_MAP or key.is_custom):

@@ -171,7 +171,7 @@ class Reconciler:
         keys = [key for key in self._manager.cache.within(namespace) if key.kind in kinds]
         schemas: list[Resource] = []
         if any(key.is_custom for key in batch):
-            keys += self.operators.objects().difference(keys)
+            keys += self.operators.objects(namespace).difference(keys)
             schemas += self._manager.schemas.values()
         found = ((key, self._whole(key, self._manager.cache.get(key))) for key in keys if key not in batch)
         return [*(Resource(self._subject(key, cached).original) for key, cached in found if cached), *schemas]
