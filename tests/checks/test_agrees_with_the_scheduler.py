@@ -73,6 +73,7 @@ def is_settled(pod):
     )
 
 
+@pytest.mark.slow
 def test_on_seeded_nodes_and_pods():
     verdicts = Counter()
     for batch in range(generate.SCALE):

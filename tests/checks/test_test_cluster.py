@@ -7,10 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import tools
 from tests.support.processes import eventually
 
 
+@pytest.mark.slow
 def test_sandbox_schedules_pods_and_cleans_up_on_ctrl_c():
     command = [sys.executable, "-m", "tests.support.sandbox"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[2]) as sandbox:

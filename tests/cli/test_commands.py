@@ -46,6 +46,7 @@ def test_out_and_explain(tmp_path):
     assert '  spec.template.spec.containers[0].env[0].value: "5000" -> "5005"  (port 5000=5005)\n' in done.stderr
 
 
+@pytest.mark.slow
 def test_every_command_has_help_and_completes():
     assert [name for name in COMMANDS if "Usage: opfit" not in opfit(name, "--help").stdout] == []
     script = 'eval "$(opfit completion bash)"; COMP_WORDS=(opfit render --toler); COMP_CWORD=2; _opfit_completion opfit; echo "${COMPREPLY[@]}"'
@@ -61,6 +62,7 @@ def test_a_closed_pipe_is_no_crash():
         assert process.stderr.read() == b""
 
 
+@pytest.mark.slow
 def test_the_wheel_works_outside_the_checkout(tmp_path):
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path, ROOT)
     scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]

@@ -32,6 +32,7 @@ SUBSCRIPTION = thing(
 )
 
 
+@pytest.mark.slow
 def test_on_seeded_damage():
     groups = [
         [each.body for each in opfit.load(EXAMPLE)],

@@ -55,6 +55,7 @@ def with_registries(stack, directory):
     return target.host
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", RUN)
 def test_its_commands_do_what_it_says(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -19,6 +19,7 @@ def hold_law(directory, loaded, wanted, helms=(3, 4)):
     assert_same(kustomize_build(directory / "overlay"), expected)
 
 
+@pytest.mark.slow
 def test_on_seeded_operators(tmp_path):
     for seed in range(30 * generate.SCALE):
         random = Random(seed)

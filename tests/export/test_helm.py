@@ -83,6 +83,7 @@ def assert_value_equals_setting(directory, loaded, random, helm):
     assert_same(helm_template(directory / "chart", "--values", directory / "values.yaml", helm=helm), expected)
 
 
+@pytest.mark.slow
 def test_setting_a_value_equals_setting_it_in_the_profile(tmp_path):
     for seed in range(60 * generate.SCALE):
         random = Random(seed)

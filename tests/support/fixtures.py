@@ -4,9 +4,12 @@ import os
 
 import pytest
 
-from tests.support import tools
+from tests.support import corpus, tools
 from tests.support.cluster import Cluster
 from tests.support.stand_ins import Kubelet
+
+# The fixtures that start a control plane or a registry.
+_SERVERS = {"cluster", "server", "target"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -47,7 +50,7 @@ def helm(request, monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test-quick` leaves out whatever is `slow`, which every test on a control plane is."""
+    """`make test-quick` leaves out whatever is `slow`, which every test on a server or on the corpus is."""
     for item in items:
-        if "cluster" in item.fixturenames:
+        if _SERVERS.intersection(item.fixturenames) or corpus.needs_corpus.mark in item.iter_markers():
             item.add_marker("slow")
