@@ -3,12 +3,15 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.fleet.support import fleet, publish, serving, tree, write_app, write_chart, write_fleet, write_profile
 from tests.support import registry as images
 from tests.support.cli import ROOT, opfit_json
 from tests.support.objects import data, workload, write
 from tests.support.registry import Registry
 
+pytestmark = pytest.mark.slow
 RENDER = ("render", "--out", "out")
 
 

@@ -23,6 +23,7 @@ from tests.support.bundles import write_bundle
 from tests.support.cli import EXAMPLE, rendered, run
 from tests.support.objects import TOLERATION, as_yaml, config_map, crd, data, find, workload, write
 
+pytestmark = pytest.mark.slow
 TWO = "[{name: a, sources: [a.yaml]}, {name: b, sources: [b.yaml]}]"
 RENDER = ("render", "--out", "out")
 

@@ -31,6 +31,7 @@ from tests.export.values.support import (
 from tests.support.cli import objects, opfit, run
 from tests.support.registry import Registry
 
+pytestmark = pytest.mark.slow
 RELEASE = """\
 # The operator.
 apiVersion: helm.toolkit.fluxcd.io/v2

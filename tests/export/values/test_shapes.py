@@ -19,6 +19,7 @@ from tests.export.values.support import (
 )
 from tests.support.cli import objects
 
+pytestmark = pytest.mark.slow
 DIGEST = "sha256:" + "a" * 64
 PINNED = {"images": {"digests": {"quay.io/acme/app:1.0": DIGEST}}}
 SPLIT = "{{ .Values.image.registry }}/{{ .Values.image.repository }}:{{ .Values.image.tag }}"

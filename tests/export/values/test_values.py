@@ -32,6 +32,7 @@ from tests.export.values.support import (
 )
 from tests.support.cli import EXAMPLE, objects, opfit, run
 
+pytestmark = pytest.mark.slow
 POD = "Deployment/app spec.template.spec"
 TOLERATIONS = field("tolerations", ".Values.tolerations")
 SPLIT = "{{ .Values.registry }}/acme/app:1.0"
@@ -299,7 +300,7 @@ def test_the_values_survive_an_upgrade_of_the_chart_or_say_that_they_do_not(tmp_
     assert "version of the chart.\nagent:" in text
 
 
-@pytest.mark.parametrize(("candidates", "most"), [(200, 10), pytest.param(2000, 20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("candidates", "most"), [(200, 10), (2000, 20)])
 def test_the_number_of_renders_hardly_grows(tmp_path, candidates, most):
     exported = derived(many_components(tmp_path / "chart", candidates), ALL)
     assert (exported.changes, exported.remaining) == (candidates * 4 // 5, 1)
