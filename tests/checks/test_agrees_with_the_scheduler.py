@@ -3,6 +3,8 @@
 from collections import Counter
 from random import Random
 
+import pytest
+
 import opfit
 from tests.support import generate
 from tests.support.cluster import Cluster

@@ -2,6 +2,8 @@
 
 from random import Random
 
+import pytest
+
 import opfit
 from opfit.data.paths import ABSENT, assign
 from opfit.export.helm.chart import chart_files
