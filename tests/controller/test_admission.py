@@ -81,10 +81,14 @@ def test_a_pod_gets_images_pull_secrets_and_placement_and_nothing_else(space, cl
 def test_it_backs_off_from_an_operator_that_keeps_replacing_fitted_pods(space, cluster):
     space.set_profile(TOLERATE)
     path = f"/api/v1/namespaces/{space.name}/pods"
-    for _ in range(6):
+
+    def backoffs_after_one_more_pod():
         cluster.call("POST", f"{path}?fieldManager=picky", assign(POD, ("metadata", "namespace"), space.name))
-        cluster.call("DELETE", f"{path}/app")
-    becomes(lambda: [(each["object"], each["by"]) for each in space.status()["backoffs"]], [("Pod/app", "picky")])
+        # The control plane finishes a deletion by name, so it may have taken this pod for the last one.
+        assert cluster.request("DELETE", f"{path}/app")[0] in (200, 404)
+        return [(each["object"], each["by"]) for each in space.status()["backoffs"]]
+
+    assert eventually(backoffs_after_one_more_pod, "a backoff") == [("Pod/app", "picky")]
     becomes(lambda: is_fitted(space), False)
 
 
