@@ -9,6 +9,9 @@ import ssl
 import tempfile
 import threading
 
+# Without a version the server waits for its cache to catch up, which it cannot on etcd 3.4 while no pod changes.
+_BOUND_PODS = "/api/v1/pods?watch=1&resourceVersion=0&fieldSelector=spec.nodeName!="
+
 
 class Kubelet:
     """While entered: marks bound pods Ready, finishes pods that are not meant to restart, removes Terminating ones.
@@ -42,7 +45,7 @@ class Kubelet:
         while not self._stopping.wait(0.05):
             self._watch = self._cluster.connect(timeout=None)
             with contextlib.closing(self._watch), contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-                self._watch.request("GET", "/api/v1/pods?watch=1&fieldSelector=spec.nodeName!=", headers=headers)
+                self._watch.request("GET", _BOUND_PODS, headers=headers)
                 for event in map(json.loads, self._watch.getresponse()):
                     if event.get("type") in ("ADDED", "MODIFIED"):
                         self._tend(event["object"])
