@@ -1,6 +1,7 @@
 """Charts behave as under Helm, and what they generate is never replaced."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from tests.cluster.support import hook, opfit, opfit_json, writes_during
 from tests.support import tools
 from tests.support.cli import objects, run
 from tests.support.objects import as_yaml, config_map, crd, custom, pod_of, thing, workload
+from tests.support.processes import eventually
 
 MAIN = as_yaml(config_map({"a": "b"}, "main", "")) + "---\n"
 PASSWORD = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\ndata: {password: %s}\n"
@@ -237,6 +239,39 @@ def test_no_wait_leaves_only_the_last_hook_running(releases, stuck, status):
     chart = releases.chart(MAIN + as_yaml(*(hook(each, "post-install", 0, "hook-succeeded") for each in jobs.values())))
     said = opfit("install", *chart, "--no-wait", "--timeout", "2s", status=status).stderr
     assert ("--no-wait does not wait for" in said, releases.names("jobs")) == (status == 0, {stuck})
+
+
+@pytest.mark.parametrize("kind", ["Job", "Pod"])
+def test_an_upgrade_does_not_cut_short_a_hook_that_no_wait_left_running(releases, cluster, kubelet, monkeypatch, kind):
+    monkeypatch.setattr("opfit.cluster.release.hooks._LAST_HOOK_SECONDS", 0.5)
+    working = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    monkeypatch.setattr(kubelet, "status_of", lambda pod: {} if pod["status"]["phase"] == "Running" else working)
+    body = job("migrate") if kind == "Job" else workload(name="migrate", kind="Pod", pod="restartPolicy: Never")
+    migrate = as_yaml(hook(body, "post-install,post-upgrade"))
+
+    def live():
+        return releases.get(f"{kind.lower()}s", "migrate")
+
+    def finish():
+        kubelet.status_of = lambda pod: {"phase": "Succeeded"}
+        kubelet.look_again()
+
+    # An install that did not leave the hook running would see it end.
+    too_late = threading.Timer(60, finish)
+    too_late.start()
+    try:
+        assert "--no-wait does not wait for" in opfit("install", *releases.chart(MAIN + migrate), "--no-wait").stderr
+    finally:
+        too_late.cancel()
+    eventually(lambda: live()["status"].get("ready") or live()["status"].get("phase") == "Running")
+    first_run = live()["metadata"]["uid"]
+    upgrade = ("install", *releases.chart(MAIN.replace("a: b", "a: c") + migrate))
+    said = []
+    assert writes_during(cluster, lambda: said.append(opfit(*upgrade, "--timeout", "1s", status=1).stderr)) == []
+    assert f"kubectl delete --namespace {releases.namespace} {kind.lower()}/migrate" in said[0]
+    threading.Timer(2, finish).start()
+    opfit(*upgrade, "--timeout", "60s")
+    assert (releases.get("configmaps", "main")["data"], live()["metadata"]["uid"] != first_run) == ({"a": "c"}, True)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from opfit.cluster.olm import csv_of
 from opfit.cluster.olm_rollout import awaited_upgrade, has_config
 from opfit.data.paths import lookup
 from opfit.fitting.components import OLM_GROUP, workloads_of
+from opfit.objects.hooks import hook_events
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Body, Resource
 
@@ -74,6 +75,12 @@ def has_condition(body: Body, condition: str) -> bool:
     return any(each.get("type") == condition and each.get("status") == "True" for each in _conditions(body))
 
 
+def is_running(body: Body) -> bool:
+    """Whether a Job or a pod is at work. One that cannot pull its image, or find a node, is not."""
+    status = body.get("status") or {}
+    return bool(status.get("ready")) if body["kind"] == "Job" else status.get("phase") == "Running"
+
+
 def _conditions(body: Body) -> list[dict[str, Any]]:
     return lookup(body, "status", "conditions") or []
 
@@ -89,7 +96,7 @@ def not_ready_reason(body: Body) -> str:
         is_service = kind == "Pod" and spec.get("restartPolicy") == "Always"
         is_done = has_condition(body, "Ready" if is_service else "Complete") or status.get("phase") == "Succeeded"
         # What follows a hook relies on it, and a queue such as Kueue resumes a Job that it has suspended.
-        if is_done or (spec.get("suspend") and not lookup(body, "metadata", "annotations", "helm.sh/hook")):
+        if is_done or (spec.get("suspend") and not hook_events(Resource(body))):
             return ""
         return "not ready" if is_service else "not finished"
     if status.get("observedGeneration", 0) < body["metadata"]["generation"]:

@@ -4,9 +4,11 @@ import contextlib
 import time
 from dataclasses import replace
 
+from opfit.cluster.readiness import is_running
 from opfit.cluster.release.operation import Operation, TimedOutError
 from opfit.cluster.release.ownership import holds_data
 from opfit.cluster.release.steps import Step
+from opfit.data.paths import lookup
 from opfit.objects.hooks import delete_policies
 from opfit.system.errors import OperationError
 
@@ -37,6 +39,23 @@ def run_hooks(operation: Operation, hooks: list[Step], event: str, *, waits_for_
                 _delete(operation, hooks[:index], "hook-succeeded")
             raise OperationError(f"the {event} hook {hook.desired.id.label} did not succeed: {error}") from None
     _delete(operation, hooks[::-1], "hook-succeeded")
+
+
+def left_running(hooks: list[Step]) -> list[Step]:
+    """Those whose last run is still at work, which running them again would cut short."""
+    jobs = (hook for hook in hooks if hook.desired.id.kind in ("Job", "Pod"))
+    # A pod that restarts for ever has no end to wait for.
+    return [e for e in jobs if e.live and is_running(e.live) and lookup(e.live, "spec", "restartPolicy") != "Always"]
+
+
+def wait_for_last_runs(operation: Operation, hooks: list[Step]) -> None:
+    if unfinished := operation.wait_until_ended(hooks):
+        first = unfinished[0].desired.id
+        raise OperationError(
+            f"the hook {first} is still running from the last install, and running it again would cut that short\n"
+            "fix: install again when it has ended, or stop it with: "
+            f"kubectl delete --namespace {first.namespace} {first.kind.lower()}/{first.name}"
+        )
 
 
 def hooks_line(hooks: list[Step], event: str) -> str:

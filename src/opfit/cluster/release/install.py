@@ -11,7 +11,7 @@ from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import SUBSCRIPTION, csv_of, release_if_stuck
 from opfit.cluster.release import removal
 from opfit.cluster.release.desired import Desired
-from opfit.cluster.release.hooks import hooks_line, run_hooks
+from opfit.cluster.release.hooks import hooks_line, left_running, run_hooks, wait_for_last_runs
 from opfit.cluster.release.inventory import Inventory
 from opfit.cluster.release.lock import Lock
 from opfit.cluster.release.operation import Operation, TimedOutError
@@ -54,6 +54,10 @@ def install(operation: Operation, installation: Installation, *, wait: bool) -> 
     """False if the plan has become stale, and then the release is untouched. With nothing to do, it writes nothing."""
     plan, pending = installation.plan, installation.pending
     before = plan.stored.inventory
+    # Only --no-wait leaves a hook running after a success. One that has failed an install is replaced, as by Helm.
+    if before.status == "installed" and (running := left_running([*plan.hooks("pre"), *plan.hooks("post")])):
+        wait_for_last_runs(operation, running)
+        return False
     recorded = (before.holder, before.profile, before.values, before.hooks, before.fleet, before.items)
     wanted = ("", installation.profile, pending.values, pending.hooks, pending.fleet, plan.items)
     if plan.acts or recorded != wanted or before.inputs != plan.inputs:

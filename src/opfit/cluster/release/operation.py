@@ -11,6 +11,7 @@ from opfit.cluster.client import Client
 from opfit.cluster.discovery import Kind
 from opfit.cluster.errors import ApiError
 from opfit.cluster.release import removal
+from opfit.cluster.release.desired import Desired
 from opfit.cluster.release.inventory import ReleaseRef
 from opfit.cluster.release.progress import Progress
 from opfit.cluster.release.steps import Step, server_says
@@ -117,6 +118,18 @@ class Operation:
             lines = [f"{identity} was not gone in time: it is {why}" for identity, why in stuck.items()]
             fix = "fix: see that the operator runs, or remove the finalizer yourself, and run this again"
             raise OperationError("\n".join([*lines[:_MOST_LINES], fix]))
+
+    def wait_until_ended(self, steps: list[Step]) -> list[Step]:
+        """For Jobs and pods, which may also fail or be deleted. Gives those that had not ended at the deadline."""
+
+        def has_ended(desired: Desired) -> bool:
+            live = self.client.get(desired.kind, desired.id.name, desired.id.namespace)
+            return live is None or readiness.not_ready_reason(live) in ("", readiness.FAILED)
+
+        def look(pending: list[Step]) -> dict[Step, str]:
+            return {step: "still running from the last install" for step in pending if not has_ended(step.desired)}
+
+        return list(self._until(steps, look, lambda step: step.desired.id))
 
     def _delete(self, leaving: removal.PruneCandidate) -> None:
         self.confirm()
