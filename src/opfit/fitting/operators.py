@@ -114,8 +114,8 @@ class Operators:
         return next((version for version in versions if not version.startswith("0.0.")), "")
 
 
-def is_known_operator(workload: Workload, recipes: Recipes) -> bool:
-    return any(_known(workload, recipes.operators))
+def known_containers(workload: Workload, recipes: Recipes) -> Iterator[KnownContainer]:
+    return _known(workload, recipes.operators)
 
 
 def _known(workload: Workload, entries: ContainerEntries) -> Iterator[KnownContainer]:

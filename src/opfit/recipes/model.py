@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from opfit.recipes.resources import ConfigFile, CustomResource, check_prefix
+from opfit.recipes.resources import ConfigFile, Configured, CustomResource, Field, check_prefix
 from opfit.recipes.rules import PortRules
 from opfit.recipes.syntax import FieldPath, Range, Tags, Text, check_image
 from opfit.settings.kubernetes import EnvName, Model, NamespaceName, PortNumber
@@ -140,6 +140,13 @@ class RecipeSpec(Model, frozen=True):
         has_images = any(each.images or each.prefixes for each in self.containers)
         if self.framework and (has_images or self.resources or self.config_maps):
             raise ValueError("a framework's recipe gives ports only")
+
+    @property
+    def configured(self) -> list[Configured]:
+        """The fields of the operator's own configuration that stand in for those of its resources."""
+        parts = (part for each in (*self.resources, *self.config_maps) for part in each.components)
+        fields = (each for part in parts for each in part.fields.values() if isinstance(each, Field))
+        return [place for each in fields for place in each.configured]
 
 
 class Metadata(Model, frozen=True):

@@ -168,10 +168,11 @@ class Reconciler:
     def _related(self, namespace: str, batch: Mapping[Key, Cached]) -> list[Resource]:
         """The objects that fitting this batch reads, and does not change."""
         kinds = {SERVICE_ACCOUNT, CSV} if any(key.kind == SUBSCRIPTION for key in batch) else {SERVICE_ACCOUNT}
-        keys = [key for key in self._manager.cache.within(namespace) if key.kind in kinds]
+        present = self._manager.cache.within(namespace)
+        keys = [key for key in present if key.kind in kinds]
         schemas: list[Resource] = []
         if any(key.is_custom for key in batch):
-            keys += self.operators.objects(namespace).difference(keys)
+            keys += self.operators.objects(present).difference(keys)
             schemas += self._manager.schemas.values()
         found = ((key, self._whole(key, self._manager.cache.get(key))) for key in keys if key not in batch)
         return [*(Resource(self._subject(key, cached).original) for key, cached in found if cached), *schemas]
