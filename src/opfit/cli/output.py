@@ -23,14 +23,14 @@ def say(text: str) -> None:
     sys.stderr.flush()
 
 
-def emit(text: str) -> None:
+def emit(*texts: str) -> None:
     """As UTF-8 with its own line ends, whatever the locale."""
     if sys.stdout is None:
         raise OperationError("cannot write the output: stdout is closed")
     try:
         # Under PYTHONUNBUFFERED, stdout's own buffer takes a short write for a whole one.
         with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
-            stream.write(text.encode(errors="backslashreplace"))
+            stream.writelines(text.encode(errors="backslashreplace") for text in texts)
     except BrokenPipeError:
         raise
     except OSError as error:

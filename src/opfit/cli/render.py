@@ -6,7 +6,7 @@ from opfit.actions.release import Release
 from opfit.actions.render import render
 from opfit.cli.options import FILE, release_options, strict_option
 from opfit.cli.output import emit, report, say
-from opfit.objects.writer import write_resources
+from opfit.objects.writer import stream_pieces
 from opfit.system.files import write_file
 
 
@@ -23,12 +23,13 @@ def command(release: Release, out: str | None, explain: bool, strict: bool) -> N
     """
     fitted = render(release)
     report(fitted.findings, strict=strict)
-    text = write_resources(fitted.resources)
+    pieces = stream_pieces(fitted.resources)
     if explain:
         from opfit.cli import explain as explaining
 
         say("\n".join(explaining.explain(fitted)))
     if out and out != "-":
-        write_file(os.path.join(out, "fitted.yaml") if os.path.isdir(out) or out.endswith("/") else out, text)
+        path = os.path.join(out, "fitted.yaml") if os.path.isdir(out) or out.endswith("/") else out
+        write_file(path, "".join(pieces))
     else:
-        emit(text)
+        emit(*pieces)

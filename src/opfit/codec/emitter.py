@@ -1,6 +1,5 @@
 """Plain data into YAML that kubectl, and other YAML readers too, read back as the same data."""
 
-import re
 from typing import Any
 
 import yaml
@@ -8,7 +7,7 @@ import yaml
 from opfit.codec.scalars import resolve
 
 # Readers fold these into a newline, or drop them, unless they are escaped.
-_NEEDS_ESCAPING = re.compile("[\r\t\x85\u2028\u2029\ufeff]")
+_NEEDS_ESCAPING = frozenset("\r\t\x85\u2028\u2029\ufeff")
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -18,7 +17,7 @@ class _Dumper(yaml.CSafeDumper):
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     style = None
-    if resolve(text) != text or _NEEDS_ESCAPING.search(text):
+    if resolve(text) != text or not _NEEDS_ESCAPING.isdisjoint(text):
         style = '"'
     elif "\n" in text:
         # A block that keeps trailing blank lines would swallow whatever blank lines follow it in a file.

@@ -15,6 +15,11 @@ _SEPARATOR = re.compile(r"^---", re.MULTILINE)
 
 
 def write_resources(resources: Iterable[Resource]) -> str:
+    return "".join(stream_pieces(resources))
+
+
+def stream_pieces(resources: Iterable[Resource]) -> list[str]:
+    """For output that need not be joined: one wide character makes Python widen, and then encode, all the rest."""
     groups = [(document, list(members)) for document, members in groupby(resources, _document_of)]
     pieces: list[str] = []
     for document, members in groups:
@@ -26,7 +31,7 @@ def write_resources(resources: Iterable[Resource]) -> str:
                 if not _SEPARATOR.search(before):
                     before += "---\n"
             pieces += filter(None, (before, text, after))
-    return "".join(pieces)
+    return pieces
 
 
 def _document_of(resource: Resource) -> Document | None:

@@ -3,6 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+from msgspec.structs import fields
+
 from opfit.data.paths import assign
 from opfit.profile.model import Spec
 from opfit.profile.validation import find_problems, placement_problems
@@ -88,12 +90,14 @@ def shown(name: str, text: str) -> str:
 def parse_flag(name: str, text: str) -> dict[str, Any]:
     flag, path, top_level = FLAGS[name]
     match = re.fullmatch(flag.pattern, text, re.DOTALL | re.ASCII)
-    if not match or re.search("[\ud800-\udfff]", text):
+    if not match or any("\ud800" <= each <= "\udfff" for each in text):
         raise InputError(f"{shown(name, text)}: expected {flag.form}")
     component, *groups = match.groups() if flag.takes_component else (None, *match.groups())
     spec: dict[str, Any] = assign({}, path, flag.build(*groups))
     if component or not top_level:
         spec = {"components": [{"names": [component or "*"], **spec}]}
-    if problems := find_problems(spec, Spec) or placement_problems(spec):
+    # Preparing the model of a whole spec would take longer than the rest of a short render's fitting.
+    field = next(each for each in fields(Spec) if each.encode_name in spec)
+    if problems := find_problems(spec[field.encode_name], field.type) or placement_problems(spec):
         raise InputError(*(f"{shown(name, text)}: {problem.message}" for problem in problems))
     return spec
