@@ -1,6 +1,7 @@
 """Rendering each chart once for each input that can make a difference to it."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ _ASKS_BY_NAME = re.compile(rb'APIVersions\.Has\s+"([^"]+)"')
 _WHOLE_CAPABILITIES = re.compile(rb"Capabilities(?!\.)")
 _REQUIRED_VERSION = re.compile(rb"kubeVersion\"?:")
 _API_VERSION = re.compile(rb"(?<![\w.-])[\w-]+(?:\.[\w-]+)+/v\d\w*")
+_LONGEST_GROUP = 253
 
 
 class Traits(Struct, frozen=True):
@@ -40,7 +42,7 @@ def _traits(fingerprint: str, location: str, values: tuple[str, ...]) -> Traits:
     asked = _ASKS_BY_NAME.findall(actions)
     # A question that a template puts together may be about any API that the chart or its values name.
     sources = asked if len(asked) == actions.count(b"APIVersions") else texts
-    asks_for = frozenset(name.decode() for text in sources for name in _API_VERSION.findall(text))
+    asks_for = frozenset(name for text in sources for name in _api_versions_in(text))
     reads_all = bool(_WHOLE_CAPABILITIES.search(actions))
     traits = Traits(
         reads_kube_version=reads_all or b"KubeVersion" in actions or any(map(_REQUIRED_VERSION.search, texts)),
@@ -50,6 +52,13 @@ def _traits(fingerprint: str, location: str, values: tuple[str, ...]) -> Traits:
     )
     remember(key, traits)
     return traits
+
+
+def _api_versions_in(text: bytes) -> Iterator[str]:
+    """Only the text before each version is searched, since trying every word of a chart's CRDs takes long."""
+    for version in re.finditer(rb"/v\d\w*", text):
+        for name in _API_VERSION.findall(text, max(version.start() - _LONGEST_GROUP, 0), version.end()):
+            yield name.decode()
 
 
 def traits_of(chart: Chart) -> Traits:
