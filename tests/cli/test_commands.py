@@ -75,7 +75,9 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
 
 @pytest.mark.parametrize("redirection", [">/dev/full", ">&-", "-p examples/profile.yaml >$0"])
 def test_output_that_cannot_be_written_whole_is_an_error(redirection, tmp_path):
-    script = f"trap '' XFSZ; ulimit -f 1; PYTHONUNBUFFERED=1 {OPFIT} render {EXAMPLE} {redirection}"
+    # The limit would cut Python's bytecode short too, which every later test would then fail to load.
+    variables = "PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1"
+    script = f"trap '' XFSZ; ulimit -f 1; {variables} {OPFIT} render {EXAMPLE} {redirection}"
     done = run("bash", "-c", script, tmp_path / "out", check=False, cwd=ROOT)
     assert done.returncode == 1 and "error: cannot write the output" in done.stderr
 
