@@ -262,5 +262,16 @@ def test_a_registry_prefix_with_no_known_image_is_a_warning_until_the_profile_li
     assert mirrored_codes(file, "-p", profile(tmp_path, images={"extra": ["a.test/team/x:1"]})) == []
 
 
+def test_an_operator_may_add_a_tag_to_a_name_that_it_is_handed_and_the_kubelet_adds_none(tmp_path):
+    volumes = {"volumes": [{"name": "model", "image": {"reference": "a.test/team/model"}}]}
+    assert mirrored_codes(write(tmp_path / "a.yaml", workload({"image": "a.test/team/app"}, volumes))) == []
+    file = write(tmp_path / "b.yaml", workload({"env": [{"name": "AGENT_IMAGE", "value": "a.test/team/agent"}]}))
+    result = opfit_json("mirror", file, "--mirror", "m.test", "--dry-run")
+    assert [each["code"] for each in result["findings"]] == ["image-tag-unknown"]
+    assert "a.test/team/agent" in [row["source"] for row in result["images"]]
+    assert mirrored_codes(file, "-p", profile(tmp_path, images={"extra": ["a.test/team/agent:latest"]})) == []
+    assert mirrored_codes(file, "-p", profile(tmp_path, images={"keep": ["a.test/team/agent"]})) == []
+
+
 def mirrored_codes(*arguments):
     return [each["code"] for each in opfit_json("mirror", *arguments, "--mirror", "m.test", "--dry-run")["findings"]]

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from opfit.fitting.coverage.images import is_declaration
 from opfit.fitting.engine import Fitted
 from opfit.fitting.images.fitting import Pull
 from opfit.fitting.images.mapping import Route
+from opfit.fitting.images.site import is_pod_image
 from opfit.objects.cursor import Cursor
 from opfit.profile.profile import Profile
 from opfit.registry.architectures import selected_architectures
@@ -66,7 +68,9 @@ def plan_transfers(fits: Sequence[Fitted]) -> MirrorPlan:
                 uses.setdefault(transfer, []).append(use)
             elif mapped.route is not Route.KEEP:
                 untagged.setdefault(mapped.source.name, _tag_unknown(pull))
-        findings += fitted.profile.without_accepted([*untagged.values(), *_names_unknown(fitted)])
+        findings += fitted.profile.without_accepted(
+            [*untagged.values(), *_taken_for_latest(fitted), *_names_unknown(fitted)]
+        )
     if not any(each.code is Code.IMAGE_COLLISION for each in findings):
         findings += _collisions(list(uses))
     return MirrorPlan(uses, list(dict.fromkeys(findings)))
@@ -77,6 +81,22 @@ def _tag_unknown(pull: Pull) -> Finding:
     message = f"the operator chooses the tag of {source} itself, so that image is not copied"
     fix = f"add {source}:TAG to the profile's images.extra, for each tag that the operator uses"
     return warning(Code.IMAGE_TAG_UNKNOWN, pull.cursor, message, fix)
+
+
+def _taken_for_latest(fitted: Fitted) -> Iterator[Finding]:
+    """To the kubelet a name without a tag means `latest`, but an operator that is handed one may add its own."""
+    by_hand = {pull.mapped.source.name for pull in fitted.images.listed if pull.site is None}
+    untagged = (use for use in fitted.images.uses if use.site.takes_suffix and not use.mapped.source.suffix)
+    handed = {
+        use.mapped.source: use.site.site
+        for use in untagged
+        if use.mapped.route is not Route.KEEP and not (is_pod_image(use.site.site) or is_declaration(use.site.site))
+    }
+    for source, site in handed.items():
+        if source.name not in by_hand:
+            message = f"{source} has no tag, so `latest` is copied, but the operator may add another tag to it"
+            fix = f"add {source}:TAG to the profile's images.extra for each tag that the operator uses, even `latest`"
+            yield warning(Code.IMAGE_TAG_UNKNOWN, site.cursor, message, fix)
 
 
 def _names_unknown(fitted: Fitted) -> Iterator[Finding]:

@@ -103,3 +103,8 @@ class ImageSite(Struct, frozen=True):
 
 def is_container_image(site: Site) -> bool:
     return site.path[-1] == "image" and site.path[-3:-2] in (("containers",), ("initContainers",))
+
+
+def is_pod_image(site: Site) -> bool:
+    """Whether the kubelet gets it as it stands: a container's image, or that of an image volume."""
+    return is_container_image(site) or site.path[-2:] == ("image", "reference")
