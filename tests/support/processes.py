@@ -22,11 +22,14 @@ def end(process):
 
 
 def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
+    return [_reserved_port() for _ in range(count)]
+
+
+def _reserved_port():
+    """The port is left in TIME_WAIT. For a minute the kernel hands it to no other test, yet a server may ask for it."""
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+        server.accept()[0].close()
+        return server.getsockname()[1]
 
 
 def eventually(condition, what="the condition", timeout=90, interval=0.1):
