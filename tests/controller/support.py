@@ -68,7 +68,8 @@ class Space:
 def becomes(read, expected):
     try:
         eventually(lambda: read() == expected, timeout=40)
-    finally:
+    except TimeoutError:
+        # This shows the difference. After a success, a second look could find that the state has moved on.
         assert read() == expected
 
 

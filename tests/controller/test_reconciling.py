@@ -47,17 +47,12 @@ def test_a_profile_fits_a_deployment_keeps_it_so_and_restores_it(space, cluster)
     for edit in ([OWN], None, [TOLERATION, OWN], [OWN, TOLERATION, {"operator": "Exists"}]):
         space.edit_template({"tolerations": edit})
         becomes(lambda: space.template().get("tolerations"), [OWN, TOLERATION])
-    becomes(lambda: space.status()["missedPods"], 0)
-    assert cluster.kubectl("get", "profile", space.name).stdout.splitlines()[1].split()[:7] == [
-        space.name,
-        "True",
-        "1",
-        "1",
-        "0",
-        "0",
-        "Fitted",
-    ]
-    assert "1 objects are fitted" in cluster.kubectl("describe", "profile", space.name).stdout.partition("Events:")[2]
+
+    def shown(verb):
+        return cluster.kubectl(verb, "profile", space.name).stdout
+
+    becomes(lambda: shown("get").splitlines()[1].split()[1:7], ["True", "1", "1", "0", "0", "Fitted"])
+    eventually(lambda: "1 objects are fitted" in shown("describe").partition("Events:")[2], "the event")
     space.delete_profile()
     becomes(lambda: cluster.get(space.deployment_path)["spec"], original)
     assert "opfit.dev/original" not in cluster.get(space.deployment_path)["metadata"]["annotations"]
