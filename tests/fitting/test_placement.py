@@ -1,6 +1,19 @@
 import pytest
 
-from tests.support.objects import TOLERATE, TOLERATION, changed, codes, data, fitted, pod_of, required, thing, workload
+from tests.support.objects import (
+    TOLERATE,
+    TOLERATION,
+    as_yaml,
+    changed,
+    codes,
+    config_map,
+    data,
+    fitted,
+    pod_of,
+    required,
+    thing,
+    workload,
+)
 
 
 def pod_after(pod, spec, *flags, **options):
@@ -89,3 +102,24 @@ def test_what_matches_nothing_is_reported():
         "setting-unreachable"
     ]
     assert fitted([workload()], None, "--env", "x:A=b").findings[0].severity == "error"
+
+
+@pytest.mark.parametrize(
+    ("body", "flags"),
+    [
+        (workload(pod={"tolerations": "${OWN}"}), TOLERATE),
+        (workload(pod={"nodeSelector": "${OWN}"}), ("--node-selector", "a=b")),
+        (workload(pod={"imagePullSecrets": {"name": "own"}}), ("--pull-secret", "s")),
+        (workload({"resources": {"limits": "${OWN}"}}), ("--resources", "limits.cpu=1")),
+        (config_map("{a: b}") | {"metadata": {"name": "a", "labels": "${OWN}"}}, ("--label", "a=b")),
+        (config_map({"pod.yaml": as_yaml(workload(pod={"tolerations": "${OWN}"}))}), TOLERATE),
+    ],
+)
+def test_a_variable_or_any_other_value_of_another_shape_is_reported_and_stays(body, flags):
+    result = fitted([body], None, *flags)
+    assert (changed(result), codes(result)) == ({}, ["setting-unreachable"])
+
+
+def test_replace_also_replaces_a_variable():
+    result = fitted([workload(pod={"tolerations": "${OWN}"})], {"replace": ["tolerations"]}, *TOLERATE)
+    assert (changed(result), codes(result)) == ({"Deployment tolerations": [TOLERATION]}, [])

@@ -69,6 +69,15 @@ def can_assign(value: Any, path: Path) -> bool:
     return True
 
 
+def keeps_shape(old: Any, new: Any) -> bool:
+    """Whether no list or mapping in `new` stands where `old` has something else, such as a `${VARIABLE}`."""
+    if not old or old is ABSENT or not isinstance(new, list | dict):
+        return True
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(keeps_shape(old.get(key), item) for key, item in new.items())
+    return isinstance(old, list) and isinstance(new, list)
+
+
 def present(value: Any, path: Path) -> Any:
     """The field at `path`, or ABSENT, which `lookup` does not tell from null."""
     holder = lookup(value, *path[:-1])

@@ -49,7 +49,7 @@ def _fit_spec(run: Run, workload: Workload, settings: Settings) -> None:
             if edit.field == "imagePullSecrets" and not upstream:
                 upstream = inherited_pull_secrets(run.sites.known, workload)
             if (value := edit.applied_to(upstream)) is not None:
-                run.log.set(field, value, Cause(edit.setting.name))
+                run.log.set(field, value, Cause(edit.setting.name), may_reshape=edit.replaces)
     run.findings += [*_missed(workload, missed), *shortfalls(workload, settings)]
 
 

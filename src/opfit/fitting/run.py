@@ -34,8 +34,9 @@ class Run(Struct):
         """What can only be said once every stage has run."""
         for change in self.log.blocked:
             site = change.site
-            message = f"{change.cause} cannot reach {site.resource.label}: a section above this field has another shape"
-            yield warning(Code.SETTING_UNREACHABLE, site.cursor, message, "correct it; `opfit check` names the field")
+            message = f"{change.cause} cannot reach {site.resource.label}: a value on its way has another shape"
+            fix = "correct it, or substitute its variables before fitting; `opfit check` names the field"
+            yield warning(Code.SETTING_UNREACHABLE, site.cursor, message, fix)
         if self.log.changes or self.profile.operator_versions:
             yield from self.recipe_findings()
 

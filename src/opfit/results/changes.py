@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from opfit.data.paths import ABSENT, Path, assign, can_assign, lookup
+from opfit.data.paths import ABSENT, Path, assign, can_assign, keeps_shape, lookup
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 
@@ -62,19 +62,20 @@ class ChangeLog:
 
     def __init__(self) -> None:
         self.changes: list[Change] = []
-        # The changes that were not made, because they would have overwritten a section of another shape.
+        # The changes that were not made, because they would have overwritten a value of another shape.
         self.blocked: list[Change] = []
 
-    def set(self, cursor: Cursor, new: Any, cause: Cause) -> None:
-        self.apply([Site.of(cursor).change(new, cause)])
+    def set(self, cursor: Cursor, new: Any, cause: Cause, *, may_reshape: bool = False) -> None:
+        self.apply([Site.of(cursor).change(new, cause)], may_reshape=may_reshape)
 
-    def apply(self, changes: Iterable[Change]) -> None:
+    def apply(self, changes: Iterable[Change], *, may_reshape: bool = False) -> None:
         """Make changes that were all found on the same state. Those that change nothing are left out."""
         batch: dict[Site, Change] = {}
         for change in changes:
             if change.old == change.new:
                 continue
-            if can_assign(change.site.resource.body, change.site.path):
+            fits = may_reshape or keeps_shape(change.old, change.new)
+            if fits and can_assign(change.site.resource.body, change.site.path):
                 batch[change.site] = change
             else:
                 self.blocked.append(change)

@@ -56,6 +56,7 @@ def _fit_text(run: Run, template: TextTemplate) -> None:
         _fit_template(inner, pod, run.settings(template))
     else:
         fill_operands(inner)
+    run.log.blocked += (Site.of(template.cursor).change(each.new, each.cause) for each in inner.log.blocked)
     for found in inner.findings:
         message = found.message.replace(pod.label, template.label)
         run.findings.append(warning(found.code, template.cursor, message, found.fix))
