@@ -47,6 +47,71 @@ def test_fields_are_found_by_shape_and_no_section_is_created():
     assert [each.name for each in result.components] == ["one-cache", "one-server", "one-backup", "one-pools-hot"]
 
 
+def spec_under(fields, spec, *flags, profile=None):
+    """The fitted spec of a resource whose CRD has these fields, which a second fit must leave as it is."""
+    schema = crd({"properties": {name: data(field) for name, field in fields.items()}})
+    body = fitted([schema, custom(spec)], profile, *flags).resources[1].body
+    assert changed(fitted([schema, body], profile, *flags)) == {}
+    return body["spec"]
+
+
+OWN = {"key": "own", "operator": "Exists"}
+WITH_DEFAULTS = {
+    "tolerations": data(TOLERATIONS) | {"default": [OWN]},
+    "nodeSelector": "{type: object, additionalProperties: {type: string}, default: {os: linux}}",
+    "pullSecrets": "{type: array, items: {type: string}, default: [vendor]}",
+}
+
+
+def test_a_default_of_the_crd_is_kept_where_the_field_was_absent():
+    flags = (*TOLERATE, "--node-selector", "a=b", "--pull-secret", "s")
+    assert spec_under(WITH_DEFAULTS, "{}", *flags) == {
+        "tolerations": [OWN, TOLERATION],
+        "nodeSelector": {"os": "linux", "a": "b"},
+        "pullSecrets": ["vendor", "s"],
+    }
+    assert spec_under(WITH_DEFAULTS, "{tolerations: []}", *TOLERATE) == {"tolerations": [TOLERATION]}
+    assert spec_under(WITH_DEFAULTS, "{}", profile={"replace": ["tolerations"]}) == {"tolerations": []}
+
+
+def test_the_default_of_an_affinity_section_is_kept_when_one_part_is_written():
+    default = required({"os": ["linux"]}) | {"podAffinity": {"own": 1}}
+    fields = {"affinity": {"properties": {"nodeAffinity": data(TERMS), "podAffinity": {}}, "default": default}}
+    expected = required({"os": ["linux"], "a": ["b"]}) | {"podAffinity": {"own": 1}}
+    assert spec_under(fields, "{}", "--node-selector", "a=b") == {"affinity": expected}
+
+
+@pytest.mark.parametrize(
+    ("shape", "is_filled"),
+    [
+        ("{x-kubernetes-preserve-unknown-fields: true}", True),
+        ("{type: array, x-kubernetes-preserve-unknown-fields: true, items: {type: object}}", True),
+        ("{type: array, x-kubernetes-preserve-unknown-fields: true, items: {type: string}}", False),
+        ("{type: array, items: {type: object}}", False),
+        ("{type: object, x-kubernetes-preserve-unknown-fields: true}", False),
+    ],
+)
+def test_tolerations_without_a_schema_are_filled_if_a_list_of_mappings_is_kept(shape, is_filled):
+    assert spec_under({"tolerations": shape}, "{}", *TOLERATE) == ({"tolerations": [TOLERATION]} if is_filled else {})
+
+
+def test_a_value_of_another_shape_is_not_overwritten():
+    schema = crd("properties: {tolerations: {x-kubernetes-preserve-unknown-fields: true}}")
+    result = fitted([schema, custom("{tolerations: '- key: own'}")], None, *TOLERATE)
+    assert (changed(result), codes(result)) == ({}, ["setting-unreachable"])
+
+
+def test_a_field_for_one_pull_secret_is_filled_unless_it_is_taken_or_there_is_a_list():
+    fields = {
+        "nodeSelectors": "{type: object, additionalProperties: {type: string}}",
+        "imagePullSecret": "{type: string}",
+    }
+    assert spec_under(fields, "{}", "--pull-secret", "s") == {"imagePullSecret": "s"}
+    assert spec_under(fields, "{imagePullSecret: own}", "--pull-secret", "s") == {"imagePullSecret": "own"}
+    with_list = fields | {"imagePullSecrets": "{type: array, items: {type: string}}"}
+    assert spec_under(with_list, "{}", "--pull-secret", "s") == {"imagePullSecrets": ["s"]}
+
+
 def test_a_part_is_set_by_its_name():
     result = fitted([SCHEMA, ONE], {"components": [{"names": ["one-server"], "tolerations": [TOLERATION]}]})
     assert changed(result) == {"Thing server.tolerations": [TOLERATION]}

@@ -51,6 +51,14 @@ def test_a_draft_places_pods_and_covers_nothing_until_it_is_finished(tmp_path):
     assert codes(fitted(bodies, None, *TOLERATE, context=finished)) == []
 
 
+def test_a_draft_repeats_the_defaults_of_the_crd(tmp_path):
+    definition = crd("properties: {nodeSelector: {additionalProperties: {type: string}, default: {os: linux}}}")
+    bodies = [*BODIES[:-1], definition]
+    text = draft_recipe(Release(sources=[str(write(tmp_path / "in.yaml", *bodies))]))
+    result = fitted([*bodies, custom("{}")], None, "--node-selector", "a=b", context=with_recipe(tmp_path, text))
+    assert changed(result)["Thing nodeSelector"] == {"os": "linux", "a": "b"}
+
+
 def test_sources_without_an_operator_are_refused(tmp_path):
     with pytest.raises(InputError, match="no workload"):
         draft_recipe(Release(sources=[str(write(tmp_path / "in.yaml", config_map({})))]))

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from opfit.data.paths import lookup
+from opfit.fitting.custom.encodings import decode
 from opfit.fitting.custom.shapes import setting_of, stem
 from opfit.fitting.entries import words_of
 from opfit.objects.crds import defined_kind, properties, schema_of, served_versions
@@ -75,19 +77,31 @@ def _component_lines(path: _Steps, schema: Any) -> Iterator[str]:
         yield from _component_head(path, ())
         yield "  podSpec: ."
         return
-    groups: dict[_Steps, dict[str, tuple[str, str]]] = {}
+    groups: dict[_Steps, dict[str, dict[str, Any]]] = {}
     for name, field in _fields(schema).items():
         if found := setting_of(name, field):
-            groups.setdefault(stem(name), {}).setdefault(found[0], (name, found[1]))
+            setting, spelling = found
+            group = groups.setdefault(stem(name, setting), {})
+            if setting not in group or group[setting].get("spelling") == "name":
+                group[setting] = _recipe_field(name, spelling, field.get("default"))
     for words, fields in groups.items():
         if not _PLACEMENT.isdisjoint(fields):
             yield from _component_head(path, words)
             yield "  fields:"
-            for setting, (name, spelling) in fields.items():
+            for setting, field in fields.items():
                 if not (setting in AFFINITY_PARTS and "affinity" in fields):
-                    yield f"    {setting}: " + (
-                        name if spelling == "native" else f"{{path: {name}, spelling: {spelling}}}"
-                    )
+                    yield f"    {setting}: {json.dumps(field) if len(field) > 1 else field['path']}"
+
+
+def _recipe_field(name: str, spelling: str, default: Any) -> dict[str, Any]:
+    """A recipe takes the place of the schema, so it has to repeat the schema's default."""
+    field: dict[str, Any] = {"path": name}
+    if spelling != "native":
+        field["spelling"] = spelling
+    if default:
+        with suppress(ValueError):
+            field["defaults"] = [{"value": decode(spelling, default)}]
+    return field
 
 
 def _component_head(path: _Steps, words: _Steps) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from opfit.data.paths import ABSENT, lookup
+from opfit.data.paths import ABSENT, keeps_shape, lookup
 from opfit.fitting.custom.operand import FieldBinding, Operand
 from opfit.fitting.custom.subscriptions import Subscription, cannot_carry, replaced_blindly
 from opfit.fitting.run import Run
@@ -138,8 +138,10 @@ def _fill(run: Run, cursor: Cursor, requests: list[_Request]) -> None:
         return
     elif isinstance(first.operand, Subscription) and not first.edit.replaces:
         run.findings += replaced_blindly(first.operand, first.edit.field, cursor)
+    if not (first.edit.replaces or keeps_shape(current, value)):
+        raise ValueError("it holds a value of another shape")
     for path, written in binding.writes(body, value).items():
-        run.log.set(Cursor.of(cursor.resource, path), written, cause)
+        run.log.set(Cursor.of(cursor.resource, path), written, cause, may_reshape=True)
 
 
 def _cause(edit: Edit) -> Cause:
@@ -148,7 +150,7 @@ def _cause(edit: Edit) -> Cause:
 
 def _cleared(request: _Request) -> Any:
     """An absent field lets the inherited value in, so such a field is written out as empty."""
-    inherited = request.binding.inherited(request.operand.resource.body)
+    inherited = request.binding.inherited(request.operand.resource.body) or request.binding.crd_default
     if isinstance(request.operand, Subscription):
         # OLM reads an empty podAntiAffinity as the removal of all affinity.
         inherited = {} if request.edit.field in ("nodeSelector", "resources") else None

@@ -84,17 +84,26 @@ def _grouped_fields(section: Cursor, schema: Any) -> tuple[_Groups, dict[str, An
     for field, described in properties(schema).items():
         if found := setting_of(field, described):
             setting, encoding = found
-            groups.setdefault(stem(field, setting), {}).setdefault(
-                setting, FieldBinding((*section.path, field), encoding)
-            )
+            group = groups.setdefault(stem(field, setting), {})
+            # A field for one pull secret is the older one, where there is also a list.
+            if setting not in group or group[setting].encoding == "name":
+                group[setting] = FieldBinding((*section.path, field), encoding, crd_default=described.get("default"))
         elif properties(described) and properties(described).keys() < set(AFFINITY_PARTS):
-            bindings = {part: FieldBinding((*section.path, field, part)) for part in properties(described)}
+            bindings = {part: _inner_binding(section / field, described, part) for part in properties(described)}
             groups.setdefault(stem(field), {}).update(bindings)
         elif wrapped := _wrapped_affinity(section / field, described):
             groups.setdefault(stem(field), {})["affinity"] = wrapped
         else:
             inner[field] = described
     return groups, inner
+
+
+def _inner_binding(section: Cursor, schema: Any, field: str) -> FieldBinding:
+    """Writing the field creates the section, which ends the section's own default, so that is written out too."""
+    whole = schema["default"] if section.value is None and isinstance(schema.get("default"), dict) else {}
+    default = lookup(whole, field) or lookup(properties(schema)[field], "default")
+    needs = {(*section.path, name): value for name, value in whole.items() if name != field}
+    return FieldBinding((*section.path, field), needs=needs, crd_default=default)
 
 
 def _is_open_template(field: str, schema: Any) -> bool:
@@ -110,7 +119,7 @@ def _wrapped_affinity(section: Cursor, schema: Any) -> FieldBinding | None:
     found = [(field, setting_of(field, described)) for field, described in properties(schema).items()]
     taken = [(field, setting[0]) for field, setting in found if setting]
     is_wrapper = section.path[-1] == "affinity" and isinstance(section.value, dict) and len(taken) == 1
-    return FieldBinding((*section.path, taken[0][0])) if is_wrapper and taken[0][1] == "affinity" else None
+    return _inner_binding(section, schema, taken[0][0]) if is_wrapper and taken[0][1] == "affinity" else None
 
 
 def _operand(section: Cursor, names: tuple[str, ...], bindings: dict[str, FieldBinding], *, is_daemon: bool) -> Operand:

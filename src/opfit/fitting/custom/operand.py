@@ -43,6 +43,8 @@ class FieldBinding(Struct, frozen=True):
     needs: Mapping[Path, Any] = field(default_factory=dict)
     # The encoding and the value of a field in the operator's configuration, which goes before `default`.
     configured: tuple[str, Any] = ("native", None)
+    # What the API server fills in while the field is absent. Unlike `default`, an empty value hides it too.
+    crd_default: Any = None
 
     @property
     def place(self) -> Path:
@@ -57,7 +59,8 @@ class FieldBinding(Struct, frozen=True):
         """What the operator reads now, in Kubernetes' shape. Raises ValueError where the field cannot be read."""
         if self.overridden_by and (older := lookup(body, *self.overridden_by)):
             return decode(self.encoding, older if isinstance(older, list | dict) else [older])
-        own = decode(self.encoding, lookup(body, *self.path))
+        written = lookup(body, *self.path)
+        own = decode(self.encoding, self.crd_default if written is None else written)
         return own if own or own == 0 else self.inherited(body)
 
     def writes(self, body: Any, value: Any) -> dict[Path, Any]:

@@ -14,6 +14,11 @@ _SETTING_WORDS = frozenset(
     "toleration tolerations node nodes selector selectors pod pods affinity anti topology spread constraints image "
     "pull secrets policy priority runtime class name env resource resources requirements replicas".split()
 )
+_WORDS_OF_ONE_SETTING = {
+    "volumes": ("extra", "additional"),
+    "volumeMounts": ("extra", "additional"),
+    "imagePullSecrets": ("secret",),
+}
 _SCALARS = {
     "string": ["dnsPolicy", *(row.name for row in SETTINGS.values() if row.json_type is str and not row.expand)],
     "boolean": ["hostNetwork", *(row.name for row in SETTINGS.values() if row.json_type is bool and not row.expand)],
@@ -22,7 +27,7 @@ _SCALARS = {
 
 def stem(field: str, setting: str = "") -> tuple[str, ...]:
     """What a field is for: `cacheTolerations` and `cache_node_selector` belong together."""
-    own = {*words_of(setting), "extra", "additional"} if setting in ("volumes", "volumeMounts") else words_of(setting)
+    own = {*words_of(setting), *_WORDS_OF_ONE_SETTING.get(setting, ())}
     return tuple(word for word in words_of(field) if word not in _SETTING_WORDS and word not in own)
 
 
@@ -30,11 +35,11 @@ def setting_of(field: str, schema: Any) -> tuple[str, str] | None:
     """The setting and its encoding."""
     name, kind, items = "".join(words_of(field)), lookup(schema, "type"), lookup(schema, "items")
     fields, item_fields = properties(schema).keys(), properties(items).keys()
+    if item_fields >= {"key", "operator", "effect"} or (name.endswith("tolerations") and _is_open_list(schema)):
+        return "tolerations", "native"
+    if item_fields >= {"maxSkew", "topologyKey"} or (name.endswith("spreadconstraints") and _is_open_list(schema)):
+        return "topologySpreadConstraints", "native"
     if kind == "array":
-        if item_fields >= {"key", "operator", "effect"} or (name.endswith("tolerations") and _is_open(items)):
-            return "tolerations", "native"
-        if item_fields >= {"maxSkew", "topologyKey"} or (name.endswith("spreadconstraints") and _is_open(items)):
-            return "topologySpreadConstraints", "native"
         if name.endswith("pullsecrets") and lookup(items, "type") == "string":
             return "imagePullSecrets", "names"
         if name.endswith("pullsecrets") and (item_fields == {"name"} or _is_open(items)):
@@ -44,6 +49,8 @@ def setting_of(field: str, schema: Any) -> tuple[str, str] | None:
         if name.endswith("volumemounts") and item_fields >= {"name", "mountPath", "readOnly"}:
             return "volumeMounts", "native"
         return ("env", "native") if name == "env" and item_fields >= {"name", "value"} else None
+    if kind == "string" and name.endswith(("imagepullsecret", "imagepullsecretname")):
+        return "imagePullSecrets", "name"
     if kind in ("string", "boolean"):
         return next(((each, "native") for each in _SCALARS[kind] if name.endswith(each.lower())), None)
     if kind == "integer":
@@ -62,7 +69,7 @@ def _mapping_setting(name: str, schema: Any, fields: set[str]) -> str | None:
     if _is_open(schema) and (part := next((p for p in AFFINITY_PARTS if name == p.lower()), None)):
         return part
     holds_text = lookup(schema, "additionalProperties", "type") == "string" or _is_open(schema)
-    if name.endswith("nodeselector") and holds_text:
+    if name.endswith(("nodeselector", "nodeselectors")) and holds_text:
         return "nodeSelector"
     # A plain `labels` may be meant for a Service or a claim.
     if name.endswith(("podlabels", "podannotations")) and holds_text:
@@ -85,3 +92,11 @@ def _has_native_types(context: Any) -> bool:
 
 def _is_open(schema: Any) -> bool:
     return lookup(schema, "x-kubernetes-preserve-unknown-fields") is True and not properties(schema)
+
+
+def _is_open_list(schema: Any) -> bool:
+    """Whether it takes a list of any mappings. kubebuilder's Schemaless marker leaves no type at all."""
+    items = lookup(schema, "items")
+    if lookup(schema, "type") not in ("array", None) or lookup(items, "type") not in ("object", None):
+        return False
+    return _is_open(items) or (_is_open(schema) and not properties(items))
