@@ -33,6 +33,7 @@ properties:
   port: {x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}
   tags: {type: array, maxItems: 3, items: {type: string, maxLength: 9}, x-kubernetes-list-type: set}
   free: {type: object, x-kubernetes-preserve-unknown-fields: true}
+  loose: {type: array, x-kubernetes-preserve-unknown-fields: true, items: {type: object}}
   one: {type: object, properties: {a: {type: string}, b: {type: string}}, oneOf: [{required: [a]}, {required: [b]}]}
   peers:
     type: array
@@ -41,7 +42,7 @@ properties:
     items: {type: object, required: [name], properties: {name: {type: string, minLength: 1}, ip: {type: string, format: ipv4}}}
 """)
 RULED_ONE = custom(
-    "{size: 2, limit: 80, ratio: 2, mode: fast, node-name: n1, namespace: ns, port: 80, tags: [a, b], free: {a: 1}, one: {b: x}, peers: [{name: web, ip: 127.0.0.1}, {name: metrics}]}"
+    "{size: 2, limit: 80, ratio: 2, mode: fast, node-name: n1, namespace: ns, port: 80, tags: [a, b], free: {a: 1}, loose: [{a: 1}], one: {b: x}, peers: [{name: web, ip: 127.0.0.1}, {name: metrics}]}"
 )
 
 

@@ -31,6 +31,7 @@ _SIZES: dict[type, tuple[str, str]] = {
     list: ("Items", "items"),
     dict: ("Properties", "fields"),
 }
+_KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
 _OBJECT_FIELDS = ("apiVersion", "kind", "metadata")
 UNEVALUATED = Code.RULE_UNEVALUATED
 NOT_A_CHOICE = "is not one of"
@@ -80,8 +81,10 @@ def faults(
         yield from _mapping_faults(value, schema, path, native, closed)
     elif isinstance(value, list):
         if "items" in schema:
+            # A list that keeps unknown fields keeps those of its items.
+            items = schema["items"] | {_KEEPS_UNKNOWN: True} if schema.get(_KEEPS_UNKNOWN) else schema["items"]
             for index, item in enumerate(value):
-                yield from faults(item, schema["items"], (*path, index), native=native, closed=closed)
+                yield from faults(item, items, (*path, index), native=native, closed=closed)
         yield from _duplicates(value, schema, path, native)
     elif isinstance(value, str):
         yield from _text_faults(value, schema, path)
@@ -118,7 +121,7 @@ def _mapping_faults(value: dict[str, Any], schema: Schema, path: Path, native: b
     for name in schema.get("required") or ():
         if name not in value or (native and value[name] is None):
             yield Fault(Code.SCHEMA_REQUIRED, (*path, name), "is required", f"add {name}")
-    is_open = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties") is True
+    is_open = schema.get(_KEEPS_UNKNOWN) or schema.get("additionalProperties") is True
     for name, item in value.items():
         if schema.get("x-kubernetes-embedded-resource") and name in _OBJECT_FIELDS:
             continue
