@@ -231,7 +231,9 @@ def _variable(key: Path, old: Any, markers: Markers, *, is_part: bool = False) -
         number = markers.number(int(old))
         return Variable(key, old, str(number), type(old)(number), is_part)
     word = markers.word()
-    return Variable(key, old, word, f"{old}+{word}" if _VERSION.fullmatch(str(old)) else f"{word}{old}", is_part)
+    if _VERSION.fullmatch(text := str(old)):
+        return Variable(key, old, word, f"{old}+{word}", is_part)
+    return Variable(key, old, word, f"/{word}{text[1:]}" if text.startswith("/") else f"{word}{old}", is_part)
 
 
 def _changing_part(replacement: Replacement) -> tuple[str, set[str]] | None:
