@@ -307,6 +307,14 @@ def test_the_number_of_renders_hardly_grows(tmp_path, candidates, most):
     assert exported.renders <= most
 
 
+def test_unset_keys_that_go_to_tpl_cost_no_failed_renders(tmp_path):
+    line = "{{ if .Values.KEY }}nodeSelector: {{ tpl .Values.KEY . | nindent 8 }}{{ end }}"
+    templates = [deployment(line.replace("KEY", f"{name}.nodeSelector"), name=name) for name in "abcdef"]
+    directory = chart(tmp_path / "chart", dump({name: {"nodeSelector": None} for name in "abcdef"}), *templates)
+    exported = derived(directory, SELECTOR)
+    assert (exported.remaining, exported.renders) == (0, 3)
+
+
 def test_a_chart_in_a_repository(tmp_path, helm):
     old = usual_chart(tmp_path / "old")
     new = chart(tmp_path / "new", "hub: quay.io", deployment(image="{{ .Values.hub }}/acme/app:2.0"))

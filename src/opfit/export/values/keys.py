@@ -17,6 +17,7 @@ _CONDITION = re.compile(r"\s*\{\{-?\s*(?:if|with)\b")
 _END = re.compile(r"\s*\{\{-?\s*end\b")
 _VARIABLE = re.compile(r"\$\w+")
 _ASSIGNMENT = re.compile(r"(\$\w+) *:?=[^}\n]*")
+_AS_TEXT = re.compile(r"\btpl +\$?\.Values[\w.]+")
 _NOW = re.compile(r"(?:\{\{-?|[(=|]|\bdate \S+)\s*now\b")
 _BESIDE_POD_SETTINGS = frozenset({"image", "repository", "resources", "tolerations", "nodeSelector", "affinity"})
 
@@ -48,6 +49,10 @@ class ChartKeys:
 
     def value(self, key: Path) -> Any:
         return lookup(self.values, *key)
+
+    def collection(self, key: Path) -> Any:
+        """Its value, or an empty text if it is unset and can only be a text. Each wrong guess would cost renders."""
+        return "" if self.value(key) is None and key in self._text_keys else self.value(key)
 
     def is_open(self, key: Path) -> bool:
         """Whether it can be set without replacing what holds it. A leading underscore marks a chart's internals."""
@@ -94,6 +99,12 @@ class ChartKeys:
     @cached_property
     def reads_clock(self) -> bool:
         return any(_NOW.search(each.text) for name, each in self.templates.items() if not name.endswith("NOTES.txt"))
+
+    @cached_property
+    def _text_keys(self) -> set[Path]:
+        """Those that are handed to `tpl` as they are, in a template that does not ask for their type."""
+        strict = (each for each in self.templates.values() if not re.search("typeOf|typeIs|kindOf|kindIs", each.text))
+        return {key for each in strict for key in each.references(" ".join(_AS_TEXT.findall(each.text)))}
 
     @cached_property
     def _component_keys(self) -> list[Path]:

@@ -98,7 +98,7 @@ class Prober:
         self._tried_as_collection.update(sections)
         collections = []
         for key, section in sections.items():
-            for each in spellings(key, current := self._keys.value(key), section)[spelling : spelling + 1]:
+            for each in spellings(key, current := self._keys.collection(key), section)[spelling : spelling + 1]:
                 marker = self._markers.word()
                 collections.append(Collection(key, current, each, marker, marked_entry(section, marker)))
         candidates: list[Variable | Collection] = [*variables, *collections]
@@ -170,7 +170,7 @@ class Prober:
         for field, section in {each.field: each for each in sections}.items():
             for key in keys_for(field):
                 is_better = key not in found or key_words(field) <= words(key_name(key))
-                if is_better and spellings(key, self._keys.value(key), section):
+                if is_better and spellings(key, self._keys.collection(key), section):
                     found[key] = section
         return found
 

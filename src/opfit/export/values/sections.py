@@ -61,15 +61,16 @@ def spellings(key: Path, current: Any, section: Section) -> list[Spelling]:
         if has_names:
             return [] if current else [Spelling.ONE_NAME]
         return [Spelling.TEXT] if is_named_as_field else []
+    as_text = [Spelling.TEXT] if current is None and is_named_as_field else []
     if isinstance(sample, dict):
-        return [Spelling.AS_IN_KUBERNETES] if isinstance(current, dict) or current in (None, []) else []
+        return [Spelling.AS_IN_KUBERNETES, *as_text] if isinstance(current, dict) or current in (None, []) else []
     as_mapping = [Spelling.MAPPING] if _as_mapping(sample[-1:]) else []
     if isinstance(current, dict):
         return as_mapping if current else [*as_mapping, Spelling.AS_IN_KUBERNETES]
     if current is not None and not isinstance(current, list):
         return []
     if not has_names:
-        return [Spelling.AS_IN_KUBERNETES, *(as_mapping if current is None else [])]
+        return [Spelling.AS_IN_KUBERNETES, *(as_mapping if current is None else []), *as_text]
     if current:
         return [Spelling.NAMES if isinstance(current[0], str) else Spelling.AS_IN_KUBERNETES]
     if current is None and not key_name(key).endswith("s"):
@@ -193,7 +194,7 @@ def _joined(current: Any, entries: Any, spelling: Spelling) -> Any:
             mapping = _as_mapping(entries)
             return (current or {}) | mapping if mapping else None
         case Spelling.TEXT:
-            return f"{current.rstrip()}\n{dump(entries)}".lstrip("\n")
+            return f"{(current or '').rstrip()}\n{dump(entries)}".lstrip("\n")
 
 
 def _as_mapping(entries: list[Any]) -> dict[str, Any]:
