@@ -14,6 +14,7 @@ from opfit.export.values.facts import Fact, compare
 from opfit.export.values.goal import Goal, Replacement, Section
 from opfit.export.values.keys import ChartKeys, is_global, key_name
 from opfit.export.values.markers import Markers, Probe
+from opfit.export.values.passthrough import copied_keys, merge_candidates, merge_points, merged_key
 from opfit.export.values.permits import Permits
 from opfit.export.values.proposals import Assignment, Proposal
 from opfit.export.values.renderer import ObjectId, Renderer, Rendering
@@ -21,7 +22,6 @@ from opfit.export.values.scalars import Variable, scalar_proposals, set_variable
 from opfit.export.values.sections import Collection, marked_entry, section_proposals, spellings
 from opfit.export.values.sifting import Failure, refusal, sift
 from opfit.export.values.words import key_words, words
-from opfit.objects.crds import is_custom
 from opfit.objects.reference import Reference, parse_reference
 from opfit.system.errors import InputError
 
@@ -88,6 +88,7 @@ class Prober:
         yield self._probe({}, _only(collections, self.refused.__contains__), spelling=1)
         for spelling in (0, 1):
             yield self._probe({}, self._collections(unmet(), self._keys.inside), spelling=spelling)
+        yield self._merges(unmet())
 
     def _probe(
         self, scalars: Scalars, sections: Collections, *, with_set_keys: bool = False, spelling: int = 0
@@ -135,6 +136,21 @@ class Prober:
             if (claims := {fact for each, code in codes.items() if code == number for fact in each.facts})
         ]
 
+    def _merges(self, needs: set[Fact]) -> list[Proposal]:
+        """One render shows where the chart merges each free mapping, and a second tries the fields under those."""
+        sections, fields = self._sections(needs), self._fields(needs)
+        if not sections and not fields:
+            return []
+        markers = {key: self._markers.word() for key in merge_candidates(self._keys)}
+        rendering = self._render([Proposal((Assignment((*key, word), word),)) for key, word in markers.items()])
+        points = merge_points(markers, Probe(self._goal.before, rendering, markers.values()))
+        scalars = {merged_key(points, each.place): each.new for each in fields}
+        collections = {merged_key(points, each.place): each for each in sections}
+        return self._probe(
+            _only(scalars, lambda key: bool(key) and self._keys.is_open(key) and self._is_unset(key)),
+            _only(collections, lambda key: bool(key) and self._keys.is_open(key)),
+        )
+
     def _render(self, probes: list[Proposal]) -> Rendering:
         """With as many of the probes as the chart accepts. Empty if that is none."""
         renderings: list[Rendering] = [{}]
@@ -156,6 +172,18 @@ class Prober:
     def _image_replacements(self, needs: set[Fact]) -> list[Replacement]:
         return [each for each in self._replacements(needs) if _IMAGE_SETTINGS & set(self._goal.settings(each.facts))]
 
+    def _fields(self, needs: set[Fact]) -> list[Replacement]:
+        """The texts and numbers that are neither an image nor in a new entry of a list or a mapping."""
+        images = set(self._image_replacements(needs))
+        inner = {section.place for section in self._goal.sections}
+        found = []
+        for each in self._replacements(needs):
+            identity, address = each.place
+            is_new_entry = each.old is None and any((identity, address[:at]) in inner for at in range(len(address)))
+            if each not in images and not isinstance(each.new, bool) and not is_new_entry:
+                found.append(each)
+        return found
+
     def _sections(self, needs: set[Fact]) -> list[Section]:
         holders = {
             (fact.place.object, fact.place.address[:at]) for fact in needs for at in range(len(fact.place.address))
@@ -176,15 +204,10 @@ class Prober:
 
     def _scalars(self, needs: set[Fact], keys_for: Callable[[str], list[Path]]) -> Scalars:
         """Unset keys that are named like the fields which need a value."""
-        images = set(self._image_replacements(needs))
-        inner = {section.place for section in self._goal.sections}
         samples = {}
-        for each in self._replacements(needs):
-            identity, address = each.place
-            is_new_entry = each.old is None and any((identity, address[:at]) in inner for at in range(len(address)))
-            if each not in images and not isinstance(each.new, bool) and not is_new_entry:
-                is_port = "ports" in self._goal.settings(each.facts)
-                samples["port" if is_port else key_name(each.path)] = 8080 if is_port else each.new
+        for each in self._fields(needs):
+            is_port = "ports" in self._goal.settings(each.facts)
+            samples["port" if is_port else key_name(each.path)] = 8080 if is_port else each.new
         return {key: like for field, like in samples.items() for key in keys_for(field) if self._is_unset(key)}
 
     def _image_keys(self, needs: set[Fact], endings: tuple[str, ...]) -> Scalars:
@@ -209,21 +232,7 @@ class Prober:
         }
 
     def _keys_for(self, identity: ObjectId, path: Path) -> Iterator[Path]:
-        """A chart often copies a whole mapping into a custom resource, and then any field can be a key of it."""
-        resource = self._goal.before[identity]
-        if not is_custom(resource) or not all(isinstance(step, str) for step in path):
-            return
-        for holder in (key for key in self._keys.all if isinstance(self._keys.value(key), dict)):
-            for length in range(1, len(path)):
-                part, mapping = lookup(resource.body, *path[:length]), self._keys.value(holder)
-                shared = [name for name, value in mapping.items() if value and lookup(part, name) == value]
-                is_named = words(key_name(holder)) - {"spec"} == words(
-                    resource.kind if length == 1 else path[length - 1]
-                )
-                if (is_named or len(shared) * 2 > len(mapping)) and self._keys.is_open(
-                    key := (*holder, *path[length:])
-                ):
-                    yield key
+        return copied_keys(self._keys, self._goal.before[identity], path)
 
     def _is_unset(self, key: Path) -> bool:
         return self._keys.value(key) in (None, "") and key not in self.refused
