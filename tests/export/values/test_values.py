@@ -144,6 +144,18 @@ def test_a_shared_key_is_not_used_for_one_component_or_one_registry(tmp_path):
     assert (exported.values, exported.remaining) == ({}, 2)
 
 
+@pytest.mark.parametrize("key", ["extraPodSpec", "nodeSelector"])
+def test_a_value_that_makes_the_chart_write_a_key_twice_is_not_used(tmp_path, key):
+    lines = {
+        "extraPodSpec": ["nodeSelector: {os: linux}", "{{- with .Values.KEY }}{{ toYaml . | nindent 6 }}{{ end }}"],
+        "nodeSelector": ["nodeSelector: {os: linux}", field("nodeSelector", ".Values.KEY")],
+    }
+    directory = chart(tmp_path / "chart", f"{key}: {{}}", deployment(*lines[key]).replace("KEY", key))
+    exported = derived(directory, SELECTOR)
+    assert exported.values == {}
+    assert "write spec.template.spec.nodeSelector of Deployment/app twice" in exported.findings[0].message
+
+
 def test_a_port_moves_whole_or_not_at_all(tmp_path):
     container = ["args: [--port=8080]", "ports: [{containerPort: {{ .Values.port }} }]"]
     exported = derived(chart(tmp_path / "chart", "port: 8080", deployment(container=container)), "--port 8080=9090")

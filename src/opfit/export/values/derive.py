@@ -96,6 +96,7 @@ class _Search:
         self._rejected: dict[Proposal, str] = {}
         self._outcomes: dict[frozenset[Proposal], _Trial | Failure] = {frozenset(): _Trial(rendering, set(), [], [])}
         self._knows_unstable = False
+        self._repeated = _repeated_keys(rendering)
 
     def run(self, fit: Fit) -> Derived:
         plan = self._confirmed_plan() if self._goal.needs else []
@@ -196,11 +197,16 @@ class _Search:
             return Failure("it does not have the effect that it should", guilty=idle)
         if effects.side_effects:
             return self._side_effect(effects.side_effects[0], rendering, plan)
+        if repeated := [each for each in _repeated_keys(rendering) if each not in self._repeated]:
+            # Kustomize refuses such an object, and Flux runs that on every release.
+            identity, path = repeated[0]
+            reason = f"it makes the chart write {format_path(path)} of {rendering[identity].label} twice"
+            return Failure(reason, suspects=_claiming(plan, identity))
         return _Trial(rendering, achieved, effects.echoes, permits)
 
     def _side_effect(self, place: Place, rendering: Rendering, plan: list[Proposal]) -> Failure:
         identity = place.object
-        in_object = [each for each in plan if any(fact.place.object == identity for fact in each.claims)]
+        in_object = _claiming(plan, identity)
         suspects = using(in_object or plan, self._keys.conditions(identity.template))
         return Failure(_what_else(place, self._goal.before, rendering), suspects=suspects or in_object)
 
@@ -287,6 +293,15 @@ def _remainders(fitted: Fitted, rendering: Rendering) -> list[Remainder]:
         for identity, resource in zip(rendering, fitted.resources, strict=True)
         if resource in changes
     ]
+
+
+def _claiming(plan: list[Proposal], identity: ObjectId) -> list[Proposal]:
+    return [each for each in plan if any(fact.place.object == identity for fact in each.claims)]
+
+
+def _repeated_keys(rendering: Rendering) -> list[tuple[ObjectId, Path]]:
+    documents = {key: each.origin.document for key, each in rendering.items() if each.origin and not each.unparsed_text}
+    return [(identity, path) for identity, document in documents.items() for path in document.repeated_keys]
 
 
 def _what_else(place: Place, before: Rendering, after: Rendering) -> str:
