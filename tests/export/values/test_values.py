@@ -156,6 +156,22 @@ def test_a_value_that_makes_the_chart_write_a_key_twice_is_not_used(tmp_path, ke
     assert "write spec.template.spec.nodeSelector of Deployment/app twice" in exported.findings[0].message
 
 
+@pytest.mark.parametrize(
+    ("present", "flags", "is_harmless"),
+    [
+        ("{operator: Exists}", TOLERATION, True),
+        ("{operator: Exists, effect: NoExecute}", TOLERATION, False),
+        ("{operator: Exists}", "--toleration dedicated:NoExecute:60", False),
+    ],
+)
+def test_a_missing_toleration_is_called_harmless_where_the_pod_tolerates_everything(
+    tmp_path, present, flags, is_harmless
+):
+    exported = derived(chart(tmp_path / "chart", "{}", deployment(f"tolerations: [{present}]")), flags)
+    [finding] = exported.findings
+    assert (finding.code, "tolerate every taint" in finding.message) == ("values-cannot-carry", is_harmless)
+
+
 def test_a_port_moves_whole_or_not_at_all(tmp_path):
     container = ["args: [--port=8080]", "ports: [{containerPort: {{ .Values.port }} }]"]
     exported = derived(chart(tmp_path / "chart", "port: 8080", deployment(container=container)), "--port 8080=9090")

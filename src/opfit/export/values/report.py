@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from opfit.codec.emitter import dump
-from opfit.data.paths import Path, format_path
+from opfit.data.paths import Path, format_path, lookup
 from opfit.export.values.derive import Derived, Remainder
 from opfit.export.values.renderer import Values
+from opfit.results.changes import Change
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, warning
 
@@ -27,6 +28,10 @@ def not_carried(derived: Derived, remainder: Remainder, fix: str, obstacle: str 
         if remainder.identity.is_static:
             yield warning(Code.VALUES_CANNOT_CARRY, change.site.cursor, f"{message}: {_STATIC}", _STATIC_FIX)
             continue
+        if _is_tolerated_already(change):
+            message += ", whose pods tolerate every taint already"
+            yield warning(Code.VALUES_CANNOT_CARRY, change.site.cursor, message, _ACCEPT)
+            continue
         if reason := derived.reasons.get((remainder.identity, setting)):
             message += f": {reason}"
         if obstacle:
@@ -44,6 +49,15 @@ def echo_findings(derived: Derived) -> Iterator[Finding]:
     for cursor in derived.inheriting:
         message = f"the chart gives {cursor.resource.label} its pull secrets through its ServiceAccount"
         yield warning(Code.VALUES_DIFFER, cursor, message, _ACCEPT)
+
+
+def _is_tolerated_already(change: Change) -> bool:
+    """A toleration with a time limit may still decide when the pod is evicted."""
+    if change.cause.setting != "tolerations" or not (isinstance(change.old, list) and isinstance(change.new, list)):
+        return False
+    only_adds = change.new[: len(change.old)] == change.old
+    has_limit = any(lookup(each, "tolerationSeconds") is not None for each in change.new[len(change.old) :])
+    return {"operator": "Exists"} in change.old and only_adds and not has_limit
 
 
 def _lines(mapping: dict[str, Any], comments: Mapping[Path, str], path: Path) -> Iterator[str]:
