@@ -93,6 +93,7 @@ SHAPES = {
     "an unset key that turns out to want a text": case("nodeSelector: null", deployment("{{ with .Values.nodeSelector }}nodeSelector: {{ nindent 8 . }}{{ end }}").replace("}}nodeSelector", "}}\n      nodeSelector"), SELECTOR, {"nodeSelector": "pool: infra\n"}),
     "fields that are added to a pod": case("extraPodSpec: {}", deployment("{{- with .Values.extraPodSpec }}{{ toYaml . | nindent 6 }}{{ end }}"), SELECTOR, {"extraPodSpec": {"nodeSelector": {"pool": "infra"}, "priorityClassName": "high"}}, {"priorityClassName": "high"}),
     "a mapping that is merged into an object": case("app: {merge: {}}", "{{ define `app` }}" + deployment("tolerations: [{key: own, operator: Exists}]") + "{{ end }}{{ mergeOverwrite (include `app` . | fromYaml) .Values.app.merge | toYaml }}", TOLERATION, {"app": {"merge": {"spec": {"template": {"spec": {"tolerations": [OWN, TOLERATED]}}}}}}),
+    "one pull secret under a name in the plural": case("imagePullSecrets: null", deployment("{{- with .Values.imagePullSecrets }}", "imagePullSecrets:", "- name: {{ . }}", "{{- end }}"), SECRET, {"imagePullSecrets": "regcred"}),
     "labels": case("commonLabels: {}", "apiVersion: v1\nkind: Service\nmetadata: {name: a, namespace: ns, labels: {{ toJson .Values.commonLabels }} }\n", "--label team=a", {"commonLabels": {"team": "a"}}),
 }
 # fmt: on

@@ -131,6 +131,8 @@ def _reached(collection: Collection, section: Section, probe: Probe) -> _Reached
         spelling = collection.spelling
     elif {"name": printed} in shown:
         spelling = Spelling.NAMES
+    elif {"name": [marker]} in shown:
+        spelling = Spelling.ONE_NAME
     elif printed in shown or marker in shown:
         spelling = Spelling.AS_IN_KUBERNETES
     else:
