@@ -28,6 +28,11 @@ spec:
         - {path: spec.global.proxy.image, when: ["global.proxy.image=*/*"]}
         # The init container runs the proxy's image, unless this is a whole image.
         - {path: spec.global.proxy_init.image, when: ["global.proxy_init.image=*/*"]}
+        # Gateways of the class istio-agentgateway, which this feature turns on, run an image of their own.
+        - path: spec.global.agentgateway.image
+          default: "{spec.global.hub}/agentgateway:{spec.global.tag}"
+          tags: ["{spec.global.tag}-{spec.global.variant}"]
+          when: ["pilot.env.PILOT_ENABLE_AGENTGATEWAY=1|[Tt]|[Tt]rue|TRUE"]
       components:
         # Sidecars and gateways get these pull secrets and this pull policy too.
         - name: istio-waypoint

@@ -1,0 +1,38 @@
+"""Settings of shipped operators that change which images they pull, or which pods they make."""
+
+import json
+
+import pytest
+
+from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES
+from tests.recipes.test_images import MIRROR, listed
+from tests.support.objects import codes, config_map, find, fitted
+
+
+def istio(enabled, **settings):
+    values = json.loads(ISTIO_VALUES)
+    values["global"] |= settings
+    values["pilot"] = {"env": {"PILOT_ENABLE_AGENTGATEWAY": enabled}}
+    return [FIXTURES["istio"].bodies[0], config_map({"values": json.dumps(values, indent=2)}, "istio-sidecar-injector")]
+
+
+@pytest.mark.parametrize(
+    ("enabled", "settings", "pulled"),
+    [
+        (True, {}, "docker.io/istio/agentgateway:1.30.3"),
+        ("true", {"hub": "acme.test/mesh", "tag": "1.30.1"}, "acme.test/mesh/agentgateway:1.30.1"),
+        ("true", {"variant": "distroless"}, "docker.io/istio/agentgateway:1.30.3-distroless"),
+        ("true", {"agentgateway": {"image": "acme.test/agentgateway:2"}}, "acme.test/agentgateway:2"),
+    ],
+)
+def test_istios_agentgateway_has_an_image_of_its_own(enabled, settings, pulled):
+    result = fitted(istio(enabled, **settings), None, *MIRROR)
+    values = json.loads(find(result, "ConfigMap")["data"]["values"])["global"]
+    assert ({each for each in listed(result) if "agentgateway" in each}, codes(result)) == ({pulled}, [])
+    assert values["agentgateway"] == {"image": f"m.test/{pulled}"}
+    assert values["hub"].startswith("m.test/")
+
+
+def test_istios_agentgateway_is_not_listed_while_it_is_off():
+    result = fitted(istio("false"), None, *MIRROR)
+    assert listed(result) == {"docker.io/istio/pilot:1.30.3", "docker.io/istio/proxyv2:1.30.3"}
