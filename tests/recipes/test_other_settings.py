@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES
+from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, resource
 from tests.recipes.test_images import MIRROR, listed
-from tests.support.objects import codes, config_map, find, fitted
+from tests.support.objects import TOLERATE, codes, config_map, find, fitted
 
 
 def istio(enabled, **settings):
@@ -36,3 +36,11 @@ def test_istios_agentgateway_has_an_image_of_its_own(enabled, settings, pulled):
 def test_istios_agentgateway_is_not_listed_while_it_is_off():
     result = fitted(istio("false"), None, *MIRROR)
     assert listed(result) == {"docker.io/istio/pilot:1.30.3", "docker.io/istio/proxyv2:1.30.3"}
+
+
+@pytest.mark.parametrize(
+    ("controller", "found"), [("istio.io/gateway-controller", ["setting-unreachable"]), ("acme.test/controller", [])]
+)
+def test_a_gateway_class_of_istios_under_another_name_is_reported(controller, found):
+    given = resource("gateway.networking.k8s.io", "GatewayClass", f"{{controllerName: {controller}}}")
+    assert codes(fitted([*istio("false"), given], None, *TOLERATE)) == found

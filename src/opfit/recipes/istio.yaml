@@ -59,5 +59,11 @@ spec:
           name: "{name}-istio"
           when: [gatewayClassName=istio]
           labels: {gateway.networking.k8s.io/gateway-name: "{name}"}
-          hint: patch its Deployment from a ConfigMap named in spec.infrastructure.parametersRef, or with the chart's gatewayClasses value
+          hint: &patch patch its Deployment from a ConfigMap named in spec.infrastructure.parametersRef, or with the chart's gatewayClasses value
         - {<<: *gateway, name: "{name}", when: ["gatewayClassName=istio-east-west|istio-agentgateway"]}
+    # A class of any other name gives its Gateways to Istio by naming the controller.
+    - match: {group: gateway.networking.k8s.io, kind: GatewayClass}
+      components:
+        - name: "{name}-gateways"
+          when: ["controllerName=istio.io/gateway-controller|istio.io/eastwest-controller|istio.io/agentgateway-controller"]
+          hint: *patch
