@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, resource
-from tests.recipes.test_images import MIRROR, listed
+from tests.recipes.test_images import DIGEST, MIRROR, listed
 from tests.support.objects import TOLERATE, codes, config_map, find, fitted
 
 
@@ -44,3 +44,11 @@ def test_istios_agentgateway_is_not_listed_while_it_is_off():
 def test_a_gateway_class_of_istios_under_another_name_is_reported(controller, found):
     given = resource("gateway.networking.k8s.io", "GatewayClass", f"{{controllerName: {controller}}}")
     assert codes(fitted([*istio("false"), given], None, *TOLERATE)) == found
+
+
+def test_the_names_in_calicos_image_set_stay_and_its_digests_are_listed():
+    spec = {"images": [{"image": "calico/node", "digest": DIGEST}]}
+    bodies = [*FIXTURES["calico"].bodies, resource("operator.tigera.io", "ImageSet", json.dumps(spec))]
+    result = fitted(bodies, None, *MIRROR)
+    assert (find(result, "ImageSet")["spec"], codes(result)) == (spec, [])
+    assert {each for each in listed(result) if DIGEST in each} == {f"quay.io/calico/node@{DIGEST}"}

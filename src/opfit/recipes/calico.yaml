@@ -87,6 +87,11 @@ spec:
           at: spec.calicoKubeControllersDeployment.spec.template.spec
           overrides: true
           fields: {tolerations: tolerations, nodeSelector: nodeSelector}
+    - match: {group: operator.tigera.io, kind: ImageSet}
+      images:
+        # These names are keys. The operator refuses a set with any that it does not know, so they have to stay.
+        - {path: spec.images.*.image, unless: [images]}
+        - {at: spec.images.*, default: "quay.io/{at.image}", tags: ["{at.digest}"], operatorSets: spec.registry}
     - match: {group: operator.tigera.io, kind: APIServer}
       images:
         - {<<: *image, default: "quay.io/calico/apiserver:v3.32.1"}
