@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, resource
+from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, operator, resource
 from tests.recipes.test_images import DIGEST, MIRROR, listed
 from tests.support.objects import TOLERATE, codes, config_map, find, fitted
 
@@ -52,3 +52,13 @@ def test_the_names_in_calicos_image_set_stay_and_its_digests_are_listed():
     result = fitted(bodies, None, *MIRROR)
     assert (find(result, "ImageSet")["spec"], codes(result)) == (spec, [])
     assert {each for each in listed(result) if DIGEST in each} == {f"quay.io/calico/node@{DIGEST}"}
+
+
+@pytest.mark.parametrize(
+    ("tag", "fields", "pulled"),
+    [("v0.74.1-ubi", "", "v0.74.1"), ("v0.74.1", "env: [{name: VM_OPERATOR_VERSION, value: v0.73.0}]", "v0.73.0")],
+)
+def test_the_tag_of_victoriametrics_reloader(tag, fields, pulled):
+    result = fitted([operator(f"victoriametrics/operator:{tag}", fields=fields)], None, *MIRROR)
+    reloaders = {each for each in listed(result) if "reloader" in each}
+    assert reloaders == {f"victoriametrics/operator:config-reloader-{pulled}"}

@@ -11,7 +11,14 @@ spec:
         env: VM_ENABLEDPROMETHEUSCONVERTEROWNERREFERENCES
         all: {image: victoriametrics/operator, container: manager}
       images:
-        - {env: VM_CONFIG_RELOADER_IMAGE, default: "victoriametrics/operator:config-reloader-v{version}"}
+        # The operator leaves a variant such as -ubi out of this tag, and {version} would keep it.
+        - &reloader-option
+          env: VM_CONFIG_RELOADER_IMAGE
+          default: "victoriametrics/operator:config-reloader-v0.74.1"
+          tags: ["config-reloader-{env.VM_OPERATOR_VERSION}"]
+          versions: ["0.74.1"]
+        - {<<: *reloader-option, default: "victoriametrics/operator:config-reloader-v0.74.0", versions: ["0.74.0"]}
+        - {<<: *reloader-option, default: "victoriametrics/operator:config-reloader-v{version}", versions: ["<0.74", ">0.74"]}
         # This older name wins where it is set.
         - {env: VM_CUSTOMCONFIGRELOADERIMAGE}
         - env: VM_VMSINGLEDEFAULT_IMAGE
