@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, operator, resource
-from tests.recipes.test_images import DIGEST, MIRROR, listed
+from tests.recipes.test_images import DIGEST, MIRROR, listed, tagless
 from tests.support.objects import TOLERATE, codes, config_map, find, fitted
 
 
@@ -62,3 +62,17 @@ def test_the_tag_of_victoriametrics_reloader(tag, fields, pulled):
     result = fitted([operator(f"victoriametrics/operator:{tag}", fields=fields)], None, *MIRROR)
     reloaders = {each for each in listed(result) if "reloader" in each}
     assert reloaders == {f"victoriametrics/operator:config-reloader-{pulled}"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "unknown"),
+    [
+        ("VMDistributed", "{zones: [{name: a}]}", ""),
+        ("VMDistributed", "{zoneCommon: {vmcluster: {spec: {clusterVersion: v1.9.0}}}}", "vmstorage vmselect vminsert"),
+        ("VMDistributed", "{zones: [{name: a}, {name: b, vmagent: {spec: {image: {tag: v1.9.0}}}}]}", "vmagent"),
+        ("VLDistributed", "{zones: [{vlcluster: {spec: {vlselect: {image: {tag: v1.9.0}}}}}]}", "victoria-logs"),
+    ],
+)
+def test_a_tag_that_a_zone_chooses_is_unknown(kind, spec, unknown):
+    bodies = [operator("victoriametrics/operator:v0.74.1"), resource("operator.victoriametrics.com", kind, spec)]
+    assert tagless(fitted(bodies, None, *MIRROR)) == {f"victoriametrics/{name}" for name in unknown.split()}

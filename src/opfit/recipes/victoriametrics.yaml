@@ -292,8 +292,81 @@ spec:
           labels: {app.kubernetes.io/name: vtclusterlb-vmauth-balancer, app.kubernetes.io/instance: "{name}"}
           fields: *pod
     - match: {group: operator.victoriametrics.com, kind: VMDistributed, plural: vmdistributed}
+      # The operator merges each zone with zoneCommon, so a tag that either of them chooses is left unknown.
+      images:
+        - &zoned
+          default: victoriametrics/vmstorage
+          operatorSets: VM_VMCLUSTERDEFAULT_VMSTORAGEDEFAULT_IMAGE
+          unknownWith:
+            - spec.license
+            - zoneCommon.vmcluster.spec.clusterVersion
+            - zones.*.vmcluster.spec.clusterVersion
+            - zoneCommon.vmcluster.spec.*.componentVersion
+            - zones.*.vmcluster.spec.*.componentVersion
+            - zoneCommon.vmcluster.spec.*.image.tag
+            - zones.*.vmcluster.spec.*.image.tag
+            - zoneCommon.vmcluster.spec.license
+            - zones.*.vmcluster.spec.license
+        - {<<: *zoned, default: victoriametrics/vmselect, operatorSets: VM_VMCLUSTERDEFAULT_VMSELECTDEFAULT_IMAGE}
+        - {<<: *zoned, default: victoriametrics/vminsert, operatorSets: VM_VMCLUSTERDEFAULT_VMINSERTDEFAULT_IMAGE}
+        - default: victoriametrics/victoria-metrics
+          operatorSets: VM_VMSINGLEDEFAULT_IMAGE
+          unknownWith:
+            - spec.license
+            - zoneCommon.vmsingle.spec.componentVersion
+            - zones.*.vmsingle.spec.componentVersion
+            - zoneCommon.vmsingle.spec.image.tag
+            - zones.*.vmsingle.spec.image.tag
+            - zoneCommon.vmsingle.spec.license
+            - zones.*.vmsingle.spec.license
+        - default: victoriametrics/vmagent
+          operatorSets: VM_VMAGENTDEFAULT_IMAGE
+          unknownWith:
+            - spec.license
+            - zoneCommon.vmagent.spec.componentVersion
+            - zones.*.vmagent.spec.componentVersion
+            - zoneCommon.vmagent.spec.image.tag
+            - zones.*.vmagent.spec.image.tag
+            - zoneCommon.vmagent.spec.license
+            - zones.*.vmagent.spec.license
+        - &entrance
+          <<: *image
+          at: spec.vmauth.spec
+          tags: ["{at.componentVersion}"]
+          unknownWith: [spec.license, license]
+          operatorSets: VM_VMAUTHDEFAULT_IMAGE
       components: [{name: "vmdistributed-{name}", hint: set this in the specs of its zones}]
     - match: {group: operator.victoriametrics.com, kind: VLDistributed, plural: vldistributed}
+      images:
+        - default: victoriametrics/victoria-logs
+          operatorSets: VM_VLCLUSTERDEFAULT_VLSTORAGEDEFAULT_IMAGE
+          unknownWith:
+            - spec.license
+            - zoneCommon.vlcluster.spec.clusterVersion
+            - zones.*.vlcluster.spec.clusterVersion
+            - zoneCommon.vlcluster.spec.*.componentVersion
+            - zones.*.vlcluster.spec.*.componentVersion
+            - zoneCommon.vlcluster.spec.*.image.tag
+            - zones.*.vlcluster.spec.*.image.tag
+            - zoneCommon.vlcluster.spec.license
+            - zones.*.vlcluster.spec.license
+            - zoneCommon.vlsingle.spec.componentVersion
+            - zones.*.vlsingle.spec.componentVersion
+            - zoneCommon.vlsingle.spec.image.tag
+            - zones.*.vlsingle.spec.image.tag
+            - zoneCommon.vlsingle.spec.license
+            - zones.*.vlsingle.spec.license
+        - default: victoriametrics/vlagent
+          operatorSets: VM_VLAGENTDEFAULT_IMAGE
+          unknownWith:
+            - spec.license
+            - zoneCommon.vlagent.spec.componentVersion
+            - zones.*.vlagent.spec.componentVersion
+            - zoneCommon.vlagent.spec.image.tag
+            - zones.*.vlagent.spec.image.tag
+            - zoneCommon.vlagent.spec.license
+            - zones.*.vlagent.spec.license
+        - *entrance
       components: [{name: "vldistributed-{name}", hint: set this in the specs of its zones}]
     - match: {group: operator.victoriametrics.com, kind: VLogs, plural: vlogs}
       components: [{name: "vlogs-{name}", hint: "move to a VLSingle, which has replaced this kind"}]
