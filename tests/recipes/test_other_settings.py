@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, operator, resource
-from tests.recipes.test_images import DIGEST, MIRROR, listed, tagless
-from tests.support.objects import TOLERATE, codes, config_map, find, fitted
+from tests.recipes.test_images import DIGEST, MIRROR, listed, tagless, victoria
+from tests.support.objects import TOLERATE, changed, codes, config_map, find, fitted
 
 
 def istio(enabled, **settings):
@@ -76,3 +76,21 @@ def test_the_tag_of_victoriametrics_reloader(tag, fields, pulled):
 def test_a_tag_that_a_zone_chooses_is_unknown(kind, spec, unknown):
     bodies = [operator("victoriametrics/operator:v0.74.1"), resource("operator.victoriametrics.com", kind, spec)]
     assert tagless(fitted(bodies, None, *MIRROR)) == {f"victoriametrics/{name}" for name in unknown.split()}
+
+
+@pytest.mark.parametrize(
+    ("spec", "pulled"),
+    [
+        ("{}", "quay.io/victoriametrics/vmagent:v1.148.0"),
+        ("{image: {tag: v1.9.0}}", "quay.io/victoriametrics/vmagent:v1.9.0"),
+        ("{image: {repository: acme/agent, tag: v2}}", "quay.io/acme/agent:v2"),
+        ("{image: {repository: acme.test/team/agent}}", "acme.test/team/agent:v1.148.0"),
+    ],
+)
+def test_an_operators_registry_goes_before_short_names(spec, pulled):
+    bodies = victoria(spec, "env: [{name: VM_CONTAINERREGISTRY, value: quay.io}]")
+    result = fitted(bodies, None, *MIRROR)
+    assert (pulled in listed(result), codes(result)) == (True, [])
+    assert {each for each in listed(result) if each.count("/") < 2} == {"victoriametrics/operator:v0.74.1"}
+    assert listed(fitted(result.resources)) == {str(pull.mapped.target) for pull in result.images.pulls}
+    assert changed(fitted(bodies, None, "--mirror", "ghcr.io=m.test")) == {}

@@ -103,6 +103,9 @@ class Container(Model, frozen=True):
 
     match: ContainerMatch
     version_from: VersionSource = VersionSource()
+    registry_env: Annotated[
+        EnvName | None, Meta(description="Where it is set, it goes before each name with fewer than two slashes.")
+    ] = None
     prefixes: list[ContainerPrefix] = field(default_factory=list)
     images: list[ContainerImage] = field(default_factory=list)
     ports: list[ContainerPort] = field(default_factory=list)

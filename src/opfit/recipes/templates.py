@@ -38,6 +38,13 @@ def with_tag(repository: Reference, tag: str) -> Reference:
     return parse_reference(repository.written + separator + tag) or replace(repository, tag="", digest="")
 
 
+def under_registry(reference: Reference, registry: str) -> Reference:
+    """What an operator with a `registryEnv` pulls for a name."""
+    if not registry or reference.written.count("/") > 1:
+        return reference
+    return parse_reference(f"{registry.removesuffix('/')}/{reference}") or reference
+
+
 def tag_of(reference: Reference | None) -> str:
     """The inverse of `with_tag`."""
     return reference.suffix[1:] if reference else ""

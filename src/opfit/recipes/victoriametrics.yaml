@@ -10,6 +10,8 @@ spec:
     - match:
         env: VM_ENABLEDPROMETHEUSCONVERTEROWNERREFERENCES
         all: {image: victoriametrics/operator, container: manager}
+      # The chart sets it from global.image.registry.
+      registryEnv: VM_CONTAINERREGISTRY
       images:
         # The operator leaves a variant such as -ubi out of this tag, and {version} would keep it.
         - &reloader-option

@@ -108,6 +108,8 @@ class ImageOption(Struct, frozen=True):
     # It holds only the repository, and a resource may choose the tag.
     is_repository: bool
     is_fitted: bool
+    # The operator puts it before a short name, also one that a resource gives in place of this option.
+    registry: str = ""
 
 
 class Prefix(Struct, frozen=True):

@@ -28,7 +28,7 @@ from opfit.objects.reference import Reference, parse_prefix, parse_reference
 from opfit.objects.resource import Resource
 from opfit.recipes.model import Recipe
 from opfit.recipes.resources import ResourceImage
-from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, with_tag
+from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, under_registry, with_tag
 from opfit.recipes.versions import still_holds
 from opfit.results.changes import Site
 from opfit.results.codes import Code
@@ -147,8 +147,10 @@ class _Reader:
     def _read_filled(self, field: Cursor) -> None:
         if not (reference := parse_reference(field.text)):
             return
+        if isinstance(self._setter, ImageOption):
+            reference = under_registry(reference, self._setter.registry)
         site = self._site(field)
-        if self._tag and self._tag.value and (whole := parse_reference(f"{field.text}:{self._tag.value}")):
+        if self._tag and self._tag.value and (whole := parse_reference(f"{reference}:{self._tag.value}")):
             self._declare(ImageSite(site, whole, tag=self._site(self._tag)))
         elif reference.suffix or not (self._tag or self._image.repository_only):
             self._declare(ImageSite(site, reference))

@@ -21,7 +21,7 @@ from opfit.fitting.operators import KnownContainer
 from opfit.fitting.ports.inputs import InputReader, Inputs
 from opfit.objects.reference import Reference, parse_prefix, parse_reference
 from opfit.recipes.model import ContainerImage, ContainerPrefix, Option
-from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, with_tag
+from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, under_registry, with_tag
 from opfit.recipes.versions import still_holds
 from opfit.results.changes import Site
 
@@ -53,19 +53,21 @@ class _Reader:
             if not self._is_fitted:
                 return None
             if default:
+                default = under_registry(default, self._registry)
                 self._add_default(option, default)
-            return ImageOption(default, option.repository_only, is_fitted=True)
+            return ImageOption(default, option.repository_only, is_fitted=True, registry=self._registry)
         entry = self._entry(option)
         reference = parse_reference(entry.text) if entry else None
         if not entry or not reference:
-            return ImageOption(None, is_repository=False, is_fitted=self._is_fitted)
+            return ImageOption(None, is_repository=False, is_fitted=self._is_fitted, registry=self._registry)
+        reference = under_registry(reference, self._registry)
         # An operator uses a value that has a tag already as it stands.
         is_repository = option.repository_only and not reference.suffix
         if is_repository:
             reference = with_tag(reference, tag_of(default))
         if is_fitted := entry.site().resource in self._sites.own:
             self._known.declared.append(ImageSite(entry.site(), reference, takes_suffix=not is_repository))
-        return ImageOption(reference, is_repository, is_fitted)
+        return ImageOption(reference, is_repository, is_fitted, self._registry)
 
     def prefix(self, option: ContainerPrefix) -> Prefix | None:
         renamed_by = next(filter(self._has_setting, option.unknown_with), "")
@@ -97,6 +99,11 @@ class _Reader:
     @property
     def _version(self) -> str:
         return self._sites.operators.version(self._recipe, self._container)
+
+    @property
+    def _registry(self) -> str:
+        entry = self._env.get(self._container.described.registry_env or "")
+        return entry.text if entry else ""
 
     def _entry(self, option: Option) -> Entry | None:
         """The value that the operator uses."""
@@ -130,7 +137,7 @@ class _Reader:
         if current and (whole := parse_reference(filled(current.default, self._value))):
             return whole
         if repository and not choices[0].repository_only:
-            self._add_unknown(choices[0], repository)
+            self._add_unknown(choices[0], under_registry(repository, self._registry))
             return None
         return repository
 
