@@ -94,3 +94,19 @@ def test_an_operators_registry_goes_before_short_names(spec, pulled):
     assert {each for each in listed(result) if each.count("/") < 2} == {"victoriametrics/operator:v0.74.1"}
     assert listed(fitted(result.resources)) == {str(pull.mapped.target) for pull in result.images.pulls}
     assert changed(fitted(bodies, None, "--mirror", "ghcr.io=m.test")) == {}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "spec", "written"),
+    [
+        (f"@{DIGEST}", "{}", None),
+        (f"@{DIGEST}", "{version: 12.1.0}", "m.test/docker.io/grafana/grafana:12.1.0"),
+        (":11.0.0", "{}", "m.test/docker.io/grafana/grafana:13.0.1"),
+    ],
+)
+def test_a_digest_that_grafanas_operator_pins_is_not_outranked(suffix, spec, written):
+    fields = f"env: [{{name: RELATED_IMAGE_GRAFANA, value: 'acme.test/grafana{suffix}'}}]"
+    pinning = operator("ghcr.io/grafana/grafana-operator:v5.24.0", fields=fields)
+    result = fitted([pinning, resource("grafana.integreatly.org", "Grafana", spec)], None, *MIRROR)
+    assert (find(result, "Grafana")["spec"].get("version"), codes(result)) == (written, [])
+    assert f"acme.test/grafana{suffix}" in listed(result)

@@ -5,8 +5,10 @@ spec:
   source: github.com/grafana/grafana-operator at v5.24.0
   versions: ["5.24"]
   containers:
-    # The operator ignores RELATED_IMAGE_GRAFANA unless it has a digest, so the image is set in each resource.
+    # The operator ignores RELATED_IMAGE_GRAFANA unless it has a digest, so the image is otherwise set in each resource.
     - match: {image: grafana/grafana-operator, container: grafana-operator, workload: grafana-operator-controller-manager-v5}
+      images:
+        - {env: RELATED_IMAGE_GRAFANA, digestOnly: true}
       ports:
         - {name: metrics, port: 8080, arg: "--metrics-bind-address=:{port}"}
         - {name: health, port: 8081, arg: "--health-probe-bind-address=:{port}"}
@@ -20,10 +22,12 @@ spec:
           default: "docker.io/grafana/grafana:13.0.1"
           tags: ["{spec.version}"]
           versions: ["5.24"]
+          when: [version]
           unless: [external, *whole, "version<13"]
           # The operator turns gzip off from Grafana 13, and cannot read the version from a whole image.
           needs: {spec.config.server.enable_gzip: "false"}
         - {<<: *tag, when: ["version<13"], unless: [external], needs: {}}
+        - {<<: *tag, when: [], unless: [external, version], operatorSets: RELATED_IMAGE_GRAFANA}
       components:
         - name: "{name}-deployment"
           at: spec.deployment.spec

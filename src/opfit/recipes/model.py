@@ -35,6 +35,7 @@ class ContainerImage(Option, frozen=True, kw_only=True):
     tags: Tags = field(default_factory=list)
     versions: list[Range] = field(default_factory=list)
     repository_only: Annotated[bool, Meta(description="The operator adds the tag itself.")] = False
+    digest_only: Annotated[bool, Meta(description="The operator ignores a value that has no digest.")] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

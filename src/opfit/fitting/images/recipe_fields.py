@@ -89,6 +89,8 @@ class _Reader:
         self._subject, self._image, self._section, self._setter, self._known = subject, image, section, setter, known
         self._version, self._mapper = sites.operators.version(subject.recipe.name), sites.operators.mapper
         self._tag = subject.root.at(self._path(image.tag_path)) if image.tag_path else None
+        # A field that `tags` reads holds the tag, and is replaced by the whole image.
+        self._holds_tag = any(f"{{{image.path}}}" in tag for tag in image.tags)
 
     def read(self) -> None:
         image, applies = self._image, holds(self._image, self._section)
@@ -96,12 +98,10 @@ class _Reader:
             if applies:
                 self._read_default(None)
             return
-        # A field that `tags` reads holds the tag, and is replaced by the whole image.
-        holds_tag = any(f"{{{image.path}}}" in tag for tag in image.tags)
         for field, _ in expand(self._subject.root, self._path(image.path)):
             if image.prefix_path:
                 self._read_joined(self._subject.root.at(self._path(image.prefix_path)), field, applies)
-            elif field.value and not holds_tag:
+            elif field.value and not self._holds_tag:
                 if applies or image.default:
                     self._read_filled(field)
                 else:
@@ -233,7 +233,7 @@ class _Reader:
         reference = with_tag(repository, self._pulled_tag())
         is_tag_known = reference.suffix or (default and not self._has_unknown_tag())
         # A whole image in its own field would outrank every later change of the field that gives the version.
-        would_freeze = image.operator_sets and (image.tags or self._own_tag()) and not self._tag
+        would_freeze = image.operator_sets and (image.tags or self._own_tag()) and not (self._tag or self._holds_tag)
         if not is_tag_known and not (image.repository_only and field):
             fix = f"set {format_path(field.path)} to that image" if field else "list it in images.extra"
             if not self._version:

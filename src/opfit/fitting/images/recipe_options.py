@@ -49,6 +49,8 @@ class _Reader:
     def image(self, choices: list[ContainerImage]) -> ImageOption | None:
         """`choices` are the same option's defaults in different versions."""
         option, default = choices[0], self._default(choices)
+        if option.digest_only and not self._has_digest(option):
+            return None
         if not self._is_set(option):
             if not self._is_fitted:
                 return None
@@ -116,6 +118,10 @@ class _Reader:
 
     def _is_set(self, option: Option) -> bool:
         return bool(self._entry(option)) or not self._written_names.isdisjoint(option.names)
+
+    def _has_digest(self, option: Option) -> bool:
+        entry = self._entry(option)
+        return entry is not None and "@sha256:" in entry.text
 
     def _has_setting(self, name: str) -> bool:
         """Whether an arg, an env var or a key with these words is there and is not switched off."""
