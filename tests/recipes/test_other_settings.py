@@ -110,3 +110,10 @@ def test_a_digest_that_grafanas_operator_pins_is_not_outranked(suffix, spec, wri
     result = fitted([pinning, resource("grafana.integreatly.org", "Grafana", spec)], None, *MIRROR)
     assert (find(result, "Grafana")["spec"].get("version"), codes(result)) == (written, [])
     assert f"acme.test/grafana{suffix}" in listed(result)
+
+
+def test_a_word_for_the_default_registry_is_no_registry():
+    installation = resource("operator.tigera.io", "Installation", "{registry: UseDefault}")
+    result = fitted([FIXTURES["calico"].bodies[0], installation], None, *MIRROR)
+    assert (find(result, "Installation")["spec"], codes(result)) == ({"registry": "m.test/quay.io/"}, [])
+    assert "quay.io/calico/node:v3.32.1" in listed(result)

@@ -13,6 +13,7 @@ spec:
       prefixes:
         - path: spec.registry
           default: quay.io/
+          meansDefault: UseDefault
           unknownWith: [spec.imagePath, spec.imagePrefix, spec.fipsMode=Enabled, "spec.variant=*Enterprise"]
       images:
         - &image {default: "quay.io/calico/node:v3.32.1", operatorSets: spec.registry, versions: ["1.42.3", "1.42.4"]}

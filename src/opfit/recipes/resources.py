@@ -135,6 +135,7 @@ class ResourcePrefix(Model, frozen=True):
 
     path: FieldPath
     default: Text
+    means_default: Annotated[str, Meta(description="A value that the operator reads as the default.")] = ""
     unknown_with: UnknownWith = field(default_factory=list)
 
     def __post_init__(self) -> None:

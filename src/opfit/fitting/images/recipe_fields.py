@@ -67,7 +67,8 @@ def _prefixes(subject: Subject) -> Iterator[tuple[str, Prefix]]:
     spec = subject.root / "spec"
     for described in subject.described.prefixes:
         field = subject.root.at(absolute(spec, described.path))
-        text = field.text if parse_prefix(field.text) else described.default
+        is_set = parse_prefix(field.text) and field.text != described.means_default
+        text = field.text if is_set else described.default
         renamed_by = next((each for each in described.unknown_with if is_true(each, spec)), "")
         site = PrefixSite(subject.site(field.path), text, recipe=subject.recipe.name)
         # In a file, only a value that is written out can be replaced.
