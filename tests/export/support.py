@@ -1,5 +1,7 @@
 """Rendering an export with the real tools, and comparing it with what `render` gives."""
 
+import json
+
 from opfit.data.patch import differences
 from opfit.data.paths import ABSENT, assign, lookup
 from opfit.export.directory import replace_directory
@@ -9,6 +11,21 @@ from opfit.export.kustomize import kustomize_files
 from opfit.fitting.engine import fit
 from tests.support import tools
 from tests.support.cli import objects, run
+
+_CONFIG = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a%s}}"
+_SERVICE = "{apiVersion: %s, kind: Service, metadata: {name: a, namespace: ns}}"
+# Objects that a selector of kind, name and namespace misses, or does not tell apart.
+SELECTED_WITH_CARE = {
+    "a cluster-scoped object with a namespace": [
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a, namespace: ns}}"
+    ],
+    "one name with and without a namespace": [_CONFIG % "", _CONFIG % ", namespace: other"],
+    "one kind in two groups": [_SERVICE % "v1", _SERVICE % "serving.example.com/v1"],
+}
+
+
+def canonical(body):
+    return json.dumps(body, sort_keys=True)
 
 
 def export_chart(directory, resources, wanted):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from opfit.codec.loader import load
-from tests.export.support import assert_same, kustomize_build
+from tests.export.support import SELECTED_WITH_CARE, assert_same, canonical, kustomize_build
 from tests.support import corpus
 from tests.support.bundles import write_bundle
 from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, OPFIT, objects, opfit, opfit_json, rendered, run
@@ -99,3 +99,12 @@ def test_an_overlay_builds_where_upstream_repeats_a_key(tmp_path):
     text = as_yaml(workload()) + "  replicas: 1\n  replicas: 2\n"
     opfit("export", "kustomize", "-", "--mirror", "m.test", "--out", tmp_path / "out", input=text)
     assert kustomize_build(tmp_path / "out")[0]["spec"]["replicas"] == 2
+
+
+@pytest.mark.parametrize("name", SELECTED_WITH_CARE)
+def test_each_patch_of_an_overlay_reaches_its_own_object_alone(tmp_path, name):
+    (source := tmp_path / "in.yaml").write_text("\n---\n".join(SELECTED_WITH_CARE[name]))
+    opfit("export", "kustomize", source, "--label", "team=a", "--out", tmp_path / "out")
+    assert sorted(kustomize_build(tmp_path / "out"), key=canonical) == sorted(
+        rendered(source, "--label", "team=a"), key=canonical
+    )

@@ -1,6 +1,5 @@
 """The untouched objects as a base, and their changes as JSON patches that fail on a base that has changed."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +7,7 @@ from opfit.codec.emitter import dump
 from opfit.data.patch import differences, json_pointer
 from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.export.directory import Files, file_names
+from opfit.export.selectors import Selectors
 from opfit.fitting.engine import Fitted
 from opfit.objects.resource import Resource
 from opfit.objects.writer import write_resources
@@ -27,12 +27,11 @@ def kustomize_files(fitted: Fitted) -> Files:
     names = file_names(changed)
     patches = {f"patches/{names[new]}": guarded_patch(old, new) for new, old in changed.items()}
     overlay = _HEADER | {"resources": ["base"]}
-    listed = [
-        {"path": f"patches/{names[new]}", "target": selector(old, as_pattern=True)} for new, old in changed.items()
-    ]
+    before, after = Selectors(fitted.originals), Selectors(fitted.resources)
+    listed = [{"path": f"patches/{names[new]}", "target": before.target(old)} for new, old in changed.items()]
     guards = [
-        {"source": selector(each), "targets": [{"select": selector(each), "fieldPaths": ["metadata.name"]}]}
-        for each in changed
+        {"source": each, "targets": [{"select": each, "fieldPaths": ["metadata.name"]}]}
+        for each in filter(None, map(after.source, changed))
     ]
     return {
         "kustomization.yaml": dump(overlay | {"patches": listed}) + _GUARD_NOTE + dump({"replacements": guards})
@@ -69,13 +68,6 @@ def _without_repeated_keys(resource: Resource) -> Resource:
     if resource.origin and resource.unparsed_text is None and resource.origin.document.repeated_keys:
         return Resource(resource.body)
     return resource
-
-
-def selector(resource: Resource, *, as_pattern: bool = False) -> dict[str, str]:
-    name = re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", resource.name) if as_pattern else resource.name
-    namespace = lookup(resource.outline, "metadata", "namespace")
-    fields = {"group": resource.group, "kind": resource.kind, "name": name, "namespace": namespace}
-    return {key: value for key, value in fields.items() if value}
 
 
 def guarded_patch(old: Resource, new: Resource) -> str:

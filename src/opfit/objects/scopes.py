@@ -25,8 +25,13 @@ def namespaced(resources: Iterable[Resource], crds: Iterable[Resource] = ()) -> 
         for each in resources
         if each.name
         and lookup(each.outline, "metadata")
-        and (scopes.get((each.group, each.kind)) != "Cluster" if is_custom(each) else each.kind not in _CLUSTER_SCOPED)
+        and not is_builtin_cluster_scoped(each)
+        and scopes.get((each.group, each.kind)) != "Cluster"
     ]
+
+
+def is_builtin_cluster_scoped(resource: Resource) -> bool:
+    return resource.kind in _CLUSTER_SCOPED and not is_custom(resource)
 
 
 def names_namespace(resource: Resource) -> bool:

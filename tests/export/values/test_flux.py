@@ -9,6 +9,7 @@ import pytest
 from opfit.actions.export_gitops import GitOpsOptions, export_flux
 from opfit.codec.loader import load
 from opfit.system.errors import InputError
+from tests.export.support import SELECTED_WITH_CARE, canonical
 from tests.export.values.support import (
     ALL,
     CRD,
@@ -318,3 +319,19 @@ def test_another_version_of_the_chart_is_reported(tmp_path):
 def test_bad_input_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         export(tmp_path, text, ALL, charts=[])
+
+
+@pytest.mark.parametrize("name", SELECTED_WITH_CARE)
+def test_each_patch_reaches_its_own_object_alone(tmp_path, name):
+    directory = chart(tmp_path / "chart", "{}", *SELECTED_WITH_CARE[name])
+    text, findings = export(tmp_path, RELEASE, "--label team=a")
+    assert findings == []
+    expected = fitted(template(directory), "--label team=a")
+    assert sorted(deployed(tmp_path, text), key=canonical) == sorted(expected, key=canonical)
+
+
+def test_namesakes_are_not_patched_while_the_namespace_is_unknown(tmp_path):
+    chart(tmp_path / "chart", "{}", *SELECTED_WITH_CARE["one name with and without a namespace"])
+    text, findings = export(tmp_path, RELEASE.replace("  namespace: ns\n", ""), "--label team=a")
+    assert "postRenderers" not in spec_of(text)
+    assert [each.code for each in findings if "namespace is unknown" in each.message] == ["values-cannot-carry"] * 2

@@ -14,7 +14,8 @@ from opfit.codec.emitter import dump
 from opfit.data.paths import ABSENT, assign, lookup
 from opfit.export.gitops.files import field
 from opfit.export.gitops.record import removed
-from opfit.export.kustomize import guarded_patch, selector
+from opfit.export.kustomize import guarded_patch
+from opfit.export.selectors import Selectors
 from opfit.export.values.derive import Derived, Remainder
 from opfit.export.values.renderer import Rendering
 from opfit.export.values.report import not_carried
@@ -84,19 +85,23 @@ def add_patches(
     """Gives a finding for each change that a patch cannot be relied on for either."""
     patches: list[dict[str, Any]] = []
     findings: list[Finding] = []
-    strategy = _strategy(release)
+    strategy, selectors = _strategy(release), Selectors(derived.objects)
     for remainder in derived.remainders:
         patch = guarded_patch(remainder.rendered, remainder.fitted)
         is_hook = _is_hook(remainder.rendered)
         if obstacle := _obstacle(remainder, derived, patch, secrets):
             findings += not_carried(derived, remainder, _FIX, obstacle)
             continue
+        if not knows_namespace and selectors.has_namesake(remainder.rendered):
+            obstacle = "another object has its kind and name, and the release's namespace is unknown"
+            findings += not_carried(derived, remainder, "give the release's namespace with -n", obstacle)
+            continue
         if is_hook and strategy not in ("combined", "separate"):
             fix = "with helm-controller 1.6 or later, set spec.postRenderStrategy: combined"
             findings += not_carried(derived, remainder, fix, "it is a hook, which Flux may hide from post-renderers")
             if strategy == "nohooks":
                 continue
-        target = selector(remainder.rendered, as_pattern=True)
+        target = selectors.target(remainder.rendered)
         if not knows_namespace:
             target.pop("namespace", None)
         patches.append({"target": target, "patch": _MARK + patch})

@@ -50,6 +50,8 @@ class Derived(Struct, frozen=True):
     comments: dict[Path, str] = {}
     # The switches that change no object, and without which the chart refuses the other values.
     permits: list[Path] = []
+    # All that the chart renders with the values.
+    objects: list[Resource] = []
     remainders: list[Remainder] = []
     # Why a value was not used, by the object and the setting that it would have served.
     reasons: dict[tuple[ObjectId, str], str] = {}
@@ -115,6 +117,7 @@ class _Search:
             values=values,
             comments=self._comments(plan) | dict.fromkeys(permits, "The chart refuses the other values without this."),
             permits=permits,
+            objects=list(trial.rendering.values()),
             remainders=remainders,
             reasons=self._reasons(),
             echoes=list({(each.resource, each.path): each for each in echoes}.values()),
