@@ -8,7 +8,10 @@ from opfit.actions.release import Release
 from opfit.codec.emitter import dump
 from opfit.codec.loader import load
 from opfit.export.values.derive import derive
+from opfit.export.values.keys import ChartKeys
+from opfit.export.values.proposals import Assignment, Proposal
 from opfit.export.values.renderer import HelmCall
+from opfit.export.values.sifting import refusal
 from opfit.sources.options import Chart
 from tests.export.values.many import many_components
 from tests.export.values.support import (
@@ -365,3 +368,23 @@ def test_the_chart_sees_the_given_capabilities(tmp_path, helm):
     )
     flags = ["--kube-version", "1.29.0", "--api-versions", "a.example.com/v1", *TOLERATION.split()]
     assert "Deployment/b" in opfit("export", "values", directory, *flags).stderr
+
+
+def test_helms_warnings_are_no_part_of_a_refusal(tmp_path):
+    proposals = [Proposal((Assignment((key,), {}),)) for key in ("warned", "failed")]
+    complaint = "coalesce.go:301: warning: destination for app.warned is a table.\nError: failed is not allowed"
+    failure = refusal(complaint, proposals, ChartKeys(chart(tmp_path / "chart", "{}"), {}, ()))
+    assert (failure.reason, failure.suspects) == ("the chart refuses it (Error: failed is not allowed)", proposals[1:])
+
+
+def test_an_empty_list_is_tried_as_a_mapping_only_under_the_fields_name(tmp_path):
+    lists = [f"extra{number}" for number in range(8)]
+    selector = "nodeSelector: {{ toJson (.Values.nodeSelector | default dict) }}"
+    uses = " ".join(f"{{{{ range .Values.{key} }}}}{{{{ .name }}}}{{{{ end }}}}" for key in lists)
+    directory = chart(
+        tmp_path / "chart",
+        "".join(f"{key}: []\n" for key in ["nodeSelector", *lists]),
+        deployment(f"{selector} {uses}"),
+    )
+    exported = derived(directory, SELECTOR)
+    assert (exported.values, exported.renders) == ({"nodeSelector": {"pool": "infra"}}, 3)

@@ -20,7 +20,7 @@ from opfit.export.values.goal import Goal, Section
 from opfit.export.values.keys import key_name
 from opfit.export.values.markers import Probe
 from opfit.export.values.proposals import Assignment, Proposal
-from opfit.export.values.words import key_words
+from opfit.export.values.words import key_words, words
 
 
 class Spelling(Enum):
@@ -63,7 +63,10 @@ def spellings(key: Path, current: Any, section: Section) -> list[Spelling]:
         return [Spelling.TEXT] if is_named_as_field else []
     as_text = [Spelling.TEXT] if current is None and is_named_as_field else []
     if isinstance(sample, dict):
-        return [Spelling.AS_IN_KUBERNETES, *as_text] if isinstance(current, dict) or current in (None, []) else []
+        # Some charts declare a mapping as an empty list.
+        is_misdeclared = current == [] and key_words(section.field) <= words(key_name(key))
+        takes_mapping = isinstance(current, dict) or current is None or is_misdeclared
+        return [Spelling.AS_IN_KUBERNETES, *as_text] if takes_mapping else []
     as_mapping = [Spelling.MAPPING] if _as_mapping(sample[-1:]) else []
     if isinstance(current, dict):
         return as_mapping if current else [*as_mapping, Spelling.AS_IN_KUBERNETES]

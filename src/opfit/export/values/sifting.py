@@ -10,6 +10,8 @@ from opfit.export.values.markers import MARKER
 from opfit.export.values.proposals import Proposal
 
 _TEMPLATE_PLACE = re.compile(r"([\w./-]+/templates/[\w./-]+\w)(?::([0-9]+))?")
+# Helm's warnings come before its error, and name keys that are not to blame for that.
+_LOG_LINE = re.compile(r"^(?:WARNING|level=|\w+\.go:[0-9]+: ).*\n?", re.MULTILINE)
 # Helm names the value that a schema refuses as `at '/a/b'`, and before 3.18.5 as `- a.b:`.
 _SCHEMA_PLACE = re.compile(r"^(?:([\w-]+):$|\s*- (?:at '/?(.*?)'|(\S+)): (.*))", re.MULTILINE)
 
@@ -54,7 +56,7 @@ def sift(
 
 def refusal(complaint: str, proposals: list[Proposal], keys: ChartKeys) -> Failure:
     """Helm's complaint often shows a marker, a key, or the line of the template that failed."""
-    message = complaint.partition(" failed: ")[2] or complaint
+    message = _LOG_LINE.sub("", complaint.partition(" failed: ")[2] or complaint)
     if "the specifications of the schema" in message:
         refused = set(_refused_by_schema(message))
         guilty = [each for each in proposals if any(tuple(map(str, key)) in refused for key in each.keys)]
@@ -65,7 +67,7 @@ def refusal(complaint: str, proposals: list[Proposal], keys: ChartKeys) -> Failu
     named = [each for each in proposals if any(".".join(map(str, key)) in message for key in each.keys)]
     places = _TEMPLATE_PLACE.findall(message)[-1:]
     near = {key for name, line in places for key in keys.used_near(name, int(line) if line else None)}
-    reason = next((line for line in message.split("\n") if not line.startswith(("WARNING", "level="))), "")
+    reason = message.partition("\n")[0]
     return Failure(f"the chart refuses it ({reason[:200]})", guilty, named or using(proposals, near))
 
 
