@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, operator, resource
-from tests.recipes.test_images import DIGEST, MIRROR, listed, tagless, victoria
+from tests.recipes.test_images import DIGEST, MIRROR, container_of, listed, tagless, victoria
 from tests.support.objects import TOLERATE, changed, codes, config_map, find, fitted
 
 
@@ -117,3 +117,14 @@ def test_a_word_for_the_default_registry_is_no_registry():
     result = fitted([FIXTURES["calico"].bodies[0], installation], None, *MIRROR)
     assert (find(result, "Installation")["spec"], codes(result)) == ({"registry": "m.test/quay.io/"}, [])
     assert "quay.io/calico/node:v3.32.1" in listed(result)
+
+
+def test_the_collectors_of_a_cluster_observability_follow_the_operators_arg():
+    image = "ghcr.io/open-telemetry/opentelemetry-collector-releases/opentelemetry-collector-k8s:0.158.0"
+    bodies = [FIXTURES["opentelemetry"].bodies[0], resource("opentelemetry.io", "ClusterObservability")]
+    result = fitted(bodies, None, *MIRROR)
+    assert (image in listed(result), codes(result)) == (True, [])
+    assert f"--clusterobservability-collector-image=m.test/{image}" in container_of(result)["args"]
+    assert codes(fitted(bodies[1:], None, *MIRROR, "--operator-version", "opentelemetry=0.158.0")) == [
+        "image-unreachable"
+    ]

@@ -15,6 +15,10 @@ spec:
           env: RELATED_IMAGE_COLLECTOR
           default: "ghcr.io/open-telemetry/opentelemetry-collector-releases/opentelemetry-collector:0.158.0"
           versions: ["0.158"]
+        - arg: --clusterobservability-collector-image
+          config: clusterobservability-collector-image
+          default: "ghcr.io/open-telemetry/opentelemetry-collector-releases/opentelemetry-collector-k8s:0.158.0"
+          versions: ["0.158"]
         - arg: --target-allocator-image
           config: targetallocator-image
           env: RELATED_IMAGE_TARGET_ALLOCATOR
@@ -138,4 +142,5 @@ spec:
       images:
         - default: "ghcr.io/open-telemetry/opentelemetry-collector-releases/opentelemetry-collector-k8s:0.158.0"
           versions: ["0.158"]
+          operatorSets: --clusterobservability-collector-image
       components: [{name: "{name}-collectors"}]
