@@ -6,7 +6,7 @@ import pytest
 
 from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, operator, resource
 from tests.recipes.test_images import DIGEST, MIRROR, container_of, listed, tagless, victoria
-from tests.support.objects import TOLERATE, changed, codes, config_map, find, fitted
+from tests.support.objects import TOLERATE, TOLERATION, changed, codes, config_map, find, fitted
 
 
 def istio(enabled, **settings):
@@ -128,3 +128,28 @@ def test_the_collectors_of_a_cluster_observability_follow_the_operators_arg():
     assert codes(fitted(bodies[1:], None, *MIRROR, "--operator-version", "opentelemetry=0.158.0")) == [
         "image-unreachable"
     ]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "storage", "tolerations"),
+    [
+        ("production", "", [TOLERATION]),
+        ("production", "elasticsearch: {nodeCount: 3}", [TOLERATION]),
+        ("production", "elasticsearch: {doNotProvision: true}", None),
+        ("production", "options: {es: {server-urls: 'http://es:9200'}}", None),
+        ("allInOne", "", None),
+    ],
+)
+def test_the_elasticsearch_that_jaeger_provisions_tolerates(strategy, storage, tolerations):
+    spec = f"{{strategy: {strategy}, storage: {{type: elasticsearch, {storage}}}}}"
+    result = fitted([resource("jaegertracing.io", "Jaeger", spec)], None, *TOLERATE)
+    section = find(result, "Jaeger")["spec"]["storage"].get("elasticsearch", {})
+    assert (section.get("tolerations"), codes(result)) == (tolerations, [])
+
+
+@pytest.mark.parametrize(
+    ("collector", "found"), [("{}", ["setting-unreachable"]), ("{options: {kafka: {producer: {brokers: k}}}}", [])]
+)
+def test_the_kafka_that_jaeger_provisions_is_reported(collector, found):
+    spec = f"{{strategy: streaming, storage: {{type: cassandra}}, collector: {collector}}}"
+    assert codes(fitted([resource("jaegertracing.io", "Jaeger", spec)], None, *TOLERATE)) == found

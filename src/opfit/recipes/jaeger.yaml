@@ -127,3 +127,17 @@ spec:
           unless: [enabled=false]
           hint: *hint
           fields: {tolerations: spec.collector.tolerations, affinity: affinity, imagePullSecrets: spec.imagePullSecrets}
+        # Without the address of a server, the operator asks OpenShift's Elasticsearch operator for one, and Strimzi for
+        # a Kafka. A condition reads only nested options, so an address under a key with dots gives these too.
+        - name: "{name}-elasticsearch"
+          at: spec.storage.elasticsearch
+          create: true
+          when: [*separate, spec.storage.type=elasticsearch]
+          unless: [doNotProvision, spec.storage.options.es.server-urls]
+          hint: &provision make it yourself, and give its address in the Jaeger's options
+          # Its resources are left alone, because any value there replaces the operator's request for 16Gi.
+          fields: {tolerations: tolerations, nodeSelector: nodeSelector}
+        - name: "{name}-kafka"
+          when: ["strategy=[Ss]treaming", *shared]
+          unless: [collector.options.kafka.producer.brokers, ingester.options.kafka.consumer.brokers]
+          hint: *provision
