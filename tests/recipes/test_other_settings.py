@@ -1,6 +1,7 @@
 """Settings of shipped operators that change which images they pull, or which pods they make."""
 
 import json
+from fnmatch import fnmatch
 
 import pytest
 
@@ -153,3 +154,17 @@ def test_the_elasticsearch_that_jaeger_provisions_tolerates(strategy, storage, t
 def test_the_kafka_that_jaeger_provisions_is_reported(collector, found):
     spec = f"{{strategy: streaming, storage: {{type: cassandra}}, collector: {collector}}}"
     assert codes(fitted([resource("jaegertracing.io", "Jaeger", spec)], None, *TOLERATE)) == found
+
+
+@pytest.mark.parametrize("spec", ["{}", "{image: {repository: acme/agent, tag: v2}}"])
+@pytest.mark.parametrize(
+    ("registry", "mirror", "is_reported"),
+    [("quay.io", "m.test", True), ("quay.io", "m.test/vm", False), ("", "m.test", False)],
+)
+def test_a_target_that_the_operator_would_prefix_again_is_reported(spec, registry, mirror, is_reported):
+    bodies = victoria(spec, f"env: [{{name: VM_CONTAINERREGISTRY, value: '{registry}'}}]")
+    bodies[0]["spec"]["template"]["spec"]["containers"][0]["image"] = "quay.io/victoriametrics/operator:v0.74.1"
+    result = fitted(bodies, {"images": {"mirrors": [{"from": registry or "docker.io", "to": mirror, "flatten": True}]}})
+    ending = "vmagent:v1.148.0" if spec == "{}" else "agent:v2"
+    assert set(codes(result)) == ({"image-unreachable"} if is_reported else set())
+    assert any(fnmatch(each.message, f"* pull quay.io/m.test/*{ending}") for each in result.findings) == is_reported

@@ -123,6 +123,8 @@ def fit_images(run: Run, found: Found, known: "Known | None") -> Images:
     pulls = images.pulls
     run.findings += [_invalid_target(pull) for pull in pulls if pull.mapped.problem]
     run.findings += _collisions(pulls)
+    if known and any(known.registries.values()):
+        run.findings += _prefixed_again(pulls, known.registries)
     if run.sites.context.is_whole:
         run.findings += _unreached(run, pulls)
     return images
@@ -164,6 +166,19 @@ def _prefix_problems(prefix: PrefixUse, mapper: ImageMapper) -> Iterator[Finding
     if not (prefix.moves or prefix.images or prefix.site.recipe) and mapper.mirrors_part_of(prefix.target):
         message = f"{label} sets the registry {prefix.site.prefix}, and the profile cannot move that as a whole"
         yield warning(Code.IMAGE_UNREACHABLE, site.cursor, message, fix)
+
+
+def _prefixed_again(pulls: list[Pull], registries: dict[Site, str]) -> Iterator[Finding]:
+    """Targets that are so short that the operator takes them for names without a registry."""
+    from opfit.recipes.templates import under_registry
+
+    for pull in pulls:
+        target, registry = pull.mapped.target, registries.get(pull.site, "") if pull.site else ""
+        pulled = under_registry(target, registry)
+        if target not in (pull.mapped.source, pulled):
+            message = f"the operator puts {registry} before {target}, so its pods would pull {pulled}"
+            fix = "use a mirror with a path after its host, so that each name has two slashes"
+            yield warning(Code.IMAGE_UNREACHABLE, pull.cursor, message, fix)
 
 
 def _unreadable(site: Site) -> Finding:

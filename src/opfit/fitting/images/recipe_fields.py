@@ -148,9 +148,10 @@ class _Reader:
     def _read_filled(self, field: Cursor) -> None:
         if not (reference := parse_reference(field.text)):
             return
+        site = self._site(field)
         if isinstance(self._setter, ImageOption):
             reference = under_registry(reference, self._setter.registry)
-        site = self._site(field)
+            self._known.registries[site] = self._setter.registry
         if self._tag and self._tag.value and (whole := parse_reference(f"{reference}:{self._tag.value}")):
             self._declare(ImageSite(site, whole, tag=self._site(self._tag)))
         elif reference.suffix or not (self._tag or self._image.repository_only):
@@ -271,6 +272,8 @@ class _Reader:
             "takes_suffix": takes_suffix,
             "needs": {path: value for path, value in needs.items() if subject.root.at(path).value is None},
         }
+        if isinstance(self._setter, ImageOption):
+            self._known.registries[shared["site"]] = self._setter.registry
         if subject.key:
             self._known.compiled.append(FileImage(**shared, inner=field.path, real_writes=subject.real_writes))
         else:

@@ -69,6 +69,7 @@ class _Reader:
             reference = with_tag(reference, tag_of(default))
         if is_fitted := entry.site().resource in self._sites.own:
             self._known.declared.append(ImageSite(entry.site(), reference, takes_suffix=not is_repository))
+            self._known.registries[entry.site()] = self._registry
         return ImageOption(reference, is_repository, is_fitted, self._registry)
 
     def prefix(self, option: ContainerPrefix) -> Prefix | None:
@@ -158,6 +159,7 @@ class _Reader:
         if addition := self._addition(option, "{image}"):
             image = CompiledImage(default, self._recipe, *addition, True, takes_suffix=not option.repository_only)
             self._known.compiled.append(image)
+            self._known.registries[image.site] = self._registry
         else:
             where = "the container's script" if option.arg else "the operator's configuration"
             fix = f"set {option.names[0]} to {default} in {where}, and opfit will move it there"
