@@ -168,3 +168,19 @@ def test_a_target_that_the_operator_would_prefix_again_is_reported(spec, registr
     ending = "vmagent:v1.148.0" if spec == "{}" else "agent:v2"
     assert set(codes(result)) == ({"image-unreachable"} if is_reported else set())
     assert any(fnmatch(each.message, f"* pull quay.io/m.test/*{ending}") for each in result.findings) == is_reported
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "spec", "is_pulled"),
+    [
+        ("true", "Gateway", "{gatewayClassName: istio}", True),
+        ("false", "Gateway", "{gatewayClassName: istio}", False),
+        ("", "Gateway", "{gatewayClassName: istio-agentgateway}", True),
+        ("", "GatewayClass", "{controllerName: istio.io/agentgateway-controller}", True),
+    ],
+)
+def test_istios_agentgateway_is_switched_on_outside_the_values(value, kind, spec, is_pulled):
+    fields = f"env: [{{name: PILOT_ENABLE_AGENTGATEWAY, value: '{value}'}}]"
+    istiod = operator("docker.io/istio/pilot:1.30.3", fields=fields)
+    result = fitted([istiod, istio(None)[1], resource("gateway.networking.k8s.io", kind, spec)], None, *MIRROR)
+    assert ("docker.io/istio/agentgateway:1.30.3" in listed(result), codes(result)) == (is_pulled, [])

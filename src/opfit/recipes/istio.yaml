@@ -33,6 +33,11 @@ spec:
           default: "{spec.global.hub}/agentgateway:{spec.global.tag}"
           tags: ["{spec.global.tag}-{spec.global.variant}"]
           when: ["pilot.env.PILOT_ENABLE_AGENTGATEWAY=1|[Tt]|[Tt]rue|TRUE"]
+          # These values show only what the chart's env sets.
+          alsoWith:
+            - {env: PILOT_ENABLE_AGENTGATEWAY}
+            - {group: gateway.networking.k8s.io, kind: Gateway, when: [gatewayClassName=istio-agentgateway]}
+            - {group: gateway.networking.k8s.io, kind: GatewayClass, when: [controllerName=istio.io/agentgateway-controller]}
       components:
         # Sidecars and gateways get these pull secrets and this pull policy too.
         - name: istio-waypoint

@@ -17,7 +17,7 @@ from opfit.recipes.syntax import (
     check_image,
     check_placeholders,
 )
-from opfit.settings.kubernetes import Model
+from opfit.settings.kubernetes import EnvName, Model
 from opfit.settings.table import OPERAND_FIELDS
 
 if TYPE_CHECKING:
@@ -98,6 +98,19 @@ class Part(Conditional, frozen=True, kw_only=True):
             raise ValueError("give affinity, or its parts such as nodeAffinity, and not both")
 
 
+class Trigger(Model, frozen=True, kw_only=True):
+    """Something outside a resource that makes the operator use an image."""
+
+    env: Annotated[EnvName | None, Meta(description="An env var of the operator that is switched on.")] = None
+    group: str = ""
+    kind: Annotated[str, Meta(description="Or any object of this kind for which `when` holds.")] = ""
+    when: list[Condition] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if bool(self.env) == bool(self.kind) or (self.env and self.when):
+            raise ValueError("give an env, or a kind and its conditions")
+
+
 class ResourceImage(Conditional, frozen=True, kw_only=True):
     """An image that the operator runs for a resource: the field that holds it, and the default for an empty field."""
 
@@ -109,6 +122,9 @@ class ResourceImage(Conditional, frozen=True, kw_only=True):
     repository_only: Annotated[bool, Meta(description="The operator adds the tag to `path` itself.")] = False
     default: str = ""
     tags: Tags = field(default_factory=list)
+    also_with: Annotated[list[Trigger], Meta(description="Any of these counts in place of `when` and `unless`.")] = (
+        field(default_factory=list)
+    )
     unknown_with: UnknownWith = field(default_factory=list)
     versions: list[Range] = field(default_factory=list)
     entry: Annotated[dict[str, str] | None, Meta(description="For a list: the item, with {image} in it.")] = None

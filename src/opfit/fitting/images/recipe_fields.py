@@ -23,11 +23,12 @@ from opfit.fitting.images.compiled import (
 )
 from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.site import ImageSite
+from opfit.fitting.ports.inputs import InputReader
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import Reference, parse_prefix, parse_reference
 from opfit.objects.resource import Resource
 from opfit.recipes.model import Recipe
-from opfit.recipes.resources import ResourceImage
+from opfit.recipes.resources import ResourceImage, Trigger
 from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, under_registry, with_tag
 from opfit.recipes.versions import still_holds
 from opfit.results.changes import Site
@@ -45,6 +46,8 @@ def read_fields(sites: Sites, resources: list[Resource], setters: Setters, known
     for subject, prefixes in zip(subjects, own_prefixes, strict=True):
         for described in subject.described.images:
             image = _with_default(described, subject.recipe, sites.operators.version(subject.recipe.name))
+            if any(_is_triggered(sites, subject.recipe, trigger) for trigger in image.also_with):
+                image = replace(image, when=[], unless=[])
             setter = prefixes.get(image.operator_sets) or setters.by_name.get(
                 (subject.recipe.name, image.operator_sets)
             )
@@ -61,6 +64,15 @@ def _with_default(image: ResourceImage, recipe: Recipe, version: str) -> Resourc
         return image
     current = next((choice for choice in choices if still_holds(version, choice.versions)), choices[0])
     return replace(image, default=current.default, versions=current.versions)
+
+
+def _is_triggered(sites: Sites, recipe: Recipe, trigger: Trigger) -> bool:
+    if trigger.kind:
+        specs = (Cursor.of(each, ("spec",)) for each in sites.known.of_kind(trigger.kind, trigger.group))
+        return any(all(is_true(condition, spec) for condition in trigger.when) for spec in specs)
+    operators = (each for each in sites.operators.containers if each.file.name == recipe.name)
+    env = (entry for each in operators for entry in InputReader(sites.known).read(each.workload.pod, each.cursor).env)
+    return any(entry.names == (trigger.env,) and entry.text.lower() not in ("", "0", "f", "false") for entry in env)
 
 
 def _prefixes(subject: Subject) -> Iterator[tuple[str, Prefix]]:
