@@ -184,3 +184,16 @@ def test_istios_agentgateway_is_switched_on_outside_the_values(value, kind, spec
     istiod = operator("docker.io/istio/pilot:1.30.3", fields=fields)
     result = fitted([istiod, istio(None)[1], resource("gateway.networking.k8s.io", kind, spec)], None, *MIRROR)
     assert ("docker.io/istio/agentgateway:1.30.3" in listed(result), codes(result)) == (is_pulled, [])
+
+
+@pytest.mark.parametrize(
+    "output", ["{type: docker, image: 'acme.test/connect:1'}", "{type: imagestream, image: 'connect:1'}"]
+)
+def test_the_image_that_a_build_pushes_stays_and_a_plugins_moves(output):
+    spec = f"{{build: {{output: {output}}}, plugins: [{{artifacts: [{{type: image, reference: acme/plugin}}]}}]}}"
+    given = resource("kafka.strimzi.io", "KafkaConnect", spec)
+    result = fitted([FIXTURES["strimzi"].bodies[0], given], None, *MIRROR)
+    after = find(result, "KafkaConnect")["spec"]
+    assert (after["build"], codes(result)) == (given["spec"]["build"], [])
+    assert after["plugins"][0]["artifacts"][0]["reference"] == "m.test/docker.io/acme/plugin"
+    assert not [each for each in listed(result) if "connect" in each]

@@ -53,6 +53,10 @@ spec:
           labels: {strimzi.io/pool-name: "{name}"}
           fields: {<<: *brokers, replicas: replicas, resources: resources}
     - match: {group: kafka.strimzi.io, kind: KafkaConnect}
+      images:
+        # The build pushes to this name, so there is nothing to copy, and it stays as it is.
+        - {path: spec.build.output.image, unless: [build]}
+        - {path: spec.plugins.*.artifacts.*.reference}
       components:
         - name: "{name}-connect"
           labels: {strimzi.io/name: "{name}-connect"}
