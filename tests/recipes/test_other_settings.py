@@ -197,3 +197,25 @@ def test_the_image_that_a_build_pushes_stays_and_a_plugins_moves(output):
     assert (after["build"], codes(result)) == (given["spec"]["build"], [])
     assert after["plugins"][0]["artifacts"][0]["reference"] == "m.test/docker.io/acme/plugin"
     assert not [each for each in listed(result) if "connect" in each]
+
+
+@pytest.mark.parametrize(("image", "found"), [("", ["image-tag-unknown"]), ("image: 'quay.io/ceph/nvmeof:1.5'", [])])
+def test_rooks_nvme_gateway_tolerates_and_its_image_is_moved_or_reported(image, found):
+    gateway = resource("ceph.rook.io", "CephNVMeOFGateway", f"{{instances: 1, {image}}}")
+    result = fitted([FIXTURES["rook"].bodies[0], gateway], None, *MIRROR, *TOLERATE)
+    spec = find(result, "CephNVMeOFGateway")["spec"]
+    assert (spec["placement"], codes(result)) == ({"tolerations": [TOLERATION]}, found)
+    assert spec.get("image") == ("m.test/quay.io/ceph/nvmeof:1.5" if image else None)
+
+
+@pytest.mark.parametrize(("switch", "found"), [("true", ["setting-unreachable"]), ("false", [])])
+def test_rooks_discovery_daemon_is_reported(switch, found):
+    given = config_map({"ROOK_ENABLE_DISCOVERY_DAEMON": switch}, "rook-ceph-operator-config")
+    result = fitted([FIXTURES["rook"].bodies[0], given], None, *MIRROR, *TOLERATE)
+    assert (find(result, "ConfigMap")["data"], codes(result)) == (given["data"], found)
+
+
+def test_the_job_that_detects_an_external_cephs_version_tolerates():
+    spec = "{external: {enable: true}, cephVersion: {image: 'quay.io/ceph/ceph:v20'}}"
+    result = fitted([resource("ceph.rook.io", "CephCluster", spec)], None, *TOLERATE)
+    assert find(result, "CephCluster")["spec"]["placement"] == {"mon": {"tolerations": [TOLERATION]}}

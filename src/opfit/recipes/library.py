@@ -86,9 +86,9 @@ class Recipes(Struct, frozen=True, dict=True):
         return ContainerEntries(file for file in self.files if "framework" in file.summary)
 
     @cached_property
-    def _config_maps(self) -> list[tuple[str, str, RecipeFile, int]]:
+    def _config_maps(self) -> list[tuple[str, str, str, RecipeFile, int]]:
         return [
-            (match["key"], match.get("name", "*"), file, position)
+            (match["key"], match.get("name", "*"), match.get("value", ""), file, position)
             for file in self.files
             for position, match in enumerate(file.summary.get("configMaps", ()))
         ]
@@ -105,8 +105,8 @@ class Recipes(Struct, frozen=True, dict=True):
         if not isinstance(data, dict):
             return []
         by_key: dict[str, tuple[RecipeFile, int]] = {}
-        for key, name, file, position in self._config_maps:
-            if key in data and fnmatchcase(resource.name, name):
+        for key, name, value, file, position in self._config_maps:
+            if key in data and value in ("", data[key]) and fnmatchcase(resource.name, name):
                 by_key.setdefault(key, (file, position))
         return list(by_key.values())
 

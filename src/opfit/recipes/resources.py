@@ -192,6 +192,7 @@ class CustomResource(Described, frozen=True, kw_only=True):
 class FileMatch(Model, frozen=True):
     key: Annotated[str, Meta(min_length=1, description="The key in the ConfigMap's data.")]
     name: Annotated[str, Meta(description="The ConfigMap's name, which may hold *.")] = "*"
+    value: Annotated[str, Meta(description="For a key that is a switch: the text that turns it on.")] = ""
 
 
 class ConfigFile(Described, frozen=True, kw_only=True):

@@ -12,6 +12,13 @@ spec:
       versionFrom: {imageTag: false, label: null}
       ports:
         - {name: health, port: 8081, arg: "--health-probe-bind-address=:{port}"}
+  configMaps:
+    - match: {key: ROOK_ENABLE_DISCOVERY_DAEMON, value: "true", name: rook-ceph-operator-config}
+      components:
+        - name: rook-discover
+          daemon: true
+          labels: {app: rook-discover}
+          hint: set DISCOVER_TOLERATIONS and the other DISCOVER_ keys in this ConfigMap, or the chart's discover values
   resources:
     - match: {group: ceph.rook.io, kind: CephCluster}
       # Crash collectors and exporters copy the tolerations of the Ceph pods on their node.
@@ -22,8 +29,9 @@ spec:
           unless: [external.enable]
           hint: &hint Rook's pods take pull secrets from their ServiceAccounts, so add them there
           fields:
-            tolerations: {path: placement.mon.tolerations, fallback: placement.all.tolerations}
-            nodeAffinity: {path: placement.mon.nodeAffinity, fallback: placement.all.nodeAffinity}
+            <<: &detecting
+              tolerations: {path: placement.mon.tolerations, fallback: placement.all.tolerations}
+              nodeAffinity: {path: placement.mon.nodeAffinity, fallback: placement.all.nodeAffinity}
             podAffinity: {path: placement.mon.podAffinity, fallback: placement.all.podAffinity}
             podAntiAffinity: {path: placement.mon.podAntiAffinity, fallback: placement.all.podAntiAffinity}
             topologySpreadConstraints: {path: placement.mon.topologySpreadConstraints, fallback: placement.all.topologySpreadConstraints}
@@ -32,6 +40,11 @@ spec:
             labels: {path: labels.mon, fallback: labels.all}
             annotations: {path: annotations.mon, fallback: annotations.all}
             imagePullPolicy: cephVersion.imagePullPolicy
+        # An external cluster has no mons here, and still runs that Job if it names an image.
+        - name: rook-ceph-detect-version
+          when: [external.enable, cephVersion.image]
+          hint: *hint
+          fields: *detecting
         - name: rook-ceph-mgr
           labels: {app: rook-ceph-mgr}
           unless: [external.enable]
@@ -130,6 +143,25 @@ spec:
           labels: {app: rook-ceph-nfs, ceph_nfs: "{name}"}
           hint: *hint
           fields: *daemon
+    - match: {group: ceph.rook.io, kind: CephNVMeOFGateway}
+      images:
+        # Without this field, the operator asks the running Ceph for the image.
+        - {path: spec.image, default: quay.io/ceph/nvmeof, unknownWith: [spec]}
+      components:
+        - name: "rook-ceph-nvmeof-{name}"
+          labels: {app: rook-ceph-nvmeof, app.kubernetes.io/part-of: "{name}"}
+          hint: *hint
+          fields:
+            <<: *daemon
+            replicas: instances
+            topologySpreadConstraints:
+              path: placement.topologySpreadConstraints
+              defaults:
+                - value:
+                    - maxSkew: 1
+                      topologyKey: kubernetes.io/hostname
+                      whenUnsatisfiable: ScheduleAnyway
+                      labelSelector: {matchLabels: {app: rook-ceph-nvmeof}}
     - match: {group: ceph.rook.io, kind: CephRBDMirror}
       components: [{name: rook-ceph-rbd-mirror, labels: {app: rook-ceph-rbd-mirror}, hint: *hint, fields: *daemon}]
     - match: {group: ceph.rook.io, kind: CephFilesystemMirror}
