@@ -219,3 +219,21 @@ def test_the_job_that_detects_an_external_cephs_version_tolerates():
     spec = "{external: {enable: true}, cephVersion: {image: 'quay.io/ceph/ceph:v20'}}"
     result = fitted([resource("ceph.rook.io", "CephCluster", spec)], None, *TOLERATE)
     assert find(result, "CephCluster")["spec"]["placement"] == {"mon": {"tolerations": [TOLERATION]}}
+
+
+@pytest.mark.parametrize(
+    ("image", "container", "variable"),
+    [
+        ("acme.test/plugin:v0.14.0", "barman-cloud", "SIDECAR_IMAGE, valueFrom: {secretKeyRef: {name: s, key: k}}"),
+        (
+            "rabbitmq/cluster-operator:2.22.3",
+            "operator",
+            "DEFAULT_RABBITMQ_IMAGE, valueFrom: {configMapKeyRef: {name: c, key: k}}",
+        ),
+        ("cloudnative-pg/cloudnative-pg:1.30.0", "manager", "POSTGRES_IMAGE_NAME, value: ''"),
+    ],
+)
+def test_an_option_whose_image_cannot_be_read_is_reported(image, container, variable):
+    bodies = [operator(image, container, f"env: [{{name: {variable}}}]")]
+    assert codes(fitted(bodies, None, *MIRROR)) == ["image-unreachable"]
+    assert codes(fitted(bodies, None, *TOLERATE)) == []

@@ -15,6 +15,10 @@ spec:
       ports:
         - {name: metrics, port: 8080, arg: "--metrics-bind-address=:{port}"}
         - {name: webhook-server, port: 9443, arg: "--webhook-port={port}"}
+    # The Barman Cloud plugin adds a sidecar to instances. Its manifest keeps that image in a Secret.
+    - match: {all: {container: barman-cloud, env: SIDECAR_IMAGE}}
+      versionFrom: {imageTag: false, label: null}
+      images: [{env: SIDECAR_IMAGE}]
   resources:
     - match: {group: postgresql.cnpg.io, kind: Cluster}
       images:

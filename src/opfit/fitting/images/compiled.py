@@ -82,6 +82,8 @@ class Known(Struct):
     unknown_tags: list[UnknownTag] = field(default_factory=list)
     # The sites for which a recipe speaks, even to say that they hold no image that is pulled.
     claimed: set[Site] = field(default_factory=set)
+    # Options whose image cannot be read. These are given where the profile moves any image.
+    hidden: list[Finding] = field(default_factory=list)
     # The registry that an operator puts before a short name at each of these sites.
     registries: dict[Site, str] = field(default_factory=dict)
 

@@ -118,6 +118,8 @@ def fit_images(run: Run, found: Found, known: "Known | None") -> Images:
     if known:
         images.compiled.extend(_set_compiled(run, known))
         images.listed.extend(_listed_by_recipes(run, known))
+        if not run.mapper.is_empty:
+            run.findings += known.hidden
     for reference in (*filter(None, map(parse_reference, run.profile.images.extra)), *run.sites.chart_images):
         images.listed.append(Pull(run.mapper.map(reference), True, None))
     pulls = images.pulls

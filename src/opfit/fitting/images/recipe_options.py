@@ -24,6 +24,8 @@ from opfit.recipes.model import ContainerImage, ContainerPrefix, Option
 from opfit.recipes.templates import filled, first_filled, repository_of, tag_of, under_registry, with_tag
 from opfit.recipes.versions import still_holds
 from opfit.results.changes import Site
+from opfit.results.codes import Code
+from opfit.results.findings import warning
 
 
 def read_options(sites: Sites, container: KnownContainer, setters: Setters, known: Known) -> None:
@@ -59,6 +61,8 @@ class _Reader:
                 self._add_default(option, default)
             return ImageOption(default, option.repository_only, is_fitted=True, registry=self._registry)
         entry = self._entry(option)
+        if not entry and self._is_fitted:
+            self._add_hidden(option, has_default=default is not None)
         reference = parse_reference(entry.text) if entry else None
         if not entry or not reference:
             return ImageOption(None, is_repository=False, is_fitted=self._is_fitted, registry=self._registry)
@@ -154,6 +158,19 @@ class _Reader:
             if not self._version:
                 fix = f"--operator-version {self._recipe}=VERSION, or {fix}"
             self._known.unknown_tags.append(unknown_tag(repository, self._list_for(option).cursor, fix))
+
+    def _add_hidden(self, option: ContainerImage, has_default: bool) -> None:
+        """An env var that is there without a value: it is empty, or it comes from an object that is not read."""
+        for variable in (self._cursor / "env").items():
+            source = (variable / "valueFrom").mapping
+            if (variable / "name").text != option.env or "fieldRef" in source or not (source or has_default):
+                continue
+            how = (
+                "takes it from a Secret, or a ConfigMap that is not among the sources" if source else "leaves it empty"
+            )
+            message = f"{option.env} names an image for pods, and {self._cursor.resource.label} {how}"
+            fix = "give the env var that image as its value, and opfit will move it there"
+            self._known.hidden.append(warning(Code.IMAGE_UNREACHABLE, variable, message, fix))
 
     def _add_default(self, option: ContainerImage, default: Reference) -> None:
         if addition := self._addition(option, "{image}"):
