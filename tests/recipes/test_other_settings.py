@@ -5,6 +5,7 @@ from fnmatch import fnmatch
 
 import pytest
 
+from opfit.codec.loader import load
 from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, operator, resource
 from tests.recipes.test_images import DIGEST, MIRROR, container_of, listed, tagless, victoria
 from tests.support.objects import TOLERATE, TOLERATION, changed, codes, config_map, find, fitted
@@ -237,3 +238,26 @@ def test_an_option_whose_image_cannot_be_read_is_reported(image, container, vari
     bodies = [operator(image, container, f"env: [{{name: {variable}}}]")]
     assert codes(fitted(bodies, None, *MIRROR)) == ["image-unreachable"]
     assert codes(fitted(bodies, None, *TOLERATE)) == []
+
+
+@pytest.mark.parametrize("workload", ["envoyDeployment", "envoyDaemonSet"])
+def test_the_tolerations_in_an_envoy_patch_do_not_hide_the_profiles(workload):
+    own = {"key": "own", "operator": "Exists"}
+    patch = {"value": {"spec": {"template": {"spec": {"tolerations": [own], "hostNetwork": True}}}}}
+    spec = {"provider": {"type": "Kubernetes", "kubernetes": {workload: {"patch": patch}}}}
+    result = fitted([resource("gateway.envoyproxy.io", "EnvoyProxy", json.dumps(spec))], None, *TOLERATE)
+    assert find(result, "EnvoyProxy")["spec"]["provider"]["kubernetes"][workload] == {
+        "patch": {"value": {"spec": {"template": {"spec": {"hostNetwork": True}}}}},
+        "pod": {"tolerations": [own, TOLERATION]},
+    }
+
+
+def test_the_tolerations_in_a_patch_in_envoy_gateways_configuration_are_folded_in():
+    patch = "{value: {spec: {template: {spec: {tolerations: [{key: own}]}}}}}"
+    text = f"rateLimit: {{}}\nprovider:\n  kubernetes:\n    rateLimitDeployment:\n      patch: {patch}\n"
+    result = fitted([FIXTURES["envoy-gateway"].bodies[0], config_map({"envoy-gateway.yaml": text})], None, *TOLERATE)
+    after = load(find(result, "ConfigMap")["data"]["envoy-gateway.yaml"])["provider"]["kubernetes"][
+        "rateLimitDeployment"
+    ]
+    assert after["pod"] == {"tolerations": [{"key": "own"}, TOLERATION]}
+    assert after["patch"] == {"value": {"spec": {"template": {"spec": {}}}}}

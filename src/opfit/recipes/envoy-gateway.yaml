@@ -50,7 +50,8 @@ spec:
           needs: *kubernetes
           fields: &deployment
             <<: &pod
-              tolerations: pod.tolerations
+              # A patch is merged over the workload, so its tolerations replace the plain field's.
+              tolerations: {path: pod.tolerations, overriddenBy: patch.value.spec.template.spec.tolerations}
               nodeSelector: pod.nodeSelector
               affinity: pod.affinity
               topologySpreadConstraints: pod.topologySpreadConstraints
