@@ -261,3 +261,13 @@ def test_the_tolerations_in_a_patch_in_envoy_gateways_configuration_are_folded_i
     ]
     assert after["pod"] == {"tolerations": [{"key": "own"}, TOLERATION]}
     assert after["patch"] == {"value": {"spec": {"template": {"spec": {}}}}}
+
+
+@pytest.mark.parametrize(
+    ("defaults", "count"), [("{}", 6), ("{deployCsiAddons: true}", 7), ("{imageSet: {name: images}}", 0)]
+)
+def test_cephs_csi_images_are_reported_without_an_image_set(defaults, count):
+    given = resource("csi.ceph.io", "OperatorConfig", f"{{driverSpecDefaults: {defaults}}}")
+    result = fitted([FIXTURES["rook"].bodies[0], given], None, *MIRROR)
+    assert codes(result) == ["image-unreachable"] * count
+    assert ("quay.io/cephcsi/cephcsi:v3.17.0" in listed(result)) == bool(count)

@@ -175,6 +175,18 @@ spec:
       components:
         - {name: ceph-cosi-driver, labels: {app.kubernetes.io/name: ceph-cosi-driver}, hint: *hint, fields: *placement}
     - match: {group: csi.ceph.io, kind: OperatorConfig}
+      # Without an image set, the drivers run the images that are compiled into the CSI operator.
+      images:
+        - &compiled
+          default: "quay.io/cephcsi/cephcsi:v3.17.0"
+          versions: ["1.20.6"]
+          unless: [driverSpecDefaults.imageSet.name]
+        - {<<: *compiled, default: "registry.k8s.io/sig-storage/csi-provisioner:v6.2.0"}
+        - {<<: *compiled, default: "registry.k8s.io/sig-storage/csi-attacher:v4.12.0"}
+        - {<<: *compiled, default: "registry.k8s.io/sig-storage/csi-resizer:v2.1.0"}
+        - {<<: *compiled, default: "registry.k8s.io/sig-storage/csi-snapshotter:v8.5.0"}
+        - {<<: *compiled, default: "registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.17.0"}
+        - {<<: *compiled, default: "quay.io/csiaddons/k8s-sidecar:v0.14.0", when: [driverSpecDefaults.deployCsiAddons]}
       components:
         - name: ceph-csi-ctrlplugin
           at: spec.driverSpecDefaults.controllerPlugin
