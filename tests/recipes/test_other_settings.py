@@ -271,3 +271,11 @@ def test_cephs_csi_images_are_reported_without_an_image_set(defaults, count):
     result = fitted([FIXTURES["rook"].bodies[0], given], None, *MIRROR)
     assert codes(result) == ["image-unreachable"] * count
     assert ("quay.io/cephcsi/cephcsi:v3.17.0" in listed(result)) == bool(count)
+
+
+@pytest.mark.parametrize(("given", "written"), [("", ""), ("acme.test/updater:1", "m.test/acme.test/updater:1")])
+def test_rabbitmqs_updater_stays_off(given, written):
+    vault = f"{{defaultUserPath: secret/user, defaultUserUpdaterImage: '{given}'}}"
+    cluster = resource("rabbitmq.com", "RabbitmqCluster", f"{{secretBackend: {{vault: {vault}}}}}")
+    result = fitted([cluster], None, *MIRROR, "--operator-version", "rabbitmq=2.22.3")
+    assert find(result, "RabbitmqCluster")["spec"]["secretBackend"]["vault"]["defaultUserUpdaterImage"] == written

@@ -21,6 +21,8 @@ spec:
         - {path: spec.image, operatorSets: DEFAULT_RABBITMQ_IMAGE}
         - path: spec.secretBackend.vault.defaultUserUpdaterImage
           when: [spec.secretBackend.vault.defaultUserPath]
+          # An empty name switches that sidecar off.
+          unless: ["spec.secretBackend.vault.defaultUserUpdaterImage=*"]
           operatorSets: DEFAULT_USER_UPDATER_IMAGE
       components:
         - name: "{name}-server"
