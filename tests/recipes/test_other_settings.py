@@ -8,7 +8,7 @@ import pytest
 from opfit.codec.loader import load
 from tests.recipes.fixtures import FIXTURES, ISTIO_VALUES, operator, resource
 from tests.recipes.test_images import DIGEST, MIRROR, container_of, listed, tagless, victoria
-from tests.support.objects import TOLERATE, TOLERATION, changed, codes, config_map, find, fitted
+from tests.support.objects import TOLERATE, TOLERATION, changed, codes, config_map, find, fitted, thing
 
 
 def istio(enabled, **settings):
@@ -279,3 +279,11 @@ def test_rabbitmqs_updater_stays_off(given, written):
     cluster = resource("rabbitmq.com", "RabbitmqCluster", f"{{secretBackend: {{vault: {vault}}}}}")
     result = fitted([cluster], None, *MIRROR, "--operator-version", "rabbitmq=2.22.3")
     assert find(result, "RabbitmqCluster")["spec"]["secretBackend"]["vault"]["defaultUserUpdaterImage"] == written
+
+
+def test_zalandos_sidecars_may_have_short_names():
+    given = thing(
+        "acid.zalan.do/v1", "OperatorConfiguration", "x", "configuration: {sidecar_docker_images: {log: 'busybox:1'}}"
+    )
+    after = find(fitted([given], None, *MIRROR), "OperatorConfiguration")["configuration"]
+    assert after["sidecar_docker_images"] == {"log": "m.test/docker.io/library/busybox:1"}

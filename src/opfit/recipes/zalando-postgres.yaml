@@ -29,6 +29,7 @@ spec:
         - {path: configuration.docker_image, default: *spilo, versions: *read}
         - {path: configuration.connection_pooler.connection_pooler_image, default: *pooler, versions: *read}
         - {path: configuration.logical_backup.logical_backup_docker_image, default: *backup, versions: *read}
+        - {path: configuration.sidecar_docker_images.*}
     - match: {group: acid.zalan.do, kind: postgresql}
       images:
         - {path: spec.dockerImage}
