@@ -287,3 +287,23 @@ def test_zalandos_sidecars_may_have_short_names():
     )
     after = find(fitted([given], None, *MIRROR), "OperatorConfiguration")["configuration"]
     assert after["sidecar_docker_images"] == {"log": "m.test/docker.io/library/busybox:1"}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "group", "kind", "spec", "count"),
+    [
+        ("mariadb", "k8s.mariadb.com", "MariaDB", "{metrics: {enabled: true}}", 2),
+        ("mariadb", "k8s.mariadb.com", "MariaDB", "{image: 'mariadb:11', galera: {enabled: true}}", 2),
+        ("mariadb", "k8s.mariadb.com", "MaxScale", "{}", 1),
+        ("mariadb", "k8s.mariadb.com", "Backup", "{}", 1),
+        ("strimzi", "kafka.strimzi.io", "Kafka", "{kafka: {}, entityOperator: {topicOperator: {}}}", 2),
+        ("strimzi", "kafka.strimzi.io", "KafkaConnect", "{}", 1),
+        ("strimzi", "kafka.strimzi.io", "KafkaBridge", "{image: 'acme.test/bridge:1'}", 0),
+    ],
+)
+def test_an_image_that_only_the_absent_operator_names_is_reported(recipe, group, kind, spec, count):
+    given = resource(group, kind, spec)
+    result = fitted([given], None, *MIRROR)
+    assert codes(result) == ["image-tag-unknown"] * count
+    assert all(finding.fix.startswith("add what sets") for finding in result.findings)
+    assert codes(fitted([FIXTURES[recipe].bodies[0], given], None, *MIRROR)) == []

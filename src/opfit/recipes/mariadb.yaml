@@ -7,6 +7,12 @@ spec:
   containers:
     # No image is compiled in. The operator requires each in an env var, which the chart fills from a ConfigMap.
     - match: {env: MARIADB_OPERATOR_SA_PATH}
+      images:
+        - {env: RELATED_IMAGE_MARIADB}
+        - {env: RELATED_IMAGE_MAXSCALE}
+        - {env: RELATED_IMAGE_EXPORTER}
+        - {env: RELATED_IMAGE_EXPORTER_MAXSCALE}
+        - {env: MARIADB_OPERATOR_IMAGE}
       prefixes:
         - {env: RELATED_IMAGE_MARIADB_NAME, default: docker.io/library/mariadb}
       ports: &ports
@@ -17,6 +23,24 @@ spec:
       ports: *ports
   resources:
     - match: {group: k8s.mariadb.com, kind: MariaDB}
+      # Only the operator's env vars give these tags, so a resource without its operator is reported.
+      images:
+        - &image {path: spec.image, default: docker.io/library/mariadb, unknownWith: [spec], operatorSets: RELATED_IMAGE_MARIADB}
+        - &metrics
+          <<: *image
+          path: spec.metrics.exporter.image
+          default: prom/mysqld-exporter
+          when: [metrics.enabled]
+          operatorSets: RELATED_IMAGE_EXPORTER
+        - &helper
+          <<: *image
+          path: spec.galera.agent.image
+          default: ghcr.io/mariadb-operator/mariadb-operator
+          when: [galera.enabled]
+          operatorSets: MARIADB_OPERATOR_IMAGE
+        - {<<: *helper, path: spec.galera.initContainer.image}
+        - {<<: *helper, path: spec.replication.agent.image, when: [replication.enabled]}
+        - {<<: *helper, path: spec.replication.initContainer.image, when: [replication.enabled]}
       components:
         # The Jobs that prepare and recover a Galera cluster, or restore a replica, take their tolerations from here.
         - name: "{name}"
@@ -64,18 +88,25 @@ spec:
             imagePullSecrets: spec.imagePullSecrets
             resources: restoreJob.resources
     - match: {group: k8s.mariadb.com, kind: MaxScale}
+      images:
+        - {<<: *image, default: mariadb/maxscale, operatorSets: RELATED_IMAGE_MAXSCALE}
+        - {<<: *metrics, default: mariadb/maxscale-prometheus-exporter-ubi, operatorSets: RELATED_IMAGE_EXPORTER_MAXSCALE}
       components:
         - name: "{name}"
           labels: {app.kubernetes.io/name: maxscale, app.kubernetes.io/instance: "{name}"}
           fields: *server
         - *exporter
     - match: {group: k8s.mariadb.com, kind: Backup}
+      images: &copying
+        - {default: ghcr.io/mariadb-operator/mariadb-operator, unknownWith: [spec], operatorSets: MARIADB_OPERATOR_IMAGE}
       components: &jobs [{name: "{name}", fields: *job}]
     - match: {group: k8s.mariadb.com, kind: Restore}
+      images: *copying
       components: *jobs
     - match: {group: k8s.mariadb.com, kind: SqlJob}
       components: *jobs
     - match: {group: k8s.mariadb.com, kind: PhysicalBackup}
+      images: *copying
       components:
         - name: "{name}"
           hint: a physical backup runs beside the server that it copies, so place the MariaDB

@@ -9,6 +9,9 @@ spec:
     - match: {image: strimzi/operator, container: strimzi-cluster-operator, env: STRIMZI_KAFKA_IMAGES}
       # The install files set all of these. Kafka's own images have no default: the operator needs their env vars.
       images:
+        - {env: STRIMZI_KAFKA_IMAGES}
+        - {env: STRIMZI_KAFKA_CONNECT_IMAGES}
+        - {env: STRIMZI_KAFKA_MIRROR_MAKER_2_IMAGES}
         - {env: STRIMZI_DEFAULT_TOPIC_OPERATOR_IMAGE, default: "quay.io/strimzi/operator:latest"}
         - {env: STRIMZI_DEFAULT_USER_OPERATOR_IMAGE, default: "quay.io/strimzi/operator:latest"}
         - {env: STRIMZI_DEFAULT_KAFKA_INIT_IMAGE, default: "quay.io/strimzi/operator:latest"}
@@ -19,6 +22,18 @@ spec:
         - {port: 8080, fixed: the health server's port is compiled into the operator}
   resources:
     - match: {group: kafka.strimzi.io, kind: Kafka}
+      # Only the operator's env vars give these tags, so a resource without its operator is reported.
+      images:
+        - &kafka {path: spec.kafka.image, default: quay.io/strimzi/kafka, unknownWith: [spec], operatorSets: STRIMZI_KAFKA_IMAGES}
+        - {<<: *kafka, at: spec.cruiseControl, path: image}
+        - {<<: *kafka, at: spec.kafkaExporter, path: image}
+        - &entity
+          <<: *kafka
+          at: spec.entityOperator.topicOperator
+          path: image
+          default: quay.io/strimzi/operator
+          operatorSets: STRIMZI_DEFAULT_TOPIC_OPERATOR_IMAGE
+        - {<<: *entity, at: spec.entityOperator.userOperator, operatorSets: STRIMZI_DEFAULT_USER_OPERATOR_IMAGE}
       components:
         - name: "{name}-kafka"
           at: spec.kafka
@@ -54,6 +69,7 @@ spec:
           fields: {<<: *brokers, replicas: replicas, resources: resources}
     - match: {group: kafka.strimzi.io, kind: KafkaConnect}
       images:
+        - {<<: *kafka, path: spec.image, operatorSets: STRIMZI_KAFKA_CONNECT_IMAGES}
         # The build pushes to this name, so there is nothing to copy, and it stays as it is.
         - {path: spec.build.output.image, unless: [build]}
         - {path: spec.plugins.*.artifacts.*.reference}
@@ -75,9 +91,12 @@ spec:
             resources: build.resources
             env: template.buildContainer.env
     - match: {group: kafka.strimzi.io, kind: KafkaMirrorMaker2}
+      images: [{<<: *kafka, path: spec.image, operatorSets: STRIMZI_KAFKA_MIRROR_MAKER_2_IMAGES}]
       components:
         - {name: "{name}-mirrormaker2", labels: {strimzi.io/name: "{name}-mirrormaker2"}, fields: *connect}
     - match: {group: kafka.strimzi.io, kind: KafkaBridge}
+      images:
+        - {<<: *kafka, path: spec.image, default: quay.io/strimzi/kafka-bridge, operatorSets: STRIMZI_DEFAULT_KAFKA_BRIDGE_IMAGE}
       components:
         - name: "{name}-bridge"
           labels: {strimzi.io/name: "{name}-bridge"}

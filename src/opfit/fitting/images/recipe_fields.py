@@ -250,8 +250,10 @@ class _Reader:
         would_freeze = image.operator_sets and (image.tags or self._own_tag()) and not (self._tag or self._holds_tag)
         if not is_tag_known and not (image.repository_only and field):
             fix = f"set {format_path(field.path)} to that image" if field else "list it in images.extra"
-            if not self._version:
+            if not self._version and not self._has_unknown_tag():
                 fix = f"--operator-version {self._subject.recipe.name}=VERSION, or {fix}"
+            elif image.operator_sets:
+                fix = f"add what sets {image.operator_sets} to the sources, or {fix}"
             self._known.unknown_tags.append(unknown_tag(repository, where.cursor, fix))
         elif field and self._subject.is_readable and (not would_freeze or self._is_version_chosen(reference)):
             self._write(reference, field)
