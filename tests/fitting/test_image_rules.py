@@ -238,3 +238,24 @@ def test_a_target_with_too_few_segments_for_its_fields_is_an_error():
 
 def test_a_kept_image_may_have_a_number_for_its_tag():
     assert not changed(fitted([workload({"image": "redis:7"})], "images: {keep: ['redis:7']}", *MIRROR))
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "expected"),
+    [
+        ("run", "hub = lookup('a')\nimage = lookup('b')\n", "ignored"),
+        ("run", "image = redis[0]\nother = 1\n", "ignored"),
+        ("run", "registry = acme\nimage = f'{name}'\n", "ignored"),
+        ("run.py", "image = redis\nother = 1\n", "ignored"),
+        ("run.py", "image = 'redis'\nother = 1\n", "moved"),
+        ("run.sh", "image=redis\nother=1\n", "moved"),
+    ],
+)
+def test_a_programs_calls_and_variables_are_no_images(key, text, expected):
+    assert outcome(config_map({key: text})) == expected
+
+
+def test_a_registry_without_a_host_is_not_vouched_for_by_another_file():
+    assert outcome(config_map({"hub": "acme", "image": "pilot"})) == "moved"
+    assert outcome(config_map({"all.yaml": "hub: acme\nproxy: {image: pilot}\n"})) == "moved"
+    assert outcome(config_map({"hub": "acme", "other.yaml": "proxy: {image: pilot}\n"})) == "doubtful"

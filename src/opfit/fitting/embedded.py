@@ -19,6 +19,10 @@ _WORD = re.compile(
     r"""|[^\s"'`\\,;=(){}\[\]<>|&])+"""
 )
 _ASSIGNS = re.compile(r"""[\\"']*(?:\s*=\s*|>)[\\"'\[]*""")
+# In these files a word outside quotes is a variable, where a shell script or a configuration would mean the word itself.
+_PROGRAMS = (".py", ".js", ".mjs", ".ts", ".lua", ".rb", ".go", ".groovy", ".rego", ".cue", ".jsonnet", ".libsonnet")
+_IDENTIFIER = re.compile(r"[A-Za-z_][\w.]*")
+_CALL_OR_STRING_PREFIX = re.compile(r"""[\w.]+[(\[]|(?<!["'])[frb]["']""")
 _DOCKERFILE_START = re.compile(r"(?:[ \t]*(?:#.*|ARG .*)?\r?\n)*[ \t]*FROM[ \t]")
 _FROM = re.compile(r"^[ \t]*FROM[ \t]+(?:--\S+[ \t]+)*(\S+)(?:[ \t]+(?i:AS)[ \t]+(\S+))?[ \t]*\r?$", re.MULTILINE)
 _COPY_FROM = re.compile(r"^[ \t]*COPY[ \t].*?--from=(\S+)", re.MULTILINE)
@@ -111,7 +115,7 @@ def base_images(leaf: Leaf) -> list[Leaf]:
 
 def words_in(leaf: Leaf) -> Iterator[Word]:
     """The values in properties, INI, TOML, a script, a template or a list. Comments are left out."""
-    offset = 0
+    offset, is_program = 0, str(leaf.cursor.path[-1]).endswith(_PROGRAMS)
     headings: list[tuple[int, str]] = []
     for whole_line in leaf.text.splitlines(keepends=True):
         line = _COMMENT.sub("", whole_line).rstrip()
@@ -120,13 +124,14 @@ def words_in(leaf: Leaf) -> Iterator[Word]:
         elif line:
             indent = len(line) - len(line.lstrip(" \t-"))
             headings = [heading for heading in headings if heading[0] < indent][:MAX_DEPTH]
-            yield from _line_words(leaf.part(offset, offset + len(line)), tuple(name for _, name in headings))
+            names = tuple(name for _, name in headings)
+            yield from _line_words(leaf.part(offset, offset + len(line)), names, is_program)
             if line.endswith((":", ": |", ": |-", ": >", ": >-")):
                 headings.append((indent, line.rpartition(":")[0].strip(" \t-\"'")))
         offset += len(whole_line)
 
 
-def _line_words(line: Leaf, section: tuple[str, ...]) -> Iterator[Word]:
+def _line_words(line: Leaf, section: tuple[str, ...], is_program: bool) -> Iterator[Word]:
     matches = [match for match in _WORD.finditer(line.text) if match[0] != "-"]
     name, loose = "", True
     for index, match in enumerate(matches):
@@ -135,6 +140,14 @@ def _line_words(line: Leaf, section: tuple[str, ...]) -> Iterator[Word]:
         if word.endswith(":") or _ASSIGNS.fullmatch(gap) or (word.startswith("-") and gap.strip("\"'").isspace()):
             name, loose = word.strip(":-") or (matches[index - 1][0] if index else ""), False
             continue
-        yield Word(section, name, line.part(*match.span()), loose)
+        if not _is_code(match, is_program):
+            yield Word(section, name, line.part(*match.span()), loose)
         if gap.strip(" \"'") != ",":
             name, loose = word if index == 0 else "", True
+
+
+def _is_code(word: re.Match[str], is_program: bool) -> bool:
+    if _CALL_OR_STRING_PREFIX.match(word.string, word.start()):
+        return True
+    is_quoted = word.string[: word.start()].endswith(("'", '"', "`"))
+    return is_program and not is_quoted and bool(_IDENTIFIER.fullmatch(word[0]))

@@ -196,12 +196,17 @@ def _is_certain(registry: _Registry) -> bool:
     words = without_location(entry.words)
     if not registry.has_host or (words[-1:] == ("hub",) and not registry.is_known):
         # `hub: acme` may be a cluster, and HUB_HOST a server, unless some name needs a registry.
-        return any(name.verdict is Verdict.FRAGMENT for name in registry.names)
+        return any(name.verdict is Verdict.FRAGMENT and not _is_in_other_file(name, entry) for name in registry.names)
     if registry.names or registry.is_namespace:
         return True
     if not registry.is_named:
         return False
     return not _OF_IMAGES.isdisjoint(words[-2:]) or (len(words) == 1 and registry.is_known)
+
+
+def _is_in_other_file(name: Candidate, registry: Entry) -> bool:
+    text = name.entry.leaf.cursor
+    return "\n" in text.text and text.path != registry.leaf.cursor.path
 
 
 def _joined(registry: _Registry, name: Candidate) -> Reference | None:
