@@ -19,7 +19,7 @@ _WORD = re.compile(
     r"""|[^\s"'`\\,;=(){}\[\]<>|&])+"""
 )
 _ASSIGNS = re.compile(r"""[\\"']*(?:\s*=\s*|>)[\\"'\[]*""")
-# In these files a word outside quotes is a variable, where a shell script or a configuration would mean the word itself.
+# In these files a word outside quotes is a variable, where a shell script or a configuration means the word itself.
 _PROGRAMS = (".py", ".js", ".mjs", ".ts", ".lua", ".rb", ".go", ".groovy", ".rego", ".cue", ".jsonnet", ".libsonnet")
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w.]*")
 _CALL_OR_STRING_PREFIX = re.compile(r"""[\w.]+[(\[]|(?<!["'])[frb]["']""")
