@@ -13,6 +13,7 @@ from opfit.export.values.proposals import Assignment, Proposal
 from opfit.export.values.renderer import HelmCall
 from opfit.export.values.sifting import refusal
 from opfit.sources.options import Chart
+from opfit.system.errors import InputError
 from tests.export.values.many import many_components
 from tests.export.values.support import (
     ALL,
@@ -388,3 +389,46 @@ def test_an_empty_list_is_tried_as_a_mapping_only_under_the_fields_name(tmp_path
     )
     exported = derived(directory, SELECTOR)
     assert (exported.values, exported.renders) == ({"nodeSelector": {"pool": "infra"}}, 3)
+
+
+HASHED = "{{ toJson .Values | sha256sum }}"
+
+
+@pytest.mark.parametrize(
+    ("other", "is_used"),
+    [
+        (config("data: {all: {{ toYaml .Values | b64enc }} }", "Secret"), True),
+        (config("stringData: {all: {{ toYaml .Values | quote }} }", "Secret"), True),
+        (config("data: {mode: {{ ternary `a` `b` (empty .Values.tolerations) | b64enc }} }", "Secret"), False),
+        (config(f"stringData: {{key: '{HASHED}'}}", "Secret"), False),
+        (config(f"data: {{id: '{HASHED}'}}"), True),
+        (
+            deployment(
+                "tolerations: {{ toJson .Values.tolerations }}",
+                name="b",
+                container=[f"env: [{{name: SUM, value: '{HASHED}'}}]"],
+            ),
+            True,
+        ),
+    ],
+)
+def test_a_record_or_a_checksum_of_the_values_does_not_rule_them_out(tmp_path, other, is_used):
+    own = deployment(field("tolerations", ".Values.tolerations"))
+    exported = derived(chart(tmp_path / "chart", "tolerations: []", own, other), TOLERATION)
+    assert exported.values == ({"tolerations": [TOLERATED]} if is_used else {})
+    assert [each.code for each in exported.findings] == ["values-differ" if is_used else "values-cannot-carry"]
+
+
+def test_a_digest_that_reaches_another_place_is_no_checksum(tmp_path):
+    old, new = "a" * 64, "b" * 64
+    own = deployment(image="quay.io/acme/app:1.0@sha256:{{ .Values.image.sha }}")
+    directory = chart(
+        tmp_path / "chart", f"image: {{sha: {old}}}", own, config("data: {other: {{ .Values.image.sha }} }")
+    )
+    assert derived(directory, f"--image quay.io/acme/app=quay.io/acme/app:1.0@sha256:{new}").values == {}
+
+
+def test_a_link_that_leads_nowhere_is_named(tmp_path):
+    (usual_chart(tmp_path / "chart") / "LICENSE").symlink_to("../LICENSE")
+    with pytest.raises(InputError, match="cannot read LICENSE in the chart"):
+        derived(tmp_path / "chart", MIRROR)

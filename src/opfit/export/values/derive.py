@@ -188,11 +188,10 @@ class _Search:
         admitted = self._goal.comparable(rendering)
         difference = compare(self._goal.before, admitted)
         effects = self._judge.effects(difference, admitted, plan)
-        has_checksum = any("annotations" in place.address for place in effects.echoes)
         if effects.side_effects and self._keys.reads_clock:
             # A time of day may have been the same in the earlier renders, and have moved on since.
             self._knows_unstable = False
-        if (effects.side_effects or has_checksum) and not self._knows_unstable:
+        if (effects.side_effects or effects.has_checksum) and not self._knows_unstable:
             self._find_unstable()
             effects = self._judge.effects(difference, admitted, plan)
         achieved = self._goal.achieved(difference)

@@ -1,7 +1,8 @@
 """What values change beyond the goal: a harmless echo of themselves, or a side effect that rules them out.
 
-An echo is a value that the chart passes on under its own name: into a ConfigMap that records the values, an operator's
-`IMAGE_PULL_SECRETS`, a ServiceAccount. Refusing those would leave many charts without their only key for a setting.
+An echo is a value that the chart passes on under its own name: into a ConfigMap or Secret that records the values, an
+operator's `IMAGE_PULL_SECRETS`, a ServiceAccount. Refusing those would leave many charts without their only key for a
+setting.
 """
 
 import json
@@ -30,6 +31,8 @@ _NARROWING = frozenset(name for name, setting in SETTINGS.items() if setting.nar
 class Effects(NamedTuple):
     echoes: list[Place]
     side_effects: list[Place]
+    # One of the echoes is a checksum, which may also be of something that the chart generates.
+    has_checksum: bool
 
 
 class Judge:
@@ -51,7 +54,7 @@ class Judge:
         if address[-1] == _VERSION_LABEL:
             return not {"tag", "version"}.isdisjoint(words(key_name(key)))
         context = " ".join(step.name if isinstance(step, Item) else step for step in address)
-        if identity.kind == "ConfigMap" and address[0] == "data":
+        if identity.kind in ("ConfigMap", "Secret") and address[0] in ("data", "stringData"):
             context += f" {lookup(resource.body, *path_to(resource.body, address))}"
         elif _option_of(fact.place):
             context = context.partition("ontainers")[2] + f" {fact.value}"
@@ -66,9 +69,10 @@ class Judge:
         for side, facts in enumerate(beyond):
             for fact in (each for each in facts if each.place not in self.unstable):
                 by_place.setdefault(_option_of(fact.place) or fact.place, ([], []))[side].append(fact)
-        found = Effects([], [])
+        checksums = {place for place, (gained, lost) in by_place.items() if _is_checksum(gained, lost)}
+        found = Effects([], [], has_checksum=bool(checksums))
         for place, (gained, lost) in by_place.items():
-            is_echo = _is_checksum(gained, lost) or self._is_echo(gained, lost, rendering, assignments)
+            is_echo = place in checksums or self._is_echo(gained, lost, rendering, assignments)
             (found.echoes if is_echo else found.side_effects).append(place)
         return found
 
@@ -115,6 +119,10 @@ def _option_of(place: Place) -> Place | None:
 
 def _is_checksum(gained: list[Fact], lost: list[Fact]) -> bool:
     """A checksum follows what it is taken of, and that is judged by itself."""
-    facts = [*gained, *lost]
-    is_digest = all("annotations" in fact.place.address and _CHECKSUM.fullmatch(str(fact.value)) for fact in facts)
-    return is_digest and len(gained) == len(lost)
+    is_hash = all(_may_hold_checksum(each.place) and _CHECKSUM.fullmatch(str(each.value)) for each in (*gained, *lost))
+    return is_hash and len(gained) == len(lost)
+
+
+def _may_hold_checksum(place: Place) -> bool:
+    """In a name, a label or a Secret, a hash identifies or protects something."""
+    return "annotations" in place.address or "env" in place.address or place.object.kind == "ConfigMap"

@@ -1,5 +1,6 @@
 """Objects as bags of small facts, so that two renders can be compared although their lists are in another order."""
 
+import base64
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -115,6 +116,21 @@ def with_documents_opened(config_map: Resource) -> Resource:
     if not isinstance(data, dict):
         return config_map
     return config_map.with_body(config_map.body | {"data": {key: opened(text) for key, text in data.items()}})
+
+
+def with_data_decoded(secret: Resource) -> Resource:
+    """So that a value which the chart passes on to it can be recognised."""
+    data = lookup(secret.body, "data")
+    if not isinstance(data, dict):
+        return secret
+    return secret.with_body(secret.body | {"data": {key: _decoded(text) for key, text in data.items()}})
+
+
+def _decoded(text: Any) -> Any:
+    try:
+        return base64.b64decode(text, validate=True).decode()
+    except (TypeError, ValueError):
+        return text
 
 
 def opened(text: Any) -> Any:

@@ -16,6 +16,7 @@ from opfit.export.values.facts import (
     facts_at,
     lines_of,
     opened,
+    with_data_decoded,
     with_documents_opened,
 )
 from opfit.export.values.renderer import ObjectId, Rendering
@@ -78,7 +79,8 @@ class Goal:
     def comparable(self, rendering: Rendering) -> Rendering:
         """In the form of `before` and `after`."""
         opened_maps = {each: with_documents_opened(rendering[each]) for each in self._config_maps & rendering.keys()}
-        return as_admitted(rendering) | opened_maps
+        secrets = {each: with_data_decoded(rendering[each]) for each in rendering if each.kind == "Secret"}
+        return as_admitted(rendering) | opened_maps | secrets
 
     def achieved(self, difference: Difference) -> set[Fact]:
         done: Counter[Fact] = (difference.gained & self.wanted) + (difference.lost & self.obsolete)

@@ -136,6 +136,9 @@ def unpacked(chart: str, directory: Path) -> Path:
             with tarfile.open(chart) as archive:
                 archive.extractall(directory, filter="data")
             root = next((file.parent for file in directory.glob("*/Chart.yaml")), directory)
+    except shutil.Error as error:
+        file = os.path.relpath(error.args[0][0][0], chart)
+        raise InputError(f"{chart}: cannot read {file} in the chart: it may be a link that leads nowhere") from None
     except (OSError, EOFError, tarfile.TarError) as error:
         problem = "it is not a chart's archive" if isinstance(error, tarfile.ReadError) else error
         raise InputError(f"{chart}: cannot read the chart: {problem}") from None
