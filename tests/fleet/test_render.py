@@ -242,3 +242,12 @@ def test_another_fleets_directory_and_lock_are_left_alone():
     assert "written by the fleet platform" in fleet(*RENDER, "-f", "other.yaml", status=1).stderr and tree() == before
     fleet("lock")
     assert "the lock of the fleet platform" in fleet("lock", "-f", "other.yaml", status=2).stderr
+
+
+def test_empty_documents_may_stand_around_the_objects_of_a_chart_that_generates_values():
+    write_chart("db", GENERATED_SECRET)
+    Path("db/templates/0.yaml").write_text("# A licence, and no object.")
+    write_fleet("[{name: db, sources: [db]}]")
+    fleet(*RENDER, "--write-secrets")
+    shutil.rmtree("cache")
+    fleet(*RENDER, "--write-secrets", "--check")

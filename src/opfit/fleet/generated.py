@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from opfit.cluster.release.templates import Template, decoded, encoded
 from opfit.codec.emitter import dump
-from opfit.codec.loader import YamlError, load
 from opfit.data.patch import differences
 from opfit.data.paths import Path, assign, format_path, lookup
+from opfit.objects.reader import read_resources
 from opfit.objects.resource import Body, Resource
-from opfit.system.errors import OperationError
+from opfit.system.errors import InputError, OperationError
 
 
 class GeneratedField(Struct, frozen=True):
@@ -40,7 +40,7 @@ def with_earlier_values(
     files: dict[str, str], generated: Mapping[str, list[GeneratedField]], tree: File
 ) -> dict[str, str]:
     """Only the generated parts are kept, so a change beside one in the same text still gets through."""
-    bodies = {name: load(files[name]) for name in generated}
+    bodies = {name: _body(files[name]) for name in generated}
     earlier = {name: _read(tree / name) for name in generated}
     known: dict[str, str] = {}
     # A Secret is where a value lives, so it is read last, and wins over the copies in other objects.
@@ -57,7 +57,7 @@ def with_earlier_values(
     result = restore(checksums=False)
     # A checksum's job is to restart the pods when their configuration changes.
     configuration = (name for name in result if name.startswith(("secret-", "configmap-")))
-    is_same = all(load(result[name]) == _read(tree / name) for name in configuration)
+    is_same = all(_body(result[name]) == _read(tree / name) for name in configuration)
     return restore(checksums=True) if is_same else result
 
 
@@ -97,7 +97,12 @@ def _template(text: str, parts: list[str]) -> Template:
     return Template([*fixed, text], found)
 
 
+def _body(text: str) -> Any:
+    """The file of an object also holds the empty documents that stood around it in the chart."""
+    return next((each.body for each in read_resources(text)), None)
+
+
 def _read(file: File) -> Any:
-    with suppress(OSError, YamlError):
-        return load(file.read_text(encoding="utf-8", errors="replace"))
+    with suppress(OSError, InputError):
+        return _body(file.read_text(encoding="utf-8", errors="replace"))
     return None
