@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import http.server
+import json
 import os
 import threading
 from pathlib import Path
@@ -24,6 +25,10 @@ def write_fleet(releases, clusters=None, **spec):
     spec["releases"] = [{"namespace": each["name"]} | each for each in data(releases)]
     spec |= {"clusters": data(clusters)} if clusters else {}
     return write(Path("opfit.yaml"), thing("opfit.dev/v1alpha1", "Fleet", "platform", {"spec": spec}, ""))
+
+
+def patch_of(kind, op, path, value):
+    return {"target": {"kind": kind}, "patch": json.dumps([{"op": op, "path": path, "value": value}])}
 
 
 def write_profile(name, spec):

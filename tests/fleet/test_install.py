@@ -7,7 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.fleet.support import fleet, publish, serving, tree, write_app, write_chart, write_fleet, write_profile
+from tests.fleet.support import (
+    GENERATED_SECRET,
+    fleet,
+    patch_of,
+    publish,
+    serving,
+    tree,
+    write_app,
+    write_chart,
+    write_fleet,
+    write_profile,
+)
 from tests.support import registry as images
 from tests.support.bundles import csv
 from tests.support.cli import OPFIT, opfit, opfit_json, run
@@ -198,3 +209,15 @@ def test_a_release_that_left_the_file_goes_only_with_prune(clusters):
     assert statuses("--prune") == {"stays": "installed", "leaves": "pruned"}
     assert [bool(deployment(clusters["prod"], name)) for name in ("stays", "leaves", "foreign")] == [True, False, True]
     opfit("uninstall", "foreign", "-n", "foreign")
+
+
+def test_a_patch_may_rename_any_object_but_one_with_a_generated_value():
+    def write_renaming(kind):
+        patches = [patch_of(kind, "replace", "/metadata/name", "other")]
+        write_fleet([{"name": "db", "sources": ["db"], "patches": patches}], PROD)
+
+    write_chart("db", GENERATED_SECRET)
+    write_renaming("Secret")
+    assert "renames or moves Secret/password" in fleet("install", status=2).stderr
+    write_renaming("Deployment")
+    fleet("install", "--dry-run")

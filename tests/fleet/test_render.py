@@ -13,6 +13,7 @@ from tests.fleet.support import (
     GENERATED_SECRET,
     counting_helm,
     fleet,
+    patch_of,
     tree,
     write_app,
     write_chart,
@@ -251,3 +252,33 @@ def test_empty_documents_may_stand_around_the_objects_of_a_chart_that_generates_
     fleet(*RENDER, "--write-secrets")
     shutil.rmtree("cache")
     fleet(*RENDER, "--write-secrets", "--check")
+
+
+@pytest.mark.parametrize("field", ["name", "namespace"])
+def test_a_patch_may_not_hide_a_generated_value_by_renaming_its_object(field):
+    write_chart("db", GENERATED_SECRET)
+    patches = [patch_of("Secret", "replace", f"/metadata/{field}", "other")]
+    write_fleet([{"name": "db", "sources": ["db"], "patches": patches}])
+    assert "renames or moves Secret/password" in fleet(*RENDER, status=2).stderr
+    patches.append(patch_of("Secret", "replace", "/stringData/password", "${PASSWORD}"))
+    write_fleet([{"name": "db", "sources": ["db"], "patches": patches}])
+    fleet(*RENDER, "--strict")
+
+
+def test_a_generated_value_that_a_patch_replaces_is_no_longer_one():
+    write_chart("db", GENERATED_SECRET)
+    write_fleet(
+        [{"name": "db", "sources": ["db"], "patches": [patch_of("Secret", "replace", "/stringData/password", "a")]}]
+    )
+    fleet(*RENDER, "--strict")
+
+
+def test_a_generated_value_that_a_patch_shifts_is_kept():
+    deployment = as_yaml(workload("env: [{name: KEY, value: RANDOM}]", name="keyed", namespace=""))
+    write_chart("db", deployment.replace("RANDOM", "{{ randAlpha 16 }}"))
+    patch = patch_of("Deployment", "add", "/spec/template/spec/containers/0/env/0", {"name": "A", "value": "a"})
+    patch["target"]["name"] = "keyed"
+    write_fleet([{"name": "db", "sources": ["db"], "patches": [patch]}])
+    fleet(*RENDER)
+    shutil.rmtree("cache")
+    fleet(*RENDER, "--check")

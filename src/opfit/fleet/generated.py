@@ -7,12 +7,15 @@ from typing import Any
 
 from msgspec import Struct
 
+from opfit.actions.release import Release
 from opfit.cluster.release.templates import Template, decoded, encoded
 from opfit.codec.emitter import dump
 from opfit.data.patch import differences
 from opfit.data.paths import Path, assign, format_path, lookup
+from opfit.objects.identity import ObjectRef
 from opfit.objects.reader import read_resources
 from opfit.objects.resource import Body, Resource
+from opfit.sources.unstable import Renderer, as_in_second
 from opfit.system.errors import InputError, OperationError
 
 
@@ -28,7 +31,37 @@ class GeneratedField(Struct, frozen=True):
         return "template" in self.path and self.path[-2:-1] == ("annotations",)
 
 
-def generated_fields(first: Resource, second: Resource) -> Iterator[GeneratedField]:
+Generated = dict[ObjectRef, list[GeneratedField]]
+
+
+def generated_in(release: Release, resources: list[Resource], renderer: Renderer) -> Generated:
+    """What is still generated after the patches. An object whose name is generated has no fields."""
+    pairs = {first.ref: (first, second) for first, second in renderer.unstable(release.namespace)}
+    generated: Generated = {}
+    for each in resources:
+        ref = ref_before_patches(each)
+        if ref not in pairs:
+            continue
+        first, second = pairs[ref]
+        fields = list(_generated_fields(each, as_in_second(each, first, second)))
+        if fields and ref != each.ref:
+            raise InputError(
+                f"a patch of the release {release.name} renames or moves {first.label}, "
+                "so the value that the chart generates in it would be replaced on every run\n"
+                "fix: set its name, or the value, with the chart's values"
+            )
+        if fields or (first is second and ref == each.ref):
+            generated[each.ref] = fields
+    return generated
+
+
+def ref_before_patches(resource: Resource) -> ObjectRef:
+    if resource.is_as_read or resource.origin is None:
+        return resource.ref
+    return Resource(resource.origin.body, None, resource.default_namespace).ref
+
+
+def _generated_fields(first: Resource, second: Resource) -> Iterator[GeneratedField]:
     for path, one, other in differences(first.body, second.body):
         is_encoded = first.kind == "Secret" and path[0] == "data"
         is_text = isinstance(one, str) and isinstance(other, str)

@@ -13,11 +13,13 @@ from opfit.checks.engine import check_together
 from opfit.cluster.client import Client, connect
 from opfit.cluster.release.inventory import ReleaseRef, Stored
 from opfit.fleet.fleet import EVERYTHING, Cluster, Fleet, FleetFinding, Member, Selection
+from opfit.fleet.generated import generated_in, ref_before_patches
 from opfit.fleet.remotes import resolved
 from opfit.fleet.together import Summary, fleet_findings, summary_of
 from opfit.objects.crds import api_versions_of
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, has_errors
+from opfit.sources.unstable import Renderer
 from opfit.system.errors import InputError, OperationError, OpfitError
 
 AT_ONCE = 4
@@ -129,9 +131,14 @@ def _plan_releases(cluster: Cluster, client: Client, options: InstallOptions) ->
         apis = api_versions_of(related)
         release = member.with_charts(lambda chart: replace(chart, api_versions=(*chart.api_versions, *apis))).release
         try:
-            return plan_install(client, release, options, related)
+            planned = plan_install(client, release, options, related)
+            if release.patches and any(ref_before_patches(each) != each.ref for each in planned.fitted.originals):
+                # An install knows generated values by their object's name. This refuses a patch that hides one.
+                renderer = Renderer()
+                generated_in(release, release.load(renderer), renderer)
         except OpfitError as error:
             raise _about(member, error) from None
+        return planned
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         for member in cluster.members:

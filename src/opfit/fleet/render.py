@@ -1,7 +1,5 @@
 """`fleet render`: each release as the files of a Kustomize directory."""
 
-from collections.abc import Mapping
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,11 +11,10 @@ from opfit.fleet.cache import digest_of, forget_unused, recall, remember, touch
 from opfit.fleet.charts import CachingRenderer
 from opfit.fleet.fingerprints import program_fingerprint, source_fingerprint
 from opfit.fleet.fleet import EVERYTHING, Fleet, FleetFinding, Member, Selection
-from opfit.fleet.generated import GeneratedField, generated_fields
+from opfit.fleet.generated import Generated, GeneratedField, generated_in
 from opfit.fleet.prepare import prepared
 from opfit.fleet.together import Summary, fleet_findings, summary_of
 from opfit.fleet.workers import run_all
-from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Resource
 from opfit.profile.profile import Profile
 from opfit.results.codes import Code
@@ -100,7 +97,7 @@ def _key(release: Release) -> str:
 
 
 def _render_variants(releases: list[Release], keys: list[str]) -> list[RenderedRelease]:
-    loaded: dict[str, tuple[Loaded, Mapping[ObjectRef, list[GeneratedField]]]] = {}
+    loaded: dict[str, tuple[Loaded, Generated]] = {}
     results = []
     for release, key in zip(releases, keys, strict=True):
         inputs = digest_of(release.sources, release.patches)
@@ -112,15 +109,14 @@ def _render_variants(releases: list[Release], keys: list[str]) -> list[RenderedR
     return results
 
 
-def _load(release: Release) -> tuple[Loaded, dict[ObjectRef, list[GeneratedField]]]:
+def _load(release: Release) -> tuple[Loaded, Generated]:
     """With the generated fields. No profile has a part in this, so that clusters can share it."""
     renderer = CachingRenderer()
     loaded = load_release(replace(release, profile=Profile()), renderer=renderer)
-    pairs = renderer.unstable(release.namespace)
-    return loaded, {one.ref: list(generated_fields(one, other)) for one, other in pairs}
+    return loaded, generated_in(release, loaded.resources, renderer)
 
 
-def _render(release: Release, loaded: Loaded, unstable: Mapping[ObjectRef, list[GeneratedField]]) -> RenderedRelease:
+def _render(release: Release, loaded: Loaded, unstable: Generated) -> RenderedRelease:
     fitted = release.fit(loaded.resources)
     files, names = directory_files(fitted.resources)
     pairs = zip(fitted.originals, fitted.resources, strict=True)
