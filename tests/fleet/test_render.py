@@ -282,3 +282,9 @@ def test_a_generated_value_that_a_patch_shifts_is_kept():
     fleet(*RENDER)
     shutil.rmtree("cache")
     fleet(*RENDER, "--check")
+
+
+def test_a_generated_name_is_not_said_to_be_kept():
+    write_chart("db", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a{{ randNumeric 12 }} }")
+    write_fleet("[{name: db, sources: [db]}]")
+    assert "generates the name of ConfigMap/a" in fleet(*RENDER).stderr

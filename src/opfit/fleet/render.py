@@ -122,7 +122,7 @@ def _render(release: Release, loaded: Loaded, unstable: Generated) -> RenderedRe
     pairs = zip(fitted.originals, fitted.resources, strict=True)
     generated = {resource: unstable[read.ref] for read, resource in pairs if read.ref in unstable}
     of_loading = [each for each in loaded.findings if each.code != Code.CHART_UNSTABLE]
-    of_loading += map(_generated_once, generated)
+    of_loading += (_generated_once(each) if fields else _generated_name(each) for each, fields in generated.items())
     summary = summary_of(fitted, [*release.profile.without_accepted(of_loading), *fitted.findings])
     record = record_of(files)
     remember(digest_of("files", record), files)
@@ -134,3 +134,8 @@ def _generated_once(resource: Resource) -> Finding:
     message = f"the chart generates a value in {resource.label}: the tree gets it once, and then keeps it"
     fix = "set it with the chart's values, or use an existing Secret; to have it made anew, delete its file"
     return warning(Code.CHART_UNSTABLE, resource, message, fix)
+
+
+def _generated_name(resource: Resource) -> Finding:
+    message = f"the chart generates the name of {resource.label}, so the tree changes whenever it is rendered anew"
+    return warning(Code.CHART_UNSTABLE, resource, message, "name it with the chart's values, or leave it out")
