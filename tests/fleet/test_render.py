@@ -22,7 +22,7 @@ from tests.fleet.support import (
 )
 from tests.support.bundles import write_bundle
 from tests.support.cli import EXAMPLE, rendered, run
-from tests.support.objects import TOLERATION, as_yaml, config_map, crd, data, find, workload, write
+from tests.support.objects import TOLERATION, as_yaml, config_map, crd, data, find, thing, workload, write
 
 pytestmark = pytest.mark.slow
 TWO = "[{name: a, sources: [a.yaml]}, {name: b, sources: [b.yaml]}]"
@@ -288,3 +288,14 @@ def test_a_generated_name_is_not_said_to_be_kept():
     write_chart("db", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a{{ randNumeric 12 }} }")
     write_fleet("[{name: db, sources: [db]}]")
     assert "generates the name of ConfigMap/a" in fleet(*RENDER).stderr
+
+
+@pytest.mark.parametrize("blank", [None, ""])
+def test_kustomize_builds_a_binding_whose_subject_has_a_blank_namespace(blank):
+    subject = {"kind": "ServiceAccount", "name": "a"}
+    fields = {"roleRef": {"kind": "Role", "name": "a"}, "subjects": [subject | {"namespace": blank}]}
+    binding = thing("rbac.authorization.k8s.io/v1", "RoleBinding", "a", fields, "a")
+    write(Path("a.yaml"), thing("v1", "ServiceAccount", "a", {}, "a"), binding)
+    write_fleet("[{name: a, sources: [a.yaml]}]")
+    fleet(*RENDER)
+    assert find(kustomize_build("out/default/a"), "RoleBinding")["subjects"][0]["name"] == "a"

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from opfit.actions.release import Release
 from opfit.actions.render import Loaded, load_release
+from opfit.data.paths import ABSENT, assign
 from opfit.export.directory import record_of
 from opfit.export.kustomize import directory_files
 from opfit.fleet.cache import digest_of, forget_unused, recall, remember, touch
@@ -15,6 +16,7 @@ from opfit.fleet.generated import Generated, GeneratedField, generated_in
 from opfit.fleet.prepare import prepared
 from opfit.fleet.together import Summary, fleet_findings, summary_of
 from opfit.fleet.workers import run_all
+from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.profile.profile import Profile
 from opfit.results.codes import Code
@@ -118,8 +120,9 @@ def _load(release: Release) -> tuple[Loaded, Generated]:
 
 def _render(release: Release, loaded: Loaded, unstable: Generated) -> RenderedRelease:
     fitted = release.fit(loaded.resources)
-    files, names = directory_files(fitted.resources)
-    pairs = zip(fitted.originals, fitted.resources, strict=True)
+    resources = list(map(_without_blank_namespaces, fitted.resources))
+    files, names = directory_files(resources)
+    pairs = zip(fitted.originals, resources, strict=True)
     generated = {resource: unstable[read.ref] for read, resource in pairs if read.ref in unstable}
     of_loading = [each for each in loaded.findings if each.code != Code.CHART_UNSTABLE]
     of_loading += (_generated_once(each) if fields else _generated_name(each) for each, fields in generated.items())
@@ -128,6 +131,15 @@ def _render(release: Release, loaded: Loaded, unstable: Generated) -> RenderedRe
     remember(digest_of("files", record), files)
     secrets = [each.label for each in generated if (each.group, each.kind) == ("", "Secret")]
     return RenderedRelease(summary, record, {names[each]: fields for each, fields in generated.items()}, secrets)
+
+
+def _without_blank_namespaces(resource: Resource) -> Resource:
+    """To the server, a subject's blank namespace is the same as none. Kustomize refuses it."""
+    if resource.kind in ("RoleBinding", "ClusterRoleBinding"):
+        for subject in Cursor.of(resource, ("subjects",)).items():
+            if "namespace" in subject.mapping and not subject.mapping["namespace"]:
+                resource = resource.with_body(assign(resource.body, (*subject.path, "namespace"), ABSENT))
+    return resource
 
 
 def _generated_once(resource: Resource) -> Finding:
