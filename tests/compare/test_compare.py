@@ -54,6 +54,24 @@ def test_crd_fields(new, removed, required):
     assert codes(result) == ["crd-field-removed"] * bool(removed) + ["crd-field-required"] * bool(required)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "removed"),
+    [
+        ("{type: object, x-kubernetes-preserve-unknown-fields: true}", "{type: object}", [".* (unlisted fields)"]),
+        ("{type: object, additionalProperties: {type: string}}", "{type: object}", [".* (unlisted fields)"]),
+        ("{type: object}", "{type: object, x-kubernetes-preserve-unknown-fields: true}", []),
+        ("{enum: [a, b, c]}", "{enum: [a, d]}", [" (b|c)"]),
+        ("{type: string}", "{type: string, enum: [a, b]}", [" (any value but a|b)"]),
+        ("{enum: [a]}", "{enum: [b, a]}", []),
+        ("{x-kubernetes-int-or-string: true}", "{type: integer}", [""]),
+        ("{type: string}", "{x-kubernetes-int-or-string: true}", []),
+    ],
+)
+def test_a_crd_field_that_takes_less(old, new, removed):
+    result = compared(*([crd(f"properties: {{a: {each}}}")] for each in (old, new)))
+    assert result.crds[0].removed_fields == [f"v1 spec.a{each}" for each in removed]
+
+
 def test_a_crd_or_a_claim_that_is_gone():
     old = [crd("{}"), thing("v1", "PersistentVolumeClaim", "data")]
     assert codes(compared(old, [workload()])) == ["crd-removed", "value-unrecoverable"]

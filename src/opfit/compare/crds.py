@@ -13,6 +13,8 @@ from opfit.objects.resource import Resource
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
 
+_WIDENED = (("integer", "number"), ("integer", "int-or-string"), ("string", "int-or-string"))
+
 
 @dataclass(frozen=True)
 class CrdChange:
@@ -25,7 +27,7 @@ class CrdChange:
     storage: tuple[str, str] | None = None
     # The old CRD lacks the new storage version, so the server will refuse it once the new one has been applied.
     is_one_way: bool = False
-    # Each is `VERSION PATH`. A field whose type has changed counts as removed.
+    # Each is `VERSION PATH`. A field that is retyped, or that takes fewer values, counts as removed.
     removed_fields: list[str] = field(default_factory=list)
     required_fields: list[str] = field(default_factory=list)
 
@@ -82,12 +84,16 @@ def crd_findings(change: CrdChange) -> Iterator[Finding]:
 def _compare_fields(old: Any, new: Any, path: str, change: CrdChange) -> None:
     if old == new or not (isinstance(old, dict) and isinstance(new, dict)):
         return
-    types = (old.get("type"), new.get("type"))
-    if all(types) and types[0] != types[1] and types != ("integer", "number"):
+    types = (_type(old), _type(new))
+    if all(types) and types[0] != types[1] and types not in _WIDENED:
         change.removed_fields.append(path)
         return
     prefix = path if path.endswith(" ") else f"{path}."
-    keeps_any = new.get("x-kubernetes-preserve-unknown-fields") or new.get("additionalProperties")
+    keeps_any = _keeps_any(new)
+    if _keeps_any(old) and not keeps_any and types[1] == "object":
+        change.removed_fields.append(f"{prefix}* (unlisted fields)")
+    if lost := _values_lost(old.get("enum"), new.get("enum")):
+        change.removed_fields.append(f"{path} ({lost})")
     for name, schema in properties(old).items():
         # Only the operator writes the status, and the server knows the other three by itself.
         if prefix == path and name in ("status", "metadata", "apiVersion", "kind"):
@@ -104,3 +110,20 @@ def _compare_fields(old: Any, new: Any, path: str, change: CrdChange) -> None:
             change.required_fields.append(f"{prefix}{name}")
     for keyword in ("items", "additionalProperties"):
         _compare_fields(old.get(keyword), new.get(keyword), f"{path}[*]", change)
+
+
+def _type(schema: dict[str, Any]) -> Any:
+    return "int-or-string" if schema.get("x-kubernetes-int-or-string") else schema.get("type")
+
+
+def _keeps_any(schema: dict[str, Any]) -> bool:
+    return bool(schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties"))
+
+
+def _values_lost(before: Any, after: Any) -> str:
+    """What an `enum` no longer allows, in words."""
+    if not (after and isinstance(after, list)):
+        return ""
+    if not (before and isinstance(before, list)):
+        return f"any value but {'|'.join(map(str, after))}"
+    return "|".join(str(each) for each in before if each not in after)
