@@ -77,6 +77,16 @@ def test_a_crd_or_a_claim_that_is_gone():
     assert codes(compared(old, [workload()])) == ["crd-removed", "value-unrecoverable"]
 
 
+def test_a_renamed_stateful_set_leaves_its_claims_behind():
+    def database(name, *claims):
+        body = workload(name=name, kind="StatefulSet")
+        body["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": each}} for each in claims]
+        return [body]
+
+    assert codes(compared(database("a", "data"), database("b", "data"))) == ["value-unrecoverable"]
+    assert codes(compared(database("a"), database("b"))) == []
+
+
 def rule(resources, verbs, more=""):
     return f"{{apiGroups: [''], resources: [{resources}], verbs: [{verbs}], {more}}}"
 

@@ -8,6 +8,7 @@ from opfit.checks.upgrade import has_upgrade_rules, immutable_changes, immutable
 from opfit.compare.crds import CrdChange, crd_change, crd_findings, versions_text
 from opfit.compare.permissions import Permission, not_covered, permissions_of
 from opfit.compare.workloads import PortChange, port_changes, privileges_gained, webhooks_gained
+from opfit.data.paths import lookup
 from opfit.fitting.engine import Fitted
 from opfit.objects.crds import is_crd
 from opfit.objects.hooks import hook_events
@@ -70,6 +71,7 @@ def compare_fits(old: Fitted, new: Fitted, of_fitting: Sequence[Finding], profil
     findings = [
         *(finding for change in crds for finding in crd_findings(change)),
         *(_data_removed(before[ref]) for ref in gone if ref.kind in _HOLDS_DATA),
+        *(_claims_left(before[ref]) for ref in gone if _has_claims(before[ref])),
         *of_fitting,
         *(finding for ref in changed for finding in _immutable(before[ref], after[ref])),
         *privileges_gained(old.sites, new.sites),
@@ -111,6 +113,15 @@ def _immutable(old: Resource, new: Resource) -> list[Finding]:
 def _data_removed(resource: Resource) -> Finding:
     message = f"{resource.ref} is gone, and its data with it if it is pruned"
     return warning(Code.VALUE_UNRECOVERABLE, resource, message, "`opfit install` keeps it; Flux and Argo CD may not")
+
+
+def _has_claims(resource: Resource) -> bool:
+    return resource.kind == "StatefulSet" and bool(lookup(resource.outline, "spec", "volumeClaimTemplates"))
+
+
+def _claims_left(resource: Resource) -> Finding:
+    message = f"{resource.ref} is gone, and a successor of another name starts without the data in its claims"
+    return warning(Code.VALUE_UNRECOVERABLE, resource, message, "keep its name, or move the data")
 
 
 def _images(fitted: Fitted) -> dict[str, str]:
