@@ -180,6 +180,26 @@ def test_privileges_webhooks_and_ports():
     assert result.ports == [("a", "web", 80, 81), ("a", None, None, 90)]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "gain"),
+    [
+        ("failurePolicy: Ignore", "", "now has failurePolicy Fail"),
+        ("", "failurePolicy: Ignore", ""),
+        ("namespaceSelector: {matchLabels: {a: b}}", "", "with failurePolicy Fail selects other objects"),
+        ("matchConditions: [{expression: a}]", "matchConditions: []", "with failurePolicy Fail selects other objects"),
+        ("objectSelector: {matchLabels: {a: b}}", "objectSelector: {matchLabels: {a: b, c: d}}", ""),
+        ("objectSelector: {}", "", ""),
+    ],
+)
+def test_a_webhook_that_stops_more_requests(old, new, gain):
+    def hook(fields):
+        hooks = f"webhooks: [{{rules: [{{apiGroups: [''], operations: [CREATE], resources: [pods]}}], {fields}}}]"
+        return [thing("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "a", hooks, "")]
+
+    messages = [each.message for each in compared(hook(old), hook(new)).findings]
+    assert messages == ([f"a validating webhook {gain}: pods"] if gain else [])
+
+
 def test_a_hook_may_change_what_a_job_may_not():
     def job(image, **annotations):
         body = workload({"image": image}, kind="Job")

@@ -11,6 +11,8 @@ from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
 from opfit.validation.pod_security import is_addable, violations
 
+_SELECTORS = ("namespaceSelector", "objectSelector", "matchConditions")
+
 
 class PortChange(NamedTuple):
     """`old` is None for a port that is added."""
@@ -33,15 +35,43 @@ def privileges_gained(old: Sites, new: Sites) -> Iterator[Finding]:
 
 def webhooks_gained(old: Sites, new: Sites) -> Iterator[Finding]:
     """By what they intercept, whatever they are called."""
-    before = {(kind, each) for kind, hook in _webhooks(old) for each in _intercepted(hook)}
-    gained: dict[tuple[str, str], tuple[Cursor, list[str]]] = {}
+    before: dict[tuple[str, tuple[str, str]], list[Cursor]] = {}
+    for kind, hook in _webhooks(old):
+        for each in _intercepted(hook):
+            before.setdefault((kind, each), []).append(hook)
+    gained: dict[str, tuple[Cursor, list[str]]] = {}
     for kind, hook in _webhooks(new):
-        if resources := [each for each in _intercepted(hook) if (kind, each) not in before]:
-            policy = (hook / "failurePolicy").text or "Fail"
-            gained.setdefault((kind, policy), (hook, []))[1].extend(resource for resource, _ in resources)
-    for (kind, policy), (hook, names) in gained.items():
-        message = f"a {kind} webhook with failurePolicy {policy} intercepts more: {listing(names, 6)}"
-        yield warning(Code.PRIVILEGE_GAINED, hook, message)
+        for each in _intercepted(hook):
+            if gain := _gain(hook, before.get((kind, each), [])):
+                gained.setdefault(f"a {kind} webhook {gain}", (hook, []))[1].append(each[0])
+    for text, (hook, names) in gained.items():
+        yield warning(Code.PRIVILEGE_GAINED, hook, f"{text}: {listing(names, 6)}")
+
+
+def _gain(hook: Cursor, earlier: list[Cursor]) -> str:
+    """`earlier` are the old webhooks for the same resource and operation."""
+    if not earlier:
+        return f"with failurePolicy {_policy(hook)} intercepts more"
+    wider = [other for other in earlier if all(_selects_as_much(other / key, hook / key) for key in _SELECTORS)]
+    if not wider:
+        return f"with failurePolicy {_policy(hook)} selects other objects"
+    if _policy(hook) == "Fail" and "Fail" not in map(_policy, wider):
+        return "now has failurePolicy Fail"
+    return ""
+
+
+def _policy(hook: Cursor) -> str:
+    return (hook / "failurePolicy").text or "Fail"
+
+
+def _selects_as_much(old: Cursor, new: Cursor) -> bool:
+    """Every term has to hold, so a selector that keeps all the old terms selects nothing more."""
+    return all(term in _terms(new) for term in _terms(old))
+
+
+def _terms(selector: Cursor) -> list[object]:
+    labels, expressions = selector / "matchLabels", selector / "matchExpressions"
+    return [*labels.mapping.items(), *expressions.sequence, *selector.sequence]
 
 
 def port_changes(old: Sites, new: Sites) -> list[PortChange]:
