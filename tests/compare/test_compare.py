@@ -200,6 +200,18 @@ def test_a_webhook_that_stops_more_requests(old, new, gain):
     assert messages == ([f"a validating webhook {gain}: pods"] if gain else [])
 
 
+def test_a_port_that_takes_anothers_number_and_the_port_of_a_service():
+    def version(ports, number):
+        return [
+            workload(f"ports: {ports}", name="a"),
+            thing("v1", "Service", "a", f"spec: {{ports: [{{name: m, port: {number}}}]}}"),
+        ]
+
+    old = version("[{name: m, containerPort: 8080}, {name: proxy, containerPort: 8443}]", 80)
+    new = version("[{name: m, containerPort: 8443}]", 443)
+    assert compared(old, new).ports == [("a", "m", 8080, 8443), ("Service/a", "m", 80, 443)]
+
+
 def test_a_hook_may_change_what_a_job_may_not():
     def job(image, **annotations):
         body = workload({"image": image}, kind="Job")

@@ -15,7 +15,7 @@ _SELECTORS = ("namespaceSelector", "objectSelector", "matchConditions")
 
 
 class PortChange(NamedTuple):
-    """`old` is None for a port that is added."""
+    """`old` is None for a port that is added. The component of a Service's port is `Service/name`."""
 
     component: str
     name: str | None
@@ -75,14 +75,26 @@ def _terms(selector: Cursor) -> list[object]:
 
 
 def port_changes(old: Sites, new: Sites) -> list[PortChange]:
-    before, after = old.ports().listeners, new.ports().listeners
-    numbers = {(each.workload.name, each.number) for each in before}
-    named = {(each.workload.name, each.name): each.number for each in before if each.name}
-    return [
-        PortChange(each.workload.name, each.name, named.get((each.workload.name, each.name or "")), each.number)
-        for each in after
-        if (each.workload.name, each.number) not in numbers
-    ]
+    before = list(_ports(old))
+    numbers = {(owner, number) for owner, _, number in before}
+    changes = []
+    for owner, name, number in _ports(new):
+        earlier = [was for of, called, was in before if name and (of, called) == (owner, name)]
+        if earlier and number not in earlier:
+            changes.append(PortChange(owner, name, earlier[0], number))
+        elif (owner, number) not in numbers:
+            changes.append(PortChange(owner, name, None, number))
+    return changes
+
+
+def _ports(sites: Sites) -> Iterator[tuple[str, str | None, int]]:
+    """The owner, name and number of each port of a workload or a Service."""
+    for listener in sites.ports().listeners:
+        yield listener.workload.name, listener.name, listener.number
+    for service in sites.known.of_kind("Service", ""):
+        for port in Cursor.of(service, ("spec", "ports")).items():
+            if isinstance(number := (port / "port").value, int):
+                yield service.label, (port / "name").text or None, number
 
 
 def _privileges(sites: Sites) -> Iterator[tuple[str, list[str], Cursor]]:
