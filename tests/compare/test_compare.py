@@ -126,6 +126,13 @@ def test_permissions_by_effect(new, added, removed):
     assert found == [added, removed]
 
 
+def test_an_account_of_the_same_name_in_another_namespace_is_another_account():
+    new = granted(None, "cluster-admin")
+    new[0]["subjects"].append({"kind": "ServiceAccount", "name": "op", "namespace": "other"})
+    result = compared(granted(None, "cluster-admin"), new)
+    assert ([each.account for each in result.permissions_added], result.permissions_removed) == (["other/op"], [])
+
+
 def test_a_bundles_new_name_is_no_change_of_its_images_permissions_or_warnings():
     result = compared(
         [csv("demo.v1.0.0")],

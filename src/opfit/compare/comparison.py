@@ -6,7 +6,7 @@ from typing import Any
 
 from opfit.checks.upgrade import has_upgrade_rules, immutable_changes, immutable_finding
 from opfit.compare.crds import CrdChange, crd_change, crd_findings, versions_text
-from opfit.compare.permissions import Permission, not_covered, permissions_of
+from opfit.compare.permissions import Permission, ambiguous_accounts, not_covered, permissions_of
 from opfit.compare.workloads import PortChange, port_changes, privileges_gained, webhooks_gained
 from opfit.data.paths import lookup
 from opfit.fitting.engine import Fitted
@@ -78,7 +78,8 @@ def compare_fits(old: Fitted, new: Fitted, of_fitting: Sequence[Finding], profil
         *webhooks_gained(old.sites, new.sites),
     ]
     old_images, new_images = _images(old), _images(new)
-    old_permissions, new_permissions = permissions_of(old.sites), permissions_of(new.sites)
+    ambiguous = ambiguous_accounts(old.sites) | ambiguous_accounts(new.sites)
+    old_permissions, new_permissions = permissions_of(old.sites, ambiguous), permissions_of(new.sites, ambiguous)
     return Comparison(
         images_added=sorted(text for normal, text in new_images.items() if normal not in old_images),
         images_removed=sorted(text for normal, text in old_images.items() if normal not in new_images),

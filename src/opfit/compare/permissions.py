@@ -1,5 +1,6 @@
 """What each account may do, by effect: the names of roles and the order of their rules make no difference."""
 
+from collections import Counter
 from collections.abc import Iterator, Set
 from itertools import product
 from typing import Any, NamedTuple
@@ -27,9 +28,19 @@ class Permission(NamedTuple):
         return {key: value for key, value in self._asdict().items() if value or key != "name"}
 
 
-def permissions_of(sites: Sites) -> set[Permission]:
-    """A role that nothing in the sources is bound to gives no permission."""
-    return {each for account, grant in _grants(sites) for each in _permissions(account, grant)}
+def permissions_of(sites: Sites, ambiguous: Set[str]) -> set[Permission]:
+    """A role that nothing in the sources is bound to gives no permission. `ambiguous` names get their namespace."""
+    return {
+        each
+        for namespace, name, grant in _grants(sites)
+        for each in _permissions(f"{namespace}/{name}" if namespace and name in ambiguous else name, grant)
+    }
+
+
+def ambiguous_accounts(sites: Sites) -> set[str]:
+    """The names that accounts have in more than one namespace."""
+    accounts = {(namespace, name) for namespace, name, _ in _grants(sites) if namespace}
+    return {name for name, count in Counter(name for _, name in accounts).items() if count > 1}
 
 
 def not_covered(permissions: Set[Permission], by: Set[Permission]) -> list[Permission]:
@@ -48,15 +59,19 @@ def _wider(permission: Permission, urls: list[Permission]) -> Iterator[Permissio
     return (Permission(account, *fields) for fields in product(*choices))
 
 
-def _grants(sites: Sites) -> Iterator[tuple[str, Grant]]:
+def _grants(sites: Sites) -> Iterator[tuple[str, str, Grant]]:
+    """Each with the namespace, where it is known, and the name of its account."""
     for resource in sites.resources:
         if is_csv(resource):
-            yield from csv_grants(resource)
+            yield from (("", name, grant) for name, grant in csv_grants(resource))
         elif resource.group == RBAC_GROUP and resource.kind in ("RoleBinding", "ClusterRoleBinding"):
             grant = binding_grant(resource, sites.known)
             for subject in Cursor.of(resource, ("subjects",)).items():
                 kind, name = (subject / "kind").text, (subject / "name").text
-                yield name if kind == "ServiceAccount" else f"{kind}:{name}", grant
+                if kind == "ServiceAccount":
+                    yield (subject / "namespace").text or resource.namespace, name, grant
+                else:
+                    yield "", f"{kind}:{name}", grant
 
 
 def _permissions(account: str, grant: Grant) -> Iterator[Permission]:
