@@ -133,6 +133,17 @@ def test_an_account_of_the_same_name_in_another_namespace_is_another_account():
     assert ([each.account for each in result.permissions_added], result.permissions_removed) == (["other/op"], [])
 
 
+def test_a_role_that_is_aggregated_to_a_built_in_one_needs_no_binding():
+    def aggregated(*rules):
+        role = granted(f"[{', '.join(rules)}]")[0]
+        role["metadata"]["labels"] = {"rbac.authorization.k8s.io/aggregate-to-view": "true"}
+        return [role]
+
+    own = "{apiGroups: [example.com], resources: [things], verbs: [get]}"
+    [finding] = compared(aggregated(rule("pods", "get")), aggregated(rule("pods, secrets", "get"), own)).findings
+    assert finding.message == "whoever has the built-in role view gains access to secrets"
+
+
 def test_a_bundles_new_name_is_no_change_of_its_images_permissions_or_warnings():
     result = compared(
         [csv("demo.v1.0.0")],

@@ -6,7 +6,13 @@ from typing import Any
 
 from opfit.checks.upgrade import has_upgrade_rules, immutable_changes, immutable_finding
 from opfit.compare.crds import CrdChange, crd_change, crd_findings, versions_text
-from opfit.compare.permissions import Permission, ambiguous_accounts, not_covered, permissions_of
+from opfit.compare.permissions import (
+    Permission,
+    ambiguous_accounts,
+    built_in_roles_widened,
+    not_covered,
+    permissions_of,
+)
 from opfit.compare.workloads import PortChange, port_changes, privileges_gained, webhooks_gained
 from opfit.data.paths import lookup
 from opfit.fitting.engine import Fitted
@@ -75,6 +81,7 @@ def compare_fits(old: Fitted, new: Fitted, of_fitting: Sequence[Finding], profil
         *of_fitting,
         *(finding for ref in changed for finding in _immutable(before[ref], after[ref])),
         *privileges_gained(old.sites, new.sites),
+        *built_in_roles_widened(old.sites, new.sites),
         *webhooks_gained(old.sites, new.sites),
     ]
     old_images, new_images = _images(old), _images(new)

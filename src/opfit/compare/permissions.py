@@ -9,6 +9,9 @@ from opfit.fitting.components import is_csv
 from opfit.fitting.coverage.accounts import RBAC_GROUP, Grant, binding_grant, csv_grants
 from opfit.fitting.discovery import Sites
 from opfit.objects.cursor import Cursor
+from opfit.objects.resource import Resource
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing, warning
 
 CLUSTER, OWN_NAMESPACE = "cluster", "namespace"
 
@@ -41,6 +44,27 @@ def ambiguous_accounts(sites: Sites) -> set[str]:
     """The names that accounts have in more than one namespace."""
     accounts = {(namespace, name) for namespace, name, _ in _grants(sites) if namespace}
     return {name for name, count in Counter(name for _, name in accounts).items() if count > 1}
+
+
+def built_in_roles_widened(old: Sites, new: Sites) -> Iterator[Finding]:
+    """No binding in the sources shows who has these roles."""
+    for role in ("view", "edit", "admin"):
+        before = {each for _, each in _aggregated_to(role, old)}
+        after = {each: source for source, each in _aggregated_to(role, new)}
+        if gained := not_covered(after.keys(), before):
+            names = [f"{each.resource}.{each.group}".removesuffix(".") for each in gained]
+            message = f"whoever has the built-in role {role} gains access to {listing(names, 6)}"
+            yield warning(Code.PRIVILEGE_GAINED, after[gained[0]], message)
+
+
+def _aggregated_to(role: str, sites: Sites) -> Iterator[tuple[Resource, Permission]]:
+    """An operator's own kinds are meant to be added, so only Kubernetes' groups and wildcards count."""
+    for source in sites.known.of_kind("ClusterRole", RBAC_GROUP):
+        if Cursor.of(source, ("metadata", "labels", f"{RBAC_GROUP}/aggregate-to-{role}")).text == "true":
+            grant = Grant(source.name, True, "", list(Cursor.of(source, ("rules",)).items()))
+            for each in _permissions(role, grant):
+                if "." not in each.group or each.group.endswith(".k8s.io"):
+                    yield source, each
 
 
 def not_covered(permissions: Set[Permission], by: Set[Permission]) -> list[Permission]:
