@@ -174,6 +174,12 @@ def test_only_new_warnings_are_given():
     assert [(each.code, each.object) for each in result.findings] == [("image-unreadable", "Deployment/b")]
 
 
+def test_a_second_warning_of_one_kind_on_an_object_is_new():
+    new = workload("image: '{{ a }}'", "initContainers: [{name: i, image: '{{ b }}'}]")
+    [finding] = compared([workload("image: '{{ a }}'")], [new], "images: {mirrors: [{to: m.test}]}").findings
+    assert "initContainers" in finding.path
+
+
 def test_privileges_webhooks_and_ports():
     def hook(name, resources):
         rules = f"webhooks: [{{name: a, rules: [{{apiGroups: [''], operations: [CREATE], resources: [{resources}]}}]}}]"

@@ -1,5 +1,6 @@
 """The settings of a profile that reached the old version, and do not reach the new one."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from opfit.fitting.engine import Fitted
@@ -13,11 +14,18 @@ def fitting_changes(old: Fitted, new: Fitted) -> list[Finding]:
     """The lost settings, every error of the new fit, and the warnings that the old fit did not have."""
     lost = list(_lost_settings(old, new))
     places = {(each.file, each.line, each.path) for each in lost if each.path}
-    known = set(map(_identity, old.findings))
+    known, now = (Counter(map(_identity, fitted.findings)) for fitted in (old, new))
+    said = {(_identity(each), each.message) for each in old.findings}
+
+    def is_new(finding: Finding) -> bool:
+        """A message may hold a version, so it only tells which are the new ones where an object has more."""
+        identity = _identity(finding)
+        return now[identity] > known[identity] and (identity, finding.message) not in said
+
     return lost + [
         each
         for each in new.findings
-        if each.severity == "error" or not (_identity(each) in known or (each.file, each.line, each.path) in places)
+        if each.severity == "error" or (is_new(each) and (each.file, each.line, each.path) not in places)
     ]
 
 
