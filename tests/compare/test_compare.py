@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.compare.support import compared, granted, versioned
-from tests.fleet.support import fleet, publish, serving, write_app, write_chart, write_fleet
+from tests.fleet.support import fleet, publish, serving, write_app, write_chart, write_fleet, write_profile
 from tests.support.bundles import csv
 from tests.support.cli import opfit, opfit_json
 from tests.support.objects import codes, crd, data, thing, workload, write
@@ -310,3 +310,26 @@ def test_a_fleet_against_its_earlier_tree(tmp_path, monkeypatch):
     assert [each["code"] for each in web["findings"]] == ["setting-lost"]
     assert (gone["release"], gone["objects"]["removed"]) == ("gone", ["Deployment/gone"])
     assert "## x/web, w/web\n" in fleet("compare", "--against", "out", "--strict", status=1).stdout
+
+
+@pytest.fixture
+def _in_a_fleets_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPFIT_CACHE", str(tmp_path / "cache"))
+
+
+def fleet_findings():
+    releases = opfit_json("fleet", "compare", "--against", "out")["releases"]
+    return [f"{found['severity']} {found['code']}" for each in releases for found in each["findings"]]
+
+
+@pytest.mark.usefixtures("_in_a_fleets_directory")
+def test_every_warning_of_a_new_release_is_new():
+    write_app("a")
+    write_app("b", "image: '{{ a }}'")
+    spec = "{images: {mirrors: [{to: m.test}]}, components: [{names: [a], replicas: 2}], ports: [{from: 1, to: 2}]}"
+    profiles = [str(write_profile("base.yaml", spec))]
+    write_fleet("[{name: a, sources: [a.yaml]}]", profiles=profiles)
+    fleet("render", "--out", "out")
+    write_fleet("[{name: a, sources: [a.yaml]}, {name: b, sources: [b.yaml]}]", profiles=profiles)
+    assert fleet_findings() == ["warning image-unreadable"]

@@ -52,7 +52,7 @@ def _compare(release: Release, directory: Path, files: Mapping[str, str]) -> Com
     old, new = _objects(earlier, directory), _objects(files, directory)
     plain, context = Profile(), Context(recipes=release.recipes)
     as_written = [fit(resources, plain, context, complete=True) for resources in (old, new)]
-    of_fitting = fitting_changes(*(release.fit(resources, complete=True) for resources in (old, new))) if old else []
+    of_fitting = fitting_changes(*(release.fit(resources, complete=True) for resources in (old, new)))
     return compare_fits(as_written[0], as_written[1], of_fitting, release.profile)
 
 
