@@ -333,3 +333,17 @@ def test_every_warning_of_a_new_release_is_new():
     fleet("render", "--out", "out")
     write_fleet("[{name: a, sources: [a.yaml]}, {name: b, sources: [b.yaml]}]", profiles=profiles)
     assert fleet_findings() == ["warning image-unreadable"]
+
+
+@pytest.mark.usefixtures("_in_a_fleets_directory")
+def test_in_a_tree_a_hook_is_a_plain_object():
+    def write_hook(image):
+        body = workload({"image": image}, kind="Job")
+        body["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade"}
+        write(Path("a.yaml"), body)
+
+    write_hook("a:1")
+    write_fleet("[{name: a, sources: [a.yaml]}]")
+    fleet("render", "--out", "out")
+    write_hook("a:2")
+    assert fleet_findings() == ["warning field-immutable"]

@@ -1,12 +1,14 @@
 """`fleet compare`: each release as it renders now, against a tree that was rendered earlier."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from opfit.actions.release import Release
+from opfit.checks.upgrade import immutable_changes
 from opfit.compare.comparison import Comparison, compare_fits
 from opfit.compare.settings import fitting_changes
+from opfit.data.paths import format_path
 from opfit.export.directory import RECORD
 from opfit.fitting.context import Context
 from opfit.fitting.engine import fit
@@ -14,9 +16,13 @@ from opfit.fleet.fleet import EVERYTHING, Fleet, FleetFinding, Selection
 from opfit.fleet.render import render_fleet
 from opfit.fleet.tree import files_beside, stale_releases
 from opfit.fleet.workers import run_all
+from opfit.objects.cursor import Cursor
+from opfit.objects.hooks import hook_events
 from opfit.objects.reader import read_resources
 from opfit.objects.resource import Resource
 from opfit.profile.profile import Profile
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, warning
 from opfit.system.errors import InputError
 from opfit.system.files import read_file
 
@@ -53,7 +59,21 @@ def _compare(release: Release, directory: Path, files: Mapping[str, str]) -> Com
     plain, context = Profile(), Context(recipes=release.recipes)
     as_written = [fit(resources, plain, context, complete=True) for resources in (old, new)]
     of_fitting = fitting_changes(*(release.fit(resources, complete=True) for resources in (old, new)))
-    return compare_fits(as_written[0], as_written[1], of_fitting, release.profile)
+    findings = [*of_fitting, *_hooks_refused(old, new)]
+    return compare_fits(as_written[0], as_written[1], findings, release.profile)
+
+
+def _hooks_refused(old: list[Resource], new: list[Resource]) -> Iterator[Finding]:
+    """Whatever applies the tree as plain objects takes a chart's hook for one more of them."""
+    before = {each.ref: each for each in old}
+    for hook in new:
+        if hook_events(hook) and hook.ref in before:
+            for path in immutable_changes(before[hook.ref], hook):
+                message = (
+                    f"{format_path(path)} of the hook {hook.label} is immutable, so Flux and kubectl cannot apply it"
+                )
+                fix = "delete the old one first; `opfit install` and Argo CD replace a hook"
+                yield warning(Code.FIELD_IMMUTABLE, Cursor.of(hook, path), message, fix)
 
 
 def _objects(files: Mapping[str, str], directory: Path) -> list[Resource]:
