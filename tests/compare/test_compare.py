@@ -77,6 +77,13 @@ def test_a_crd_or_a_claim_that_is_gone():
     assert codes(compared(old, [workload()])) == ["crd-removed", "value-unrecoverable"]
 
 
+def test_a_kind_that_stays_in_another_group_is_not_said_to_go():
+    former = crd("{}")
+    former["metadata"]["name"], former["spec"]["group"] = "things.former.test", "former.test"
+    [finding] = compared([former, crd("{}")], [crd("{}")]).findings
+    assert finding.message.endswith("deletes every Thing.former.test")
+
+
 def test_a_renamed_stateful_set_leaves_its_claims_behind():
     def database(name, *claims):
         body = workload(name=name, kind="StatefulSet")

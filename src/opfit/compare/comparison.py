@@ -16,7 +16,7 @@ from opfit.compare.permissions import (
 from opfit.compare.workloads import PortChange, port_changes, privileges_gained, webhooks_gained
 from opfit.data.paths import lookup
 from opfit.fitting.engine import Fitted
-from opfit.objects.crds import is_crd
+from opfit.objects.crds import defined_kind, is_crd
 from opfit.objects.hooks import hook_events
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Resource
@@ -73,7 +73,8 @@ def compare_fits(old: Fitted, new: Fitted, of_fitting: Sequence[Finding], profil
     before, after = _by_ref(old.resources), _by_ref(new.resources)
     changed = [ref for ref in after if ref in before and _differs(before[ref], after[ref])]
     gone = [ref for ref in before if ref not in after]
-    crds = [crd_change(before[ref], after.get(ref)) for ref in (*changed, *gone) if is_crd(before[ref])]
+    kinds = {defined_kind(each) for each in (*old.resources, *new.resources) if is_crd(each)}
+    crds = [crd_change(before[ref], after.get(ref), kinds) for ref in (*changed, *gone) if is_crd(before[ref])]
     findings = [
         *(finding for change in crds for finding in crd_findings(change)),
         *(_data_removed(before[ref]) for ref in gone if ref.kind in _HOLDS_DATA),

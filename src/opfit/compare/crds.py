@@ -1,6 +1,6 @@
 """What an upgrade does to CRDs: their versions, their fields, and whether the old ones can be put back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +22,8 @@ class CrdChange:
 
     old: Resource
     new: Resource | None
+    # Its kind, with its group where another CRD has the same kind.
+    kind: str
     no_longer_served: list[str] = field(default_factory=list)
     # The old and the new storage version, where they differ.
     storage: tuple[str, str] | None = None
@@ -31,10 +33,6 @@ class CrdChange:
     removed_fields: list[str] = field(default_factory=list)
     required_fields: list[str] = field(default_factory=list)
 
-    @property
-    def kind(self) -> str:
-        return defined_kind(self.old)[1]
-
 
 def versions_text(crd: Resource) -> str | None:
     """The YAML of `spec.versions` in a CRD that has not been parsed. Comparing these spares parsing most."""
@@ -42,15 +40,20 @@ def versions_text(crd: Resource) -> str | None:
     return text and text[versions_span(text) or slice(None)]
 
 
-def crd_change(old: Resource, new: Resource | None) -> CrdChange:
+def crd_change(old: Resource, new: Resource | None, all_kinds: Set[tuple[str, str]]) -> CrdChange:
+    """`all_kinds` are the groups and kinds that either version defines."""
+    group, kind = defined_kind(old)
+    if sum(other == kind for _, other in all_kinds) > 1:
+        kind += f".{group}"
     if new is None or (versions_text(old) and versions_text(old) == versions_text(new)):
-        return CrdChange(old, new)
+        return CrdChange(old, new, kind)
     before, after = served_versions(old), served_versions(new)
     stored, now_stored = (next(iter(storage_versions(crd) or served_versions(crd)), "") for crd in (old, new))
     known = {*before, *((each / "name").text for each in Cursor.of(old, ("spec", "versions")).items())}
     change = CrdChange(
         old,
         new,
+        kind,
         no_longer_served=[version for version in before if version not in after],
         storage=(stored, now_stored) if stored != now_stored else None,
         is_one_way=now_stored not in known,
