@@ -280,6 +280,15 @@ def test_the_summary_is_short_leads_with_the_danger_and_shows_no_secret(tmp_path
     assert opfit("compare", files[0], files[0], "--strict").stdout == "Nothing changes.\n"
 
 
+def test_json_cuts_no_list_short(tmp_path):
+    fields = ", ".join(f"field{index}: {{}}" for index in range(50))
+    volumes = [{"name": f"v{index}", "hostPath": {"path": f"/path{index}"}} for index in range(10)]
+    old = write(tmp_path / "old.yaml", crd(f"properties: {{{fields}}}"), workload())
+    new = write(tmp_path / "new.yaml", crd("{}"), workload(pod={"volumes": volumes}))
+    text = opfit("compare", old, new, "-o", "json").stdout
+    assert "field49" in text and "/path9" in text
+
+
 def test_in_markdown_a_name_stays_text(tmp_path):
     name = "x\n```\n@everyone <img src=a> [b](c)"
     new = write(tmp_path / "new.yaml", *granted([{"apiGroups": [""], "resources": [name], "verbs": ["get"]}]))

@@ -11,7 +11,7 @@ from opfit.objects.cursor import Cursor
 from opfit.objects.reader import versions_span
 from opfit.objects.resource import Resource
 from opfit.results.codes import Code
-from opfit.results.findings import Finding, listing, warning
+from opfit.results.findings import Finding, warning
 
 _WIDENED = (("integer", "number"), ("integer", "int-or-string"), ("string", "int-or-string"))
 
@@ -77,10 +77,10 @@ def crd_findings(change: CrdChange) -> Iterator[Finding]:
             message += ", which the old CRD lacks, so the upgrade cannot be undone"
         yield warning(Code.CRD_STORAGE_CHANGED, crd, message, "back up its objects first")
     if change.removed_fields:
-        message = f"{crd.label} removes or retypes {listing(change.removed_fields, 40)}"
+        message = f"{crd.label} removes or retypes {', '.join(change.removed_fields)}"
         yield warning(Code.CRD_FIELD_REMOVED, crd, message, "the server drops or refuses these: stop using them first")
     if change.required_fields:
-        message = f"{crd.label} now requires {listing(change.required_fields, 40)}"
+        message = f"{crd.label} now requires {', '.join(change.required_fields)}"
         yield warning(Code.CRD_FIELD_REQUIRED, crd, message, "add them to your objects")
 
 

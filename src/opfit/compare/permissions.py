@@ -53,7 +53,7 @@ def built_in_roles_widened(old: Sites, new: Sites) -> Iterator[Finding]:
         after = {each: source for source, each in _aggregated_to(role, new)}
         if gained := not_covered(after.keys(), before):
             names = [f"{each.resource}.{each.group}".removesuffix(".") for each in gained]
-            message = f"whoever has the built-in role {role} gains access to {listing(names, 6)}"
+            message = f"whoever has the built-in role {role} gains access to {listing(names, len(names))}"
             yield warning(Code.PRIVILEGE_GAINED, after[gained[0]], message)
 
 

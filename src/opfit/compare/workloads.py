@@ -30,7 +30,7 @@ def privileges_gained(old: Sites, new: Sites) -> Iterator[Finding]:
     of_renamed = {each for name, own in before.items() if name not in names for each in own}
     for name, own, cursor in _privileges(new):
         if gained := [each for each in own if each not in before.get(name, of_renamed)]:
-            yield warning(Code.PRIVILEGE_GAINED, cursor, f"{name} gains privileges: {listing(gained, 6)}")
+            yield warning(Code.PRIVILEGE_GAINED, cursor, f"{name} gains privileges: {listing(gained, len(gained))}")
 
 
 def webhooks_gained(old: Sites, new: Sites) -> Iterator[Finding]:
@@ -45,7 +45,7 @@ def webhooks_gained(old: Sites, new: Sites) -> Iterator[Finding]:
             if gain := _gain(hook, before.get((kind, each), [])):
                 gained.setdefault(f"a {kind} webhook {gain}", (hook, []))[1].append(each[0])
     for text, (hook, names) in gained.items():
-        yield warning(Code.PRIVILEGE_GAINED, hook, f"{text}: {listing(names, 6)}")
+        yield warning(Code.PRIVILEGE_GAINED, hook, f"{text}: {listing(names, len(names))}")
 
 
 def _gain(hook: Cursor, earlier: list[Cursor]) -> str:
