@@ -363,3 +363,13 @@ def test_in_a_tree_a_hook_is_a_plain_object():
     fleet("render", "--out", "out")
     write_hook("a:2")
     assert fleet_findings() == ["warning field-immutable"]
+
+
+@pytest.mark.usefixtures("_in_a_fleets_directory")
+def test_a_tree_that_was_copied_without_its_list_of_releases_is_refused():
+    write_app("a")
+    write_fleet("[{name: a, sources: [a.yaml]}]")
+    fleet("render", "--out", "out")
+    Path("out/.opfit-fleet-platform").unlink()
+    write_fleet([])
+    assert "no list of the releases" in fleet("compare", "--against", "out", status=2).stderr

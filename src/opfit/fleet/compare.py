@@ -14,7 +14,7 @@ from opfit.fitting.context import Context
 from opfit.fitting.engine import fit
 from opfit.fleet.fleet import EVERYTHING, Fleet, FleetFinding, Selection
 from opfit.fleet.render import render_fleet
-from opfit.fleet.tree import files_beside, stale_releases
+from opfit.fleet.tree import files_beside, stale_releases, written_releases
 from opfit.fleet.workers import run_all
 from opfit.objects.cursor import Cursor
 from opfit.objects.hooks import hook_events
@@ -40,6 +40,11 @@ def compare_fleet(
 ) -> FleetComparison:
     if not any(Path(against).glob(f"*/*/{RECORD}")):
         raise InputError(f"{against} holds no tree: give what `fleet render --out` wrote")
+    if not written_releases(against, fleet.name):
+        raise InputError(
+            f"{against} has no list of the releases of the fleet {fleet.name}, so those that go would be missed\n"
+            f"fix: give this fleet's whole tree, with its .opfit-fleet-{fleet.name}"
+        )
     rendered = render_fleet(fleet, selection, from_dir=from_dir, write_secrets=True)
     if not rendered.ok:
         return FleetComparison({}, [each for each in rendered.findings if each.finding.severity == "error"])
