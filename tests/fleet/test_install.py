@@ -221,3 +221,13 @@ def test_a_patch_may_rename_any_object_but_one_with_a_generated_value():
     assert "renames or moves Secret/password" in fleet("install", status=2).stderr
     write_renaming("Deployment")
     fleet("install", "--dry-run")
+
+
+def test_a_prune_that_a_failure_holds_back_is_reported(clusters):
+    write_app("leaves")
+    write_app("fails", pod=NEVER_READY)
+    write_fleet("[{name: leaves, sources: [leaves.yaml]}]", PROD)
+    fleet("install")
+    write_fleet("[{name: fails, sources: [fails.yaml]}]", PROD)
+    assert statuses("--prune", "--skip-checks", "--timeout", "2s", status=1) == {"fails": "failed", "leaves": "skipped"}
+    assert deployment(clusters["prod"], "leaves")

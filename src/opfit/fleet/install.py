@@ -24,7 +24,7 @@ class Status(StrEnum):
     INSTALLED = "installed"
     PRUNED = "pruned"
     FAILED = "failed"
-    # A release that it needs has failed.
+    # A release that it needs has failed; or, for one that was to be pruned, any release.
     SKIPPED = "skipped"
 
 
@@ -47,9 +47,13 @@ def install_fleet(
     for cluster in plan.clusters:
         own = _install_releases(cluster, progress_of)
         results += own
-        # The replacement of an orphan may be among the failures.
-        if plan.prunes and all(each.status is Status.INSTALLED for each in own):
-            results += (_prune(cluster, orphan, options, progress_of) for orphan in cluster.orphans)
+        for orphan in cluster.orphans if plan.prunes else ():
+            # The replacement of an orphan may be among the failures.
+            if all(each.status is Status.INSTALLED for each in own):
+                results.append(_prune(cluster, orphan, options, progress_of))
+            else:
+                reason = "it is not pruned while other releases fail; `opfit uninstall` removes it at once"
+                results.append(ReleaseResult(cluster.cluster.name, orphan, Status.SKIPPED, reason=reason))
     return results
 
 
