@@ -299,3 +299,13 @@ def test_kustomize_builds_a_binding_whose_subject_has_a_blank_namespace(blank):
     write_fleet("[{name: a, sources: [a.yaml]}]")
     fleet(*RENDER)
     assert find(kustomize_build("out/default/a"), "RoleBinding")["subjects"][0]["name"] == "a"
+
+
+def test_a_chart_that_fails_is_named_with_its_cluster_and_release():
+    write_chart("db", '{{ if .Values.broken }}{{ fail "no" }}{{ end }}')
+    Path("broken.yaml").write_text("broken: true")
+    write_fleet(
+        "[{name: a, sources: [db]}, {name: b, sources: [db]}]",
+        "[{name: x}, {name: w, releases: {b: {values: [broken.yaml]}}}]",
+    )
+    assert "error: w/b: db: helm failed" in fleet(*RENDER, status=2).stderr

@@ -1,7 +1,8 @@
 """A fleet as the commands use it: for each cluster, its releases with their sources and layered profiles."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from opfit.profile.profile import Place
 from opfit.profile.validation import nearest
 from opfit.results.findings import Finding, as_errors
 from opfit.sources.options import Chart
-from opfit.system.errors import InputError
+from opfit.system.errors import InputError, OperationError, OpfitError
 
 
 class Member(Struct, frozen=True, eq=False):
@@ -53,6 +54,16 @@ class Cluster(Struct, frozen=True, eq=False):
             if other.name in needed:
                 needed.update(other.needs)
         return [other.name for other in self.members if other.name in needed]
+
+
+@contextmanager
+def errors_about(member: str) -> Iterator[None]:
+    """An error from inside starts with this CLUSTER/RELEASE, since many may share a chart."""
+    try:
+        yield
+    except OpfitError as error:
+        text = f"{member}: {error}"
+        raise (InputError(text) if isinstance(error, InputError) else OperationError(text)) from None
 
 
 class FleetFinding(Struct, frozen=True):

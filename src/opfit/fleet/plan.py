@@ -12,7 +12,7 @@ from opfit.actions.uninstall import list_releases
 from opfit.checks.engine import check_together
 from opfit.cluster.client import Client, connect
 from opfit.cluster.release.inventory import ReleaseRef, Stored
-from opfit.fleet.fleet import EVERYTHING, Cluster, Fleet, FleetFinding, Member, Selection
+from opfit.fleet.fleet import EVERYTHING, Cluster, Fleet, FleetFinding, Member, Selection, errors_about
 from opfit.fleet.generated import generated_in, ref_before_patches
 from opfit.fleet.remotes import resolved
 from opfit.fleet.together import Summary, fleet_findings, summary_of
@@ -130,25 +130,18 @@ def _plan_releases(cluster: Cluster, client: Client, options: InstallOptions) ->
         related = [each for name in cluster.all_needs(member) for each in futures[name].result().fitted.resources]
         apis = api_versions_of(related)
         release = member.with_charts(lambda chart: replace(chart, api_versions=(*chart.api_versions, *apis))).release
-        try:
+        with errors_about(member.key):
             planned = plan_install(client, release, options, related)
             if release.patches and any(ref_before_patches(each) != each.ref for each in planned.fitted.originals):
                 # An install knows generated values by their object's name. This refuses a patch that hides one.
                 renderer = Renderer()
                 generated_in(release, release.load(renderer), renderer)
-        except OpfitError as error:
-            raise _about(member, error) from None
         return planned
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         for member in cluster.members:
             futures[member.name] = pool.submit(plan, member)
     return {member: futures[member.name].result() for member in cluster.members}
-
-
-def _about(member: Member, error: OpfitError) -> OpfitError:
-    text = f"{member.key}: {error}"
-    return InputError(text) if isinstance(error, InputError) else OperationError(text)
 
 
 def _competition(releases: Mapping[Member, PlannedInstall]) -> dict[Member, list[Finding]]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from opfit.fleet.cache import digest_of, recall, remember
 from opfit.fleet.charts import narrowed, render_into_cache, served_key, traits_of, with_api_versions
 from opfit.fleet.fingerprints import forget_fingerprints, program_fingerprint, source_fingerprint
-from opfit.fleet.fleet import Cluster, Fleet, Member, Selection
+from opfit.fleet.fleet import Cluster, Fleet, Member, Selection, errors_about
 from opfit.fleet.remotes import resolved
 from opfit.fleet.workers import run_all
 from opfit.objects.crds import api_versions_of
@@ -57,15 +57,21 @@ def _charts(member: Member) -> list[Chart]:
 def _render(members: Iterable[Member], is_wanted: Callable[[Chart], bool]) -> dict[Member, list[str]]:
     """Gives the API versions that each release's charts bring."""
     keys: dict[Member, list[str]] = {}
-    jobs: dict[str, tuple[Chart, str, str]] = {}
+    jobs: dict[str, tuple[str, Chart, str, str]] = {}
     for member in members:
         own = [(chart, member.name, member.release.namespace) for chart in _charts(member) if is_wanted(chart)]
         keys[member] = [served_key(*job) for job in own]
-        jobs.update(zip(keys[member], own, strict=True))
+        for key, job in zip(keys[member], own, strict=True):
+            jobs.setdefault(key, (member.key, *job))
     served = {key: known for key in jobs if (known := recall(key, list[str])) is not None}
     missing = [key for key in jobs if key not in served]
-    served.update(zip(missing, run_all(render_into_cache, [jobs[key] for key in missing]), strict=True))
+    served.update(zip(missing, run_all(_render_chart, [jobs[key] for key in missing]), strict=True))
     return {member: [api for key in own for api in served[key]] for member, own in keys.items()}
+
+
+def _render_chart(member: str, chart: Chart, name: str, namespace: str) -> list[str]:
+    with errors_about(member):
+        return render_into_cache(chart, name, namespace)
 
 
 def _served_by_manifests(member: Member) -> list[str]:
