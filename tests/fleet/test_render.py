@@ -309,3 +309,9 @@ def test_a_chart_that_fails_is_named_with_its_cluster_and_release():
         "[{name: x}, {name: w, releases: {b: {values: [broken.yaml]}}}]",
     )
     assert "error: w/b: db: helm failed" in fleet(*RENDER, status=2).stderr
+
+
+def test_a_patch_that_is_a_directory_is_called_one():
+    write_chart("db")
+    write_fleet("[{name: db, sources: [db], patches: [{path: db}]}]")
+    assert "directory" in fleet(*RENDER, status=2).stderr

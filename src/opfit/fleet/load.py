@@ -146,7 +146,7 @@ class _Reader:
             patch: dict[str, Any] = msgspec.to_builtins(entry)
             if file := patch.pop("path", ""):
                 found = self._file(file, (*path, "patches", index, "path"))
-                patch["patch"] = read_file(found) if os.path.isfile(found) else ""
+                patch["patch"] = read_file(found) if os.path.exists(found) else ""
             patches.append(patch)
         return patches
 
