@@ -46,6 +46,7 @@ def case(values, templates, flags, expected, spec=None):
 SHAPES = {
     "a registry apart": case(SPLIT_VALUES, deployment(image=SPLIT), MIRROR, {"image": {"registry": "reg.test/m/quay.io"}}),
     "a repository on Docker Hub": case("repository: nginx", deployment(image="{{ .Values.repository }}:1.0"), MIRROR, {"repository": "reg.test/m/docker.io/library/nginx"}),
+    "a key in lower case": case("agentimagePrefix: acme", deployment(image="{{ .Values.agentimagePrefix }}/app:1.0"), MIRROR, {"agentimagePrefix": "reg.test/m/docker.io/acme"}),
     "a whole reference": case("image: quay.io/acme/app:1.0", deployment(image="{{ .Values.image }}"), MIRROR, {"image": "reg.test/m/quay.io/acme/app:1.0"}),
     "a registry that is unset": case("image: {registry: null}", deployment(image="{{ .Values.image.registry | default `quay.io` }}/acme/app:1.0"), MIRROR, {"image": {"registry": "reg.test/m/quay.io"}}),
     "a registry that only a helper knows": case("image: {repository: acme/app}", deployment(image="{{ with .Values.image }}{{ .registry | default `quay.io` }}/{{ .repository }}{{ end }}:1.0"), MIRROR, {"image": {"registry": "reg.test/m/quay.io"}}),

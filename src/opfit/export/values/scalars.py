@@ -81,13 +81,19 @@ def set_variables(goal: Goal, keys: ChartKeys, markers: Markers) -> list[Variabl
             continue
         text = str(value)
         # A plain word may be the name of anything, and marking a name would rename the objects.
-        is_telling = not re.fullmatch(r"[a-zA-Z-]+", text) or not _IMAGE_WORDS.isdisjoint(words(str(key)))
+        is_telling = not re.fullmatch(r"[a-zA-Z-]+", text) or _is_about_images(key)
         parts = [name for name in names if name != text and name in text and part_pattern(name).search(text)]
         if (text in wholes and not parts) or (text in pieces and is_telling):
             found.append(_variable(key, value, markers))
         elif text not in pieces:
             found += [_variable(key, part, markers, is_part=True) for part in parts]
     return found
+
+
+def _is_about_images(key: Path) -> bool:
+    """The long words count inside others too, as in `dockerregistry`. The short ones would match `stage`."""
+    name = str(key)
+    return not _IMAGE_WORDS.isdisjoint(words(name)) or bool(re.search("image|registry|repository", name.lower()))
 
 
 def unset_variable(key: Path, like: Any, markers: Markers) -> Variable:
