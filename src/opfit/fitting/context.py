@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
+from opfit.fitting.images.imageless import Imageless
 from opfit.objects.resource import Resource
 from opfit.recipes.library import Recipes
 
@@ -18,3 +19,5 @@ class Context(Struct, frozen=True):
     related: Sequence[Resource] = ()
     recipes: Recipes = field(default_factory=Recipes)
     is_whole: bool = True
+    # The fits of the same objects to several profiles may share this.
+    imageless: Imageless | None = None

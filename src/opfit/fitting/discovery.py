@@ -85,7 +85,7 @@ class Sites:
     def images(self) -> tuple[Found, "Known | None"]:
         """The images that the objects hold, and what recipes know beyond them, if any recipe applies."""
         targets = (target.partition("/")[0] for target in mapper_for(self._profile).targets)
-        found = find_images(self.resources, targets)
+        found = find_images(self.resources, targets, self.context.imageless)
         if not self.operators.containers and not any(map(self.context.recipes.describes, self.resources)):
             return found, None
         from opfit.fitting.images.compiled import known_images

@@ -1,7 +1,7 @@
 """Every place where an object holds an image, and those that only look as if they did."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct, field
@@ -12,6 +12,7 @@ from opfit.fitting.embedded import tree_of
 from opfit.fitting.entries import Entry, arg_entries, env_entries, exec_entries, tree_entries
 from opfit.fitting.images.candidates import candidates_in, image_at
 from opfit.fitting.images.defaults import default_trees
+from opfit.fitting.images.imageless import Imageless
 from opfit.fitting.images.prefix_finder import find_prefixes
 from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.recognise import Verdict, mentions_image, names_image
@@ -47,18 +48,31 @@ class Found(Struct):
     unreadable: list[Site] = field(default_factory=list)
 
 
-def find_images(resources: Iterable[Resource], registries: Iterable[str] = ()) -> Found:
+def find_images(
+    resources: Sequence[Resource], registries: Iterable[str] = (), imageless: Imageless | None = None
+) -> Found:
     """`registries` are hosts that are known to be registries, beside those that containers are pulled from."""
-    sources = [source for resource in resources for source in _sources(resource)]
-    references = (parse_reference(source.text) for source in sources if isinstance(source, Cursor))
-    pulled = Pulled.of(references, registries)
+    spared = {each: hosts for each in resources if imageless and (hosts := imageless.hosts_in(each)) is not None}
+    sources = {each: list(_sources(each)) for each in resources if each not in spared}
+    fields = (source for own in sources.values() for source in own if isinstance(source, Cursor))
+    pulled = Pulled.of((parse_reference(each.text) for each in fields), registries)
     found = Found()
-    for source in sources:
-        if isinstance(source, Cursor):
-            _add_field(found, source)
-        elif source:
-            _add_entries(found, source, pulled)
+    for resource in resources:
+        if resource in spared and spared[resource].isdisjoint(pulled.hosts):
+            continue
+        own = sources[resource] if resource in sources else list(_sources(resource))
+        signs = [_add_source(found, source, pulled) for source in own]
+        if imageless and not any(signs):
+            imageless.add(resource, (entry for source in own if isinstance(source, list) for entry in source))
     return found
+
+
+def _add_source(found: Found, source: Cursor | list[Entry], pulled: Pulled) -> bool:
+    """Whether it holds any sign of an image."""
+    if isinstance(source, Cursor):
+        _add_field(found, source)
+        return True
+    return bool(source) and _add_entries(found, source, pulled)
 
 
 def _sources(resource: Resource) -> Iterator[Cursor | list[Entry]]:
@@ -127,7 +141,7 @@ def _add_field(found: Found, cursor: Cursor) -> None:
             found.unreadable.append(Site.of(cursor))
 
 
-def _add_entries(found: Found, entries: list[Entry], pulled: Pulled) -> None:
+def _add_entries(found: Found, entries: list[Entry], pulled: Pulled) -> bool:
     entries = [entry for entry in entries if _KEYS_AND_LABELS.isdisjoint(entry.names)]
     candidates = list(candidates_in(entries))
     prefixes = find_prefixes([entry for entry in entries if "annotations" not in entry.names], candidates, pulled)
@@ -145,6 +159,7 @@ def _add_entries(found: Found, entries: list[Entry], pulled: Pulled) -> None:
     unclear = (entry.site() for entry in rest if _is_partial(entry) or _is_beside_containers(entry, pulled.hosts))
     doubtful += [site for site in unclear if all(site != prefix.site for prefix in prefixes.sites)]
     found.left_alone += dict.fromkeys(doubtful)
+    return bool(candidates or prefixes.sites or doubtful)
 
 
 def _is_partial(entry: Entry) -> bool:

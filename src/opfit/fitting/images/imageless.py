@@ -1,0 +1,21 @@
+"""The objects in which one fit saw no sign of an image, so that fits to other profiles need not read them again."""
+
+from collections.abc import Iterable
+
+from opfit.fitting.entries import Entry
+from opfit.objects.resource import Origin, Resource
+
+
+class Imageless:
+    """Dashboards and alerting rules are most of some charts' text, and searching them is most of a fit."""
+
+    def __init__(self) -> None:
+        self._hosts: dict[Origin, set[str]] = {}
+
+    def add(self, resource: Resource, entries: Iterable[Entry]) -> None:
+        if resource.origin and resource.is_as_read:
+            self._hosts[resource.origin] = {entry.text.partition("/")[0] for entry in entries}
+
+    def hosts_in(self, resource: Resource) -> set[str] | None:
+        """What would count as a registry in it, if a profile named it as one. None if it has to be read."""
+        return self._hosts.get(resource.origin) if resource.origin and resource.is_as_read else None
