@@ -97,6 +97,29 @@ def test_a_chart_sees_the_crds_of_the_other_releases_on_its_cluster(question):
     ]
 
 
+def if_served(api, text):
+    return f'{{{{ if .Capabilities.APIVersions.Has "{api}" }}}}\n{text}{{{{ end }}}}'
+
+
+def test_a_chart_whose_crds_no_other_asks_about_is_rendered_once(monkeypatch):
+    own = as_yaml(crd("{}")).replace("test.example.com", "own.example.com")
+    write_chart("asks", own, if_served("test.example.com/v1", as_yaml(config_map("{}"))))
+    write_chart("brings", as_yaml(crd("{}")), if_served("absent.example.com/v1", ""))
+    write_fleet("[{name: asks, sources: [asks]}, {name: brings, sources: [brings]}]", "[{name: x}]")
+    rendered_charts = counting_helm(monkeypatch)
+    fleet(*RENDER)
+    assert rendered_charts() == ["asks", "brings"] and "x/asks/configmap-config.yaml" in tree()
+
+
+def test_a_chart_sees_a_crd_whose_group_only_a_render_shows():
+    computed = as_yaml(crd("{}")).replace("test.example.com", "{{ `test` }}.example.com")
+    write_chart("asks", if_served("test.example.com/v1", as_yaml(config_map("{}"))))
+    write_chart("brings", computed, if_served("absent.example.com/v1", ""))
+    write_fleet("[{name: asks, sources: [asks]}, {name: brings, sources: [brings]}]", "[{name: x}]")
+    fleet(*RENDER)
+    assert "x/asks/configmap-config.yaml" in tree()
+
+
 def test_check_says_what_is_stale_and_writes_nothing():
     two_apps()
     assert "x/a would be created" in fleet(*RENDER, "--check", status=1).stderr and not Path("out").exists()

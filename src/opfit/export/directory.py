@@ -43,8 +43,9 @@ def holds_exactly(directory: str, files: Files) -> bool:
 
 
 def write_files(directory: Path, files: Files) -> None:
+    for parent in {os.path.dirname(name) for name in files}:
+        (directory / parent).mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        (directory / name).parent.mkdir(parents=True, exist_ok=True)
         (directory / name).write_bytes(_as_bytes(content))
     (directory / RECORD).write_bytes(record_of(files))
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from opfit.fleet.cache import digest_of, recall, remember
 from opfit.fleet.fingerprints import program_fingerprint, source_fingerprint
 from opfit.objects.crds import api_versions_of
-from opfit.objects.reader import read_resources
+from opfit.objects.reader import read_crds
 from opfit.sources.options import Chart
 from opfit.sources.unstable import Renderer, Rendering, chart_texts, template_actions
 
@@ -18,6 +18,7 @@ _ASKS_BY_NAME = re.compile(rb'APIVersions\.Has\s+"([^"]+)"')
 _WHOLE_CAPABILITIES = re.compile(rb"Capabilities(?!\.)")
 _REQUIRED_VERSION = re.compile(rb"kubeVersion\"?:")
 _API_VERSION = re.compile(rb"(?<![\w.-])[\w-]+(?:\.[\w-]+)+/v\d\w*")
+_GROUP = re.compile(rb"group: ['\"]?([\w-]+\.[\w.-]+)")
 _LONGEST_GROUP = 253
 
 
@@ -26,9 +27,12 @@ class Traits(Struct, frozen=True):
 
     reads_kube_version: bool
     reads_api_versions: bool
-    may_have_crds: bool
+    # The groups of the CRDs that its files spell out. Only a render shows which it really has.
+    crd_groups: frozenset[str]
     # The groups and versions that it may ask the cluster about.
     asks_for: frozenset[str]
+    # The bytes in its files, which tell roughly how long it takes to render and to fit.
+    size: int
 
 
 @cache
@@ -44,11 +48,13 @@ def _traits(fingerprint: str, location: str, values: tuple[str, ...]) -> Traits:
     sources = asked if len(asked) == actions.count(b"APIVersions") else texts
     asks_for = frozenset(name for text in sources for name in _api_versions_in(text))
     reads_all = bool(_WHOLE_CAPABILITIES.search(actions))
+    with_crds = (text for text in texts if b"CustomResourceDefinition" in text)
     traits = Traits(
         reads_kube_version=reads_all or b"KubeVersion" in actions or any(map(_REQUIRED_VERSION.search, texts)),
         reads_api_versions=reads_all or b"APIVersions" in actions,
-        may_have_crds=any(b"CustomResourceDefinition" in text for text in texts),
+        crd_groups=frozenset(group.decode() for text in with_crds for group in _GROUP.findall(text)),
         asks_for=asks_for,
+        size=sum(map(len, texts)),
     )
     remember(key, traits)
     return traits
@@ -97,7 +103,7 @@ class CachingRenderer(Renderer):
 def render_into_cache(chart: Chart, name: str, namespace: str) -> list[str]:
     """Gives the API versions that the chart's CRDs serve, which are remembered too."""
     text = CachingRenderer().rendering(chart, name, namespace).text
-    served = api_versions_of(read_resources(text, f"{chart.name} (rendered)")) if traits_of(chart).may_have_crds else []
+    served = api_versions_of(read_crds(text, f"{chart.name} (rendered)"))
     remember(served_key(chart, name, namespace), served)
     return served
 

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from opfit.fleet.cache import digest_of, recall, remember
-from opfit.fleet.charts import narrowed, render_into_cache, served_key, traits_of, with_api_versions
+from opfit.fleet.charts import Traits, narrowed, render_into_cache, served_key, traits_of, with_api_versions
 from opfit.fleet.fingerprints import forget_fingerprints, program_fingerprint, source_fingerprint
 from opfit.fleet.fleet import Cluster, Fleet, Member, Selection, errors_about
 from opfit.fleet.remotes import resolved
@@ -31,14 +31,25 @@ def rendered_charts(fleet: Fleet) -> Fleet:
             replace(each, members=[member.with_charts(narrowed) for member in each.members]) for each in fleet.clusters
         ],
     )
-    # A chart that asks about APIs and brings none can wait until the answers are known.
-    served = _render(fleet.members, lambda chart: traits_of(chart).may_have_crds or not traits_of(chart).asks_for)
-    fleet = replace(fleet, clusters=[_with_own_apis(cluster, served) for cluster in fleet.clusters])
-    _render(fleet.members, lambda _: True)
-    return fleet
+    charts = {traits_of(chart) for member in fleet.members for chart in _charts(member)}
+    waiting = {each for each in charts if _can_wait(each, charts - {each})}
+    served = _render(fleet.members, lambda chart: traits_of(chart) not in waiting)
+    while True:
+        told = replace(fleet, clusters=[_with_own_apis(cluster, served) for cluster in fleet.clusters])
+        brought = _render(told.members, lambda _: True)
+        known = {old: served[old] | brought[new] for old, new in zip(fleet.members, told.members, strict=True)}
+        if known == served:
+            return told
+        served = known
 
 
-def _with_own_apis(cluster: Cluster, of_charts: dict[Member, list[str]]) -> Cluster:
+def _can_wait(chart: Traits, others: set[Traits]) -> bool:
+    """Until its questions about APIs have answers, if it seems to bring none that the others ask about."""
+    asked = (api.partition("/")[0] for other in others for api in other.asks_for)
+    return bool(chart.asks_for) and chart.crd_groups.isdisjoint(asked)
+
+
+def _with_own_apis(cluster: Cluster, of_charts: dict[Member, set[str]]) -> Cluster:
     """A release sees the CRDs of the others. As in a first `helm install`, it does not see its own."""
     if not any(traits_of(chart).asks_for for member in cluster.members for chart in _charts(member)):
         return cluster
@@ -50,11 +61,15 @@ def _with_own_apis(cluster: Cluster, of_charts: dict[Member, list[str]]) -> Clus
     return replace(cluster, members=members)
 
 
+def size_of(member: Member) -> int:
+    return sum(traits_of(chart).size for chart in _charts(member))
+
+
 def _charts(member: Member) -> list[Chart]:
     return [source for source in member.release.sources if isinstance(source, Chart)]
 
 
-def _render(members: Iterable[Member], is_wanted: Callable[[Chart], bool]) -> dict[Member, list[str]]:
+def _render(members: Iterable[Member], is_wanted: Callable[[Chart], bool]) -> dict[Member, set[str]]:
     """Gives the API versions that each release's charts bring."""
     keys: dict[Member, list[str]] = {}
     jobs: dict[str, tuple[str, Chart, str, str]] = {}
@@ -65,8 +80,9 @@ def _render(members: Iterable[Member], is_wanted: Callable[[Chart], bool]) -> di
             jobs.setdefault(key, (member.key, *job))
     served = {key: known for key in jobs if (known := recall(key, list[str])) is not None}
     missing = [key for key in jobs if key not in served]
-    served.update(zip(missing, run_all(_render_chart, [jobs[key] for key in missing]), strict=True))
-    return {member: [api for key in own for api in served[key]] for member, own in keys.items()}
+    sizes = [traits_of(jobs[key][1]).size for key in missing]
+    served.update(zip(missing, run_all(_render_chart, [jobs[key] for key in missing], sizes), strict=True))
+    return {member: {api for key in own for api in served[key]} for member, own in keys.items()}
 
 
 def _render_chart(member: str, chart: Chart, name: str, namespace: str) -> list[str]:

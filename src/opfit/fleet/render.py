@@ -8,12 +8,15 @@ from opfit.actions.render import Loaded, load_release
 from opfit.data.paths import ABSENT, assign
 from opfit.export.directory import record_of
 from opfit.export.kustomize import directory_files
+from opfit.fitting.context import Context
+from opfit.fitting.engine import fit
+from opfit.fitting.images.imageless import Imageless
 from opfit.fleet.cache import digest_of, forget_unused, recall, remember, touch
 from opfit.fleet.charts import CachingRenderer
 from opfit.fleet.fingerprints import program_fingerprint, source_fingerprint
 from opfit.fleet.fleet import EVERYTHING, Fleet, FleetFinding, Member, Selection
 from opfit.fleet.generated import Generated, GeneratedField, generated_in
-from opfit.fleet.prepare import prepared
+from opfit.fleet.prepare import prepared, size_of
 from opfit.fleet.together import Summary, fleet_findings, summary_of
 from opfit.fleet.workers import run_all
 from opfit.objects.cursor import Cursor
@@ -84,7 +87,8 @@ def _render_all(members: list[Member]) -> dict[Member, RenderedRelease]:
         else:
             missing.setdefault(member.name, []).append(member)
     jobs = [([each.release for each in group], [keys[each] for each in group]) for group in missing.values()]
-    for group, rendered in zip(missing.values(), run_all(_render_variants, jobs), strict=True):
+    sizes = [size_of(group[0]) for group in missing.values()]
+    for group, rendered in zip(missing.values(), run_all(_render_variants, jobs, sizes), strict=True):
         results.update(zip(group, rendered, strict=True))
     return {member: results[member] for member in members}
 
@@ -100,12 +104,12 @@ def _key(release: Release) -> str:
 
 def _render_variants(releases: list[Release], keys: list[str]) -> list[RenderedRelease]:
     loaded: dict[str, tuple[Loaded, Generated]] = {}
-    results = []
+    results, imageless = [], Imageless()
     for release, key in zip(releases, keys, strict=True):
         inputs = digest_of(release.sources, release.patches)
         if inputs not in loaded:
             loaded[inputs] = _load(release)
-        results.append(_render(release, *loaded[inputs]))
+        results.append(_render(release, *loaded[inputs], imageless))
         if key:
             remember(key, results[-1])
     return results
@@ -118,8 +122,8 @@ def _load(release: Release) -> tuple[Loaded, Generated]:
     return loaded, generated_in(release, loaded.resources, renderer)
 
 
-def _render(release: Release, loaded: Loaded, unstable: Generated) -> RenderedRelease:
-    fitted = release.fit(loaded.resources)
+def _render(release: Release, loaded: Loaded, unstable: Generated, imageless: Imageless) -> RenderedRelease:
+    fitted = fit(loaded.resources, release.profile, Context(recipes=release.recipes, imageless=imageless))
     resources = list(map(_without_blank_namespaces, fitted.resources))
     files, names = directory_files(resources)
     pairs = zip(fitted.originals, resources, strict=True)

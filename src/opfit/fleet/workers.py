@@ -13,14 +13,19 @@ T = TypeVar("T")
 _MOST_WORKERS = 8
 
 
-def run_all(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]]) -> list[T]:
-    """The results, in order. Parsing and fitting hold the interpreter's lock, so the workers are processes."""
+def run_all(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], sizes: Sequence[int] = ()) -> list[T]:
+    """The results, in order. Parsing and fitting hold the interpreter's lock, so the workers are processes.
+
+    With `sizes` the largest jobs start first, so that none of them is left to run alone at the end.
+    """
     workers = min(len(jobs), os.cpu_count() or 1, _MOST_WORKERS)
     if workers < 2:
         return [function(*job) for job in jobs]
     pool = ProcessPoolExecutor(workers, initializer=_end_with_parent)
     try:
-        return [future.result() for future in [pool.submit(function, *job) for job in jobs]]
+        order = sorted(range(len(jobs)), key=lambda at: -sizes[at] if sizes else 0)
+        futures = {at: pool.submit(function, *jobs[at]) for at in order}
+        return [futures[at].result() for at in range(len(jobs))]
     finally:
         pool.shutdown(cancel_futures=True)
 

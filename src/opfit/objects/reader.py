@@ -45,6 +45,15 @@ def read_resources(
     return resources
 
 
+def read_crds(text: str, file: str) -> Iterator[Resource]:
+    """Only the documents that may hold a CRD, with no check of their schemas' syntax. This is for a first look."""
+    for document in split_documents(text, file):
+        if outline := _crd_outline(document):
+            yield Resource(outline, Origin(document), is_outline=True)
+        elif CRD_KIND in document.text:
+            yield from _document_resources(document, "")
+
+
 def _document_resources(document: Document, namespace: str) -> Iterator[Resource]:
     if outline := _crd_outline(document):
         document.check_syntax()
