@@ -35,7 +35,8 @@ def test_an_object_with_a_sign_of_an_image_is_read_for_each_profile(body):
 def test_an_object_is_read_again_where_the_profile_makes_a_registry_of_a_name_in_it():
     resources, shared = read_resources(as_yaml(config_map({"source": "corp.example/team/agent"}))), Imageless()
     assert find_images(resources, ["first.test"], shared).left_alone == []
-    assert shared.hosts_in(resources[0].copy()) == {"corp.example"}
+    relabelled = resources[0].with_body(resources[0].body | {"metadata": {"name": "config", "labels": {"a": "b"}}})
+    assert shared.hosts_in(relabelled) == {"corp.example"}
     assert len(find_images(resources, ["corp.example"], shared).left_alone) == 1
 
 

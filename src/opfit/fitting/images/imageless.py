@@ -13,9 +13,17 @@ class Imageless:
         self._hosts: dict[Origin, set[str]] = {}
 
     def add(self, resource: Resource, entries: Iterable[Entry]) -> None:
-        if resource.origin and resource.is_as_read:
-            self._hosts[resource.origin] = {entry.text.partition("/")[0] for entry in entries}
+        if origin := _origin_if_unchanged(resource):
+            self._hosts[origin] = {entry.text.partition("/")[0] for entry in entries}
 
     def hosts_in(self, resource: Resource) -> set[str] | None:
         """What would count as a registry in it, if a profile named it as one. None if it has to be read."""
-        return self._hosts.get(resource.origin) if resource.origin and resource.is_as_read else None
+        return self._hosts.get(origin) if (origin := _origin_if_unchanged(resource)) else None
+
+
+def _origin_if_unchanged(resource: Resource) -> Origin | None:
+    """Its metadata may have changed, since that is not searched, and a profile's labels go to every object."""
+    origin = resource.origin
+    if origin is None or resource.is_as_read:
+        return origin
+    return origin if resource.body | {"metadata": None} == origin.body | {"metadata": None} else None
