@@ -52,8 +52,14 @@ def write_files(directory: Path, files: Files) -> None:
 
 def actual_record(directory: Path) -> bytes:
     """The record of what the directory holds now."""
-    paths = (path for path in directory.rglob("*") if path.is_file() and path != directory / RECORD)
-    return record_of({path.relative_to(directory).as_posix(): path.read_bytes() for path in paths})
+    files = {}
+    # A fleet's tree has thousands of files, and pathlib would take longer than reading them.
+    for folder, _, names in os.walk(root := f"{directory}/"):
+        for path in filter(os.path.isfile, (os.path.join(folder, name) for name in names)):
+            with open(path, "rb") as file:
+                files[path.removeprefix(root)] = file.read()
+    files.pop(RECORD, None)
+    return record_of(files)
 
 
 def _as_bytes(content: str | bytes) -> bytes:
