@@ -7,6 +7,7 @@ its values. Without it, the charts are the corpus's single-file distributions, e
 import itertools
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 from bench.harness import Cost, compare, growth, in_turns, once
@@ -31,7 +32,7 @@ def _values(chart, scratch):
     return [*([str(own)] if own.exists() else []), str(scratch / f"{chart.name}-changes.yaml")]
 
 
-def _write_fleet(scratch, charts, copies=1, changed=None):
+def _write_fleet(scratch, charts, copies=1, labelled=0):
     """Each copy is on three clusters of its own, since the copies' cluster-wide objects would collide."""
     names = [f"{chart.name}-{copy}" for copy in range(copies) for chart in charts]
     releases = [
@@ -43,8 +44,8 @@ def _write_fleet(scratch, charts, copies=1, changed=None):
         }
         for name, chart in zip(names, itertools.cycle(charts))
     ]
-    if changed is not None:
-        releases[changed]["profile"] = {"labels": {"edit": str(changed)}}
+    for release in releases[:labelled]:
+        release["profile"] = {"labels": {"edited": "true"}}
     clusters = [
         {
             "name": f"{cluster}-{copy}",
@@ -87,15 +88,17 @@ def fleet(program, scratch):
             shutil.rmtree(scratch / name, ignore_errors=True)
         return render(file)
 
-    def after_a_change() -> Cost:
+    def after_a_change(at) -> Cost:
         """Its values change, so helm runs again, and its labels, so all of its files are written."""
-        changed = next(edits) * 5 % len(charts)
-        write(scratch / f"{charts[changed].name}-changes.yaml", {"global": {}})
-        return render(_write_fleet(scratch, charts, changed=changed))
+        (scratch / f"{charts[at].name}-changes.yaml").write_text(f"{{}} # edit {next(edits)}")
+        return render(_write_fleet(scratch, charts, labelled=at + 1))
 
-    cold, warm, theirs = in_turns(lambda: from_nothing(_write_fleet(scratch, charts)), after_a_change, peer, rounds=3)
+    changes = (partial(after_a_change, at) for at in range(len(charts)))
+    theirs, cold, *warm = in_turns(peer, lambda: from_nothing(_write_fleet(scratch, charts)), *changes, rounds=3)
+    warm.sort(key=lambda each: each.seconds)
     compare("from nothing", cold, theirs)
-    compare("after one release changed", warm, theirs)
+    compare("after one release changed", warm[len(warm) // 2], theirs)
+    compare("after the slowest changed", warm[-1], theirs)
     growth("ten times the releases", cold, from_nothing(_write_fleet(scratch, charts, copies=10)))
 
 
