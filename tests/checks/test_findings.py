@@ -3,6 +3,7 @@ import json
 import pytest
 
 import opfit
+from tests.checks.support import checked, verdicts
 from tests.support import corpus
 from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, opfit_json
 from tests.support.cli import opfit as command
@@ -72,6 +73,24 @@ def found(*bodies, **options):
 )
 def test_offline(bodies, expected):
     assert found(*bodies) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "container", "pod", "expected"),
+    [
+        ({"a": "{{ .Name }}", "{{ .Key }}": "b"}, {}, {}, []),
+        ({}, {"resources": {"limits": {"cpu": "$(params.cpu)"}}}, {}, []),
+        ({}, {"ports": [{"containerPort": 80, "name": "${NAME}"}]}, {}, []),
+        ({}, {}, {"priorityClassName": "{{ .Class }}"}, []),
+        ({"a": "no label"}, {}, {}, ["warning value-invalid"]),
+        ({}, {}, {"priorityClassName": "absent"}, ["error priority-class-missing"]),
+    ],
+)
+def test_a_template_in_a_custom_resource_is_for_its_operator_to_fill_in(labels, container, pod, expected):
+    spec = pod | {"containers": [{"name": "main", "image": "quay.io/acme/app:1"} | container]}
+    body = custom({"template": {"metadata": {"labels": labels}, "spec": spec}})
+    bodies = [crd("x-kubernetes-preserve-unknown-fields: true"), body]
+    assert verdicts(checked(bodies, priority_classes={})) == expected
 
 
 def test_a_secrets_values_are_not_quoted():

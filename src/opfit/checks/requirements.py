@@ -10,6 +10,7 @@ from opfit.data.paths import lookup
 from opfit.fitting.catalog import Catalog
 from opfit.fitting.components import Component, Workload
 from opfit.fitting.custom.operand import Operand
+from opfit.fitting.custom.templates import PodTemplate, has_placeholder
 from opfit.fitting.engine import Fitted
 from opfit.objects.crds import CRD_GROUP, CRD_KIND
 from opfit.objects.cursor import Cursor
@@ -95,7 +96,8 @@ def _priority_classes(fitted: Fitted, known: Catalog, facts: Facts) -> Iterator[
         is_there = field.text in facts.priority_classes or known.find(
             "PriorityClass", field.text, "", "scheduling.k8s.io"
         )
-        if field.text and not is_there:
+        is_filled_in = isinstance(component, PodTemplate) and has_placeholder(field.text)
+        if field.text and not (is_there or is_filled_in):
             message = f"the pods of {component.label} will be refused: there is no PriorityClass {field.text}"
             yield error(Code.PRIORITY_CLASS_MISSING, field, message, "create it, or set another priorityClassName")
 

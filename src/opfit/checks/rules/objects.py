@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Set
 from opfit.checks.rules.containers import container_faults, port_number, port_or_name, resource_faults
 from opfit.checks.rules.services import service_faults
 from opfit.checks.schemas import as_finding
-from opfit.data.paths import format_path
+from opfit.data.paths import format_path, lookup
 from opfit.fitting.components import Component, Workload, is_csv
 from opfit.fitting.custom.operand import Operand
+from opfit.fitting.custom.templates import PodTemplate, has_placeholder
 from opfit.fitting.ports.clients import service_references
 from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
@@ -38,7 +39,9 @@ def check_rules(
             if resource not in bundled or fault.path != ("metadata", "namespace"):
                 yield as_finding(resource, fault)
     for component in components:
-        if isinstance(component, Workload):
+        if isinstance(component, PodTemplate):
+            yield from _template_findings(component)
+        elif isinstance(component, Workload):
             yield from (as_finding(component.resource, fault) for fault in _workload_faults(component))
         elif isinstance(component, Operand):
             yield from _operand_findings(component)
@@ -96,6 +99,13 @@ def _workload_faults(workload: Workload) -> Iterator[Fault]:
     for container in (workload.pod / "containers").items():
         if (container / "image").value in (None, ""):
             yield invalid(container / "image", "is required", code=Code.SCHEMA_REQUIRED)
+
+
+def _template_findings(template: PodTemplate) -> Iterator[Finding]:
+    """The server stores the custom resource, and its operator may fill in the template before it makes a pod."""
+    for fault in _workload_faults(template):
+        if not has_placeholder(lookup(template.resource.body, *fault.path), *fault.path[-1:]):
+            yield as_finding(template.resource, fault, is_certain=False)
 
 
 def _operand_findings(operand: Operand) -> Iterator[Finding]:

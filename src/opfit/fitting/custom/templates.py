@@ -29,6 +29,7 @@ _OF_CONTAINERS = (Target.CONTAINER, Target.EVERY_CONTAINER)
 _CONTAINER_FIELDS = [name for name, row in SETTINGS.items() if row.target in _OF_CONTAINERS and not row.expand]
 _CONTAINERS = re.compile(r"""containers(?:\\?["'])?\s*:\s*(?:\[|-\s|\{[{%]|#)""")
 _IMAGE = re.compile(r"""image(?:\\?["'])?\s*:""")
+_PLACEHOLDER = re.compile(r"\{\{.*\}\}|\$\(.+\)|\$\{.+\}")
 
 
 class PodTemplate(Workload, frozen=True, eq=False):
@@ -40,6 +41,11 @@ class TextTemplate(Component, frozen=True, eq=False):
 
     document: int
     inner: Path
+
+
+def has_placeholder(*values: Any) -> bool:
+    """Whether one of these texts holds something for the operator to fill in, as `{{ .Name }}` or `$(params.size)`."""
+    return any(isinstance(each, str) and _PLACEHOLDER.search(each) for each in values)
 
 
 def template_component(pod: Cursor, schema: Any = None) -> Component:
