@@ -7,6 +7,7 @@ OPFIT_SEQUENCES=1-80 runs more of them than the quick share.
 
 import base64
 import os
+import re
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -171,8 +172,19 @@ class Sequence:
                         step.after.get("spec"),
                     )
             if self.random.random() < 0.3:
-                assert diff(self.client, release).text == ""
+                self.assert_nothing_is_left_to_do(release, preview.installation.plan.event, before)
         return None
+
+    def assert_nothing_is_left_to_do(self, release, event, before):
+        """A first install runs no upgrade hook, so an older object of that hook's name may still have to change."""
+        text, own = diff(self.client, release).text, f"{release.name}-hook"
+        if text and event == "install" and f"{self.path('configmaps')}/{own}" in before:
+            assert re.findall(r"(?m)^(?:# |--- |\+\+\+ ).*", text) == [
+                f"# post-upgrade hook: ConfigMap/{own} in {self.home}",
+                *(f"{side}/{self.home}/ConfigMap/{own}" for side in ("--- live", "+++ fitted")),
+            ]
+        else:
+            assert text == ""
 
     def kill(self, name):
         (self.install if self.random.random() < 0.75 else self.uninstall)(name, dying(self.random.randint(1, 9)))
