@@ -6,7 +6,7 @@ from typing import Any
 
 from opfit.checks.upgrade import crd_version_findings, storage_versions
 from opfit.data.paths import lookup
-from opfit.objects.crds import defined_kind, properties, schema_of, served_versions
+from opfit.objects.crds import defined_kind, keeps_unlisted_fields, properties, schema_of, served_versions
 from opfit.objects.cursor import Cursor
 from opfit.objects.reader import versions_span
 from opfit.objects.resource import Resource
@@ -92,8 +92,8 @@ def _compare_fields(old: Any, new: Any, path: str, change: CrdChange) -> None:
         change.removed_fields.append(path)
         return
     prefix = path if path.endswith(" ") else f"{path}."
-    keeps_any = _keeps_any(new)
-    if _keeps_any(old) and not keeps_any and types[1] == "object":
+    keeps_any = keeps_unlisted_fields(new)
+    if keeps_unlisted_fields(old) and not keeps_any and types[1] == "object":
         change.removed_fields.append(f"{prefix}* (unlisted fields)")
     if lost := _values_lost(old.get("enum"), new.get("enum")):
         change.removed_fields.append(f"{path} ({lost})")
@@ -117,10 +117,6 @@ def _compare_fields(old: Any, new: Any, path: str, change: CrdChange) -> None:
 
 def _type(schema: dict[str, Any]) -> Any:
     return "int-or-string" if schema.get("x-kubernetes-int-or-string") else schema.get("type")
-
-
-def _keeps_any(schema: dict[str, Any]) -> bool:
-    return bool(schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties"))
 
 
 def _values_lost(before: Any, after: Any) -> str:

@@ -72,3 +72,8 @@ def schema_of(crd: Resource, version: str) -> Any:
 def properties(schema: Any) -> dict[str, Any]:
     found = lookup(schema, "properties")
     return found if isinstance(found, dict) else {}
+
+
+def keeps_unlisted_fields(schema: dict[str, Any]) -> bool:
+    """Whether the server stores the fields of an object that its `properties` lack."""
+    return bool(schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties"))

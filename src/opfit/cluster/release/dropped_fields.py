@@ -11,7 +11,7 @@ from opfit.cluster.client import Client
 from opfit.cluster.errors import ApiError
 from opfit.cluster.release.steps import Step
 from opfit.data.paths import Path, format_path
-from opfit.objects.crds import defined_kind, is_crd, schema_of
+from opfit.objects.crds import defined_kind, is_crd, keeps_unlisted_fields, schema_of
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Resource
 from opfit.results.codes import Code
@@ -60,7 +60,7 @@ def _dropped(value: Any, old: Any, new: Any, path: Path) -> Iterator[Path]:
             yield from _dropped(item, old.get("items"), new.get("items"), (*path, index))
     elif isinstance(value, dict):
         is_object = not path or new.get("x-kubernetes-embedded-resource")
-        keeps_any = new.get("x-kubernetes-preserve-unknown-fields") or new.get("additionalProperties")
+        keeps_any = keeps_unlisted_fields(new)
         for key, inner in value.items():
             before, after = field_schema(old, key), field_schema(new, key)
             if is_object and key in _ALWAYS_KNOWN:
