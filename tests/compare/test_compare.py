@@ -308,9 +308,14 @@ def test_two_versions_of_a_remote_chart(tmp_path, monkeypatch):
     assert found["objects"] == {"added": [], "removed": [], "changed": ["Deployment/app"]}
 
 
-def test_a_fleet_against_its_earlier_tree(tmp_path, monkeypatch):
+@pytest.fixture
+def _in_a_fleets_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPFIT_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.mark.usefixtures("_in_a_fleets_directory")
+def test_a_fleet_against_its_earlier_tree():
     for name in ("same", "web", "gone"):
         write_app(name)
     profile = data("{images: {mirrors: [{to: m.test}]}, components: [{names: [web], replicas: 2, optional: true}]}")
@@ -326,12 +331,6 @@ def test_a_fleet_against_its_earlier_tree(tmp_path, monkeypatch):
     assert [each["code"] for each in web["findings"]] == ["setting-lost"]
     assert (gone["release"], gone["objects"]["removed"]) == ("gone", ["Deployment/gone"])
     assert "## x/web, w/web\n" in fleet("compare", "--against", "out", "--strict", status=1).stdout
-
-
-@pytest.fixture
-def _in_a_fleets_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("OPFIT_CACHE", str(tmp_path / "cache"))
 
 
 def fleet_findings():
