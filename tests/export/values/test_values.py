@@ -419,6 +419,16 @@ def test_a_record_or_a_checksum_of_the_values_does_not_rule_them_out(tmp_path, o
     assert [each.code for each in exported.findings] == ["values-differ" if is_used else "values-cannot-carry"]
 
 
+@pytest.mark.parametrize(
+    "place", [{"metadata": ", annotations: {sum: 'SUM'}"}, {"container": ["env: [{name: A, value: 'SUM'}]"]}]
+)
+def test_a_checksum_of_a_generated_value_is_not_put_down_to_the_derived_ones(tmp_path, place):
+    own = deployment(field("tolerations", ".Values.tolerations"), **place)
+    directory = chart(tmp_path / "chart", "tolerations: []", own.replace("SUM", "{{ randAlphaNum 9 | sha256sum }}"))
+    exported = derived(directory, TOLERATION)
+    assert (exported.values, exported.findings) == ({"tolerations": [TOLERATED]}, [])
+
+
 def test_a_digest_that_reaches_another_place_is_no_checksum(tmp_path):
     old, new = "a" * 64, "b" * 64
     own = deployment(image="quay.io/acme/app:1.0@sha256:{{ .Values.image.sha }}")
