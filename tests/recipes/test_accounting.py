@@ -9,7 +9,19 @@ from opfit.objects.crds import schema_of
 from tests.fitting.test_coverage import CREATES, GEAR, MIRROR, RBAC, rights
 from tests.fitting.test_unknown_resources import NUMBER, TEXT, placing, section
 from tests.recipes.test_drafts import with_recipe
-from tests.support.objects import TOLERATE, changed, codes, crd, custom, fitted, resources, thing, workload, write
+from tests.support.objects import (
+    TOLERATE,
+    TOLERATION,
+    changed,
+    codes,
+    crd,
+    custom,
+    fitted,
+    resources,
+    thing,
+    workload,
+    write,
+)
 
 OPERATOR = [GEAR, *rights(CREATES)]
 MATCH = "match: {env: HELPER_IMAGE}"
@@ -79,6 +91,44 @@ def test_a_learned_recipe_covers_what_its_trial_saw(tmp_path, resource, unseen):
     assert codes(result) == (["operands-unknown"] if unseen else [])
     assert all(unseen in each.message for each in result.findings)
     assert "Thing decoy.tolerations" not in changed(result)
+
+
+@pytest.mark.parametrize(
+    ("spec", "lacking"),
+    [
+        ("{db: {}, cache: {enabled: false}}", []),
+        ("{cache: {enabled: false}}", ["Thing/one without spec.db"]),
+        ("{db: {}}", ["Thing/one without spec.cache.enabled=false"]),
+        ("{db: {}, cache: {enabled: true}}", ["spec.cache.enabled of Thing/one"]),
+    ],
+)
+def test_a_learned_recipe_does_not_cover_a_resource_that_lacks_what_the_trial_had(tmp_path, spec, lacking):
+    seen = "observedSections: [spec.db, spec.cache], observedWhen: [spec.db, spec.cache.enabled=false]"
+    context = recipe(tmp_path, f"observed: true, containers: [{{{MATCH}}}], resources: [{{{THING}, {seen}}}]")
+    findings = fitted([*OPERATOR, custom(spec)], None, *TOLERATE, context=context).findings
+    assert [each.message.partition("no trial saw ")[2].partition(", so")[0] for each in findings] == lacking
+
+
+def test_components_get_their_items_in_a_list(tmp_path):
+    fields = "create: true, fields: {tolerations: tolerations, nodeSelector: pod.where, imagePullSecrets: spec.secrets}"
+    parts = ", ".join(
+        f"{{name: {each}, at: spec.parts, entry: {{name: '{{name}}-{each}'}}, {fields}}}" for each in "abc"
+    )
+    context = recipe(tmp_path, f"resources: [{{{THING}, components: [{parts}]}}]")
+    flags = (*TOLERATE, "--node-selector", "pool=x", "--pull-secret", "s")
+    given = custom("{parts: [{name: other}, {name: one-b, size: 2}]}")
+    [result] = fitted([given], None, *flags, context=context).resources
+    placed = {"tolerations": [TOLERATION], "pod": {"where": {"pool": "x"}}}
+    items = [{"name": "one-b", "size": 2}, {"name": "one-a"}, {"name": "one-c"}]
+    assert result.body["spec"] == {
+        "parts": [{"name": "other"}, *(each | placed for each in items)],
+        "secrets": [{"name": "s"}],
+    }
+    assert fitted([result.body], None, *flags, context=context).changes == []
+    assert (
+        fitted([given], None, "--pull-secret", "s", context=context).resources[0].body["spec"]["parts"]
+        == given["spec"]["parts"]
+    )
 
 
 def test_a_learned_recipe_warns_of_another_image_and_not_of_another_registry(tmp_path):

@@ -11,13 +11,28 @@ from tests.support.sandbox import require_sandbox, sandbox_environment
 
 _TEXT, _TEXTS = {"type": "string"}, {"type": "object", "additionalProperties": {"type": "string"}}
 _OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+_SECRETS = {"type": "array", "items": {"type": "object", "properties": {"name": _TEXT}}}
+_TOLERATIONS = {
+    "type": "array",
+    "items": {"type": "object", "properties": dict.fromkeys(("key", "operator", "value", "effect"), _TEXT)},
+}
 _WIDGET_FIELDS = {
     "engine": _TEXT,
     "runOn": _TEXTS,
-    "credentials": {"type": "array", "items": {"type": "object", "properties": {"name": _TEXT}}},
-    "putUpWith": {
+    "credentials": _SECRETS,
+    "putUpWith": _TOLERATIONS,
+    "backup": {
+        "type": "object",
+        "properties": {"keep": {"type": "integer", "default": 7}, "tolerations": _TOLERATIONS},
+    },
+    "overrides": {
         "type": "array",
-        "items": {"type": "object", "properties": dict.fromkeys(("key", "operator", "value", "effect"), _TEXT)},
+        "items": {"type": "object", "properties": {"name": _TEXT, "imagePullSecrets": _SECRETS}},
+    },
+    "config": {"type": "object", "additionalProperties": _TEXTS},
+    "workers": {
+        "type": "object",
+        "properties": {"replicas": {"type": "integer"}, "tolerations": _TOLERATIONS, "nodeSelector": _TEXTS},
     },
     "diskImage": _TEXT,
     "legacyImage": _TEXT,
@@ -59,10 +74,11 @@ def widget_operator(image, args=(), more_fields=()):
         {"apiGroups": ["test.example.com"], "resources": ["widgets"], "verbs": ["list", "watch", "patch"]},
         {"apiGroups": ["apps"], "resources": ["deployments", "daemonsets"], "verbs": ["create", "get"]},
         {"apiGroups": ["batch"], "resources": ["jobs", "cronjobs"], "verbs": ["create"]},
+        {"apiGroups": ["", "admissionregistration.k8s.io"], "resources": ["*"], "verbs": ["create"]},
     ]
     rbac = "rbac.authorization.k8s.io"
     binding = {
-        "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "operator"},
+        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "operator"},
         "subjects": [{"kind": "ServiceAccount", "name": "operator", "namespace": "widgets"}],
     }
     injected = {"objectSelector": {"matchLabels": {"app": "shop"}}, "failurePolicy": "Ignore"}
@@ -70,8 +86,8 @@ def widget_operator(image, args=(), more_fields=()):
         definition,
         thing("v1", "ServiceAccount", "operator", namespace="widgets"),
         thing("v1", "Secret", "tls", {"stringData": {"tls.pem": certificate}}, "widgets"),
-        thing(f"{rbac}/v1", "Role", "operator", {"rules": rules}, "widgets"),
-        thing(f"{rbac}/v1", "RoleBinding", "operator", binding, "widgets"),
+        thing(f"{rbac}/v1", "ClusterRole", "operator", {"rules": rules}, ""),
+        thing(f"{rbac}/v1", "ClusterRoleBinding", "operator", binding, ""),
         workload(container, pod, "widget-operator", namespace="widgets"),
         service([{"port": 443, "targetPort": 9443}], name="webhook", app="widget-operator", namespace="widgets"),
         _webhook("Validating", "test.example.com", "widgets", authority),

@@ -12,7 +12,7 @@ from opfit.recipes import library
 from opfit.sources.options import Chart
 from tests.support import dask, images
 from tests.support.cli import opfit, opfit_json, rendered
-from tests.support.objects import TOLERATE, TOLERATION, profile, required, write
+from tests.support.objects import TOLERATE, TOLERATION, profile, required, thing, write
 from tests.support.sandbox import sandbox_environment
 from tests.support.trial import widget, widget_operator
 
@@ -28,7 +28,7 @@ def learned(operator_image, tmp_path_factory):
     """The sources, the recipe's file, and the trial's report. The operator's image crosses by a directory."""
     directory = tmp_path_factory.mktemp("learned")
     source, recipe = (
-        write(directory / "widgets.yaml", *widget_operator(operator_image), widget()),
+        write(directory / "widgets.yaml", *widget_operator(operator_image), widget({"workers": {"replicas": 1}})),
         directory / "recipe.yaml",
     )
     opfit("mirror", source, "--to-dir", directory / "images")
@@ -61,13 +61,36 @@ def test_fields_with_unusual_names_are_set_and_decoys_are_not(learned):
         "runOn": {"pool": "infra"},
         "credentials": [{"name": "regcred"}],
         "putUpWith": [{"key": "acme/reserved", "operator": "Exists"}, TOLERATION],
+        "overrides": [{"name": "backup", "imagePullSecrets": [{"name": "regcred"}]}],
+        "config": {"settings": {"worker-image": "mirror.test/quay.io/acme/worker:2.1"}},
+        # No run shows the pods that the server would start.
+        "workers": {"replicas": 1, "tolerations": [TOLERATION], "nodeSelector": {"pool": "infra"}},
     }
+
+
+def test_a_section_whose_defaults_change_pods_is_filled_once_its_author_adds_it(learned):
+    source, recipe, found = learned
+    assert "for tolerations, add `spec.backup: {}` to the resource" in json.dumps(found["findings"])
+    assert "add `spec.backup: {}`" in opfit("render", source, *FLAGS, "--recipe", recipe).stderr
+    opened = write(source.with_name("opened.yaml"), widget({"backup": {}}))
+    assert rendered(opened, *FLAGS, "--recipe", recipe)[0]["spec"]["backup"] == {"tolerations": [TOLERATION]}
+
+
+def test_a_fleet_takes_the_learned_recipe(learned, tmp_path):
+    source, recipe, _ = learned
+    release = {"name": "widgets", "namespace": "widgets", "sources": [str(source)]}
+    release["profile"] = {"images": {"mirrors": [{"to": "mirror.test"}]}}
+    spec = {"recipes": [str(recipe)], "releases": [release], "clusters": [{"name": "prod"}]}
+    fleet = write(tmp_path / "opfit.yaml", thing("opfit.dev/v1alpha1", "Fleet", "site", {"spec": spec}, ""))
+    opfit("fleet", "render", "-f", fleet, "--out", tmp_path / "tree", "--write-secrets")
+    [file] = (tmp_path / "tree" / "prod" / "widgets").glob("widget-demo*")
+    assert load(file.read_text())["spec"]["engine"] == "mirror.test/quay.io/acme/server:2.1"
 
 
 def test_what_nothing_sets_is_reported_by_the_trial_and_by_its_recipe(learned):
     source, recipe, found = learned
     assert {each["object"]: each["missing"] for each in found["pods"] if each["missing"]} == {
-        "CronJob/demo-backup": ["imagePullSecrets", "tolerations", "nodeSelector"],
+        "CronJob/demo-backup": ["tolerations", "nodeSelector"],
         "Job/demo-migrate": ["nodeSelector"],
     }
     unmoved = {

@@ -4,18 +4,22 @@ import threading
 
 import pytest
 
+from opfit.actions.release import Release
+from opfit.actions.trial import trial_sources
 from opfit.fitting import Context, find_workloads, fit
 from opfit.recipes.library import Recipes
 from opfit.trial import clock
-from opfit.trial.learning.candidates import with_markers
+from opfit.trial.learning.candidates import FieldCandidate, with_markers
 from opfit.trial.learning.confirming import with_recipe
-from opfit.trial.learning.facts import facts_of
-from opfit.trial.learning.fields import likely_fields
+from opfit.trial.learning.facts import SettingFact, facts_of
+from opfit.trial.learning.fields import likely_fields, unlikely_fields
 from opfit.trial.learning.options import OperatorContainer, names_in
-from opfit.trial.learning.recipe import Subject, recipe_of
+from opfit.trial.learning.recipe import recipe_of
+from opfit.trial.learning.subject import Subject
 from opfit.trial.observation import Observation, ObservedPod, PodKey
 from opfit.trial.signs import waiting_reason
-from tests.support.objects import TOLERATE, TOLERATION, custom, data, profile, resources, workload
+from opfit.trial.staging import stage
+from tests.support.objects import TOLERATE, TOLERATION, crd, custom, data, profile, resources, thing, workload, write
 
 
 @pytest.mark.parametrize(
@@ -133,6 +137,17 @@ OPERATORS = {
             "db": {"tolerations": [{"key": "own", "operator": "Exists"}, TOLERATION]},
         },
     ),
+    "a map of images, and one of workloads": (
+        _object(
+            images={"type": "object", "additionalProperties": _TEXT},
+            parts={"type": "object", "additionalProperties": _object(tolerations=_TOLERATIONS)},
+        ),
+        {},
+        lambda spec: (
+            _image(spec.get("images", {}).get("db/main", "quay.io/acme/db:3")) | spec.get("parts", {}).get("db", {})
+        ),
+        {"images": {"db/main": "reg.test/quay.io/acme/db:3"}, "parts": {"db": {"tolerations": [TOLERATION]}}},
+    ),
     "a list of pools without a schema": (
         None,
         {"pools": [{"name": "fast", "replicas": 1}]},
@@ -149,14 +164,49 @@ def test_markers_give_a_recipe_that_fits(schema, spec, operate, fitted_spec):
     def observe(given):
         body = workload(name="one-db", kind="Pod") | {"spec": operate(given.body["spec"])}
         [pod] = resources([body])
-        return Observation({PodKey.of(pod): ObservedPod(PodKey.of(pod), pod, pod, resource)}, [resource])
+        return Observation({PodKey.of(pod): ObservedPod(PodKey.of(pod), pod, pod, resource)}, resources=[resource])
 
     unmarked, whole = observe(resource), schema and _object(spec=schema)
     candidates = likely_fields(
         resource, whole, {image for pod in unmarked.pods.values() for image in pod.images.values()}
-    )
+    ) or unlikely_fields(resource, whole, unmarked.pods.values())
     facts = facts_of(candidates, unmarked, observe(with_markers([resource], candidates)[0]))
     recipe = recipe_of(Subject("things", [], unmarked, {}, {resource: whole}, candidates), facts)
     context = Context(recipes=with_recipe(Recipes(), recipe))
     fitted = fit([resource], profile({}, "--mirror", "reg.test", *TOLERATE), context)
     assert fitted.resources[0].body["spec"] == fitted_spec
+
+
+def test_a_recipe_says_what_every_observed_resource_had():
+    given = resources(
+        [
+            custom("{db: {}, cache: {enabled: false}, ui: {disabled: true}}"),
+            custom("{db: {}, ui: {disabled: true}}", name="two"),
+        ]
+    )
+    [pod] = resources([workload(name="one-db", kind="Pod") | {"spec": _image("db")}])
+    unmarked = Observation({PodKey.of(pod): ObservedPod(PodKey.of(pod), pod, pod, given[0])}, resources=given)
+    path = ("spec", "db", "tolerations")
+    fact = SettingFact(FieldCandidate(resource=given[0], role="tolerations", path=path, pattern=path), PodKey.of(pod))
+    [entry] = recipe_of(Subject("things", [], unmarked), [fact])["spec"]["resources"]
+    assert entry["observedWhen"] == ["spec.db", "spec.ui.disabled=true"]
+
+
+def test_a_cluster_service_version_is_an_operand_where_olm_is_on_trial(tmp_path):
+    deployment = {"name": "server", "spec": workload()["spec"]}
+    csv = thing(
+        "operators.coreos.com/v1alpha1",
+        "ClusterServiceVersion",
+        "a.v1",
+        {"spec": {"install": {"spec": {"deployments": [deployment]}}}},
+    )
+    definition = crd({}, "ClusterServiceVersion")
+    definition["spec"]["group"] = "operators.coreos.com"
+
+    def staged(*bodies):
+        release = Release(sources=[str(write(tmp_path / "in.yaml", *bodies))])
+        staging = stage(release.fit(trial_sources(release)), lambda wanted, _: str(wanted))
+        return [each.kind for each in staging.real], [each.kind for each in staging.late]
+
+    assert staged(csv) == (["Deployment"], [])
+    assert staged(csv, definition) == ([], ["ClusterServiceVersion"])

@@ -2,6 +2,10 @@
 
 import pytest
 
+from opfit.cluster.client import connect
+from opfit.cluster.discovery import NAMESPACE
+from opfit.trial.cleaning import Cleaner
+from opfit.trial.tracking import uid_of
 from tests.support.cli import opfit, opfit_json
 from tests.support.objects import TOLERATE, workload, write
 from tests.support.processes import eventually
@@ -45,9 +49,10 @@ def test_every_kind_of_pod_is_seen_and_judged(watch, node_cluster):
         "DaemonSet/demo-agent": (["mirror.test/acme/agent:2.1-ubi"], []),
         "CronJob/demo-backup": (["quay.io/acme/backup:2.1"], ["tolerations"]),
         "Job/demo-migrate": (["quay.io/acme/migrator:2.1"], []),
+        "ConfigMap/settings": (["quay.io/acme/worker:2.1"], []),
         "DaemonSet/shop": (["quay.io/acme/proxy:2.1"], []),
     }
-    assert len(messages(found, "image-unreachable")) == 6
+    assert len(messages(found, "image-unreachable")) == 7
     assert "agent:2.1-ubi, which `opfit mirror` would not put there" in str(messages(found, "image-unreachable"))
     assert messages(found, "setting-unreachable") == ["CronJob/demo-backup of Widget/demo lacks tolerations"]
     assert messages(found, "operator-failed") == [
@@ -73,10 +78,22 @@ def test_a_root_image_does_not_start_under_pod_security(watch):
 
 def test_an_operator_that_never_settles_is_no_pass(watch):
     found = watch({"waits": True})
-    [message] = messages(found, "trial-incomplete")
+    message, of_webhook = messages(found, "trial-incomplete")
     assert "Ready is False: the server does not answer" in message
     assert "log: reconciling demo" in message
-    assert len(found["findings"]) == 1
+    assert "mesh.test.example.com, a webhook for pods whose server is only simulated" in of_webhook
+    assert len(found["findings"]) == 2
+
+
+def test_a_namespace_with_an_owner_is_gone_before_the_next_run(node_cluster):
+    client = connect(str(node_cluster.kubeconfig))
+    cleaner = Cleaner(client)
+    owner = client.request("POST", "/apis/rbac.authorization.k8s.io/v1/clusterroles", {"metadata": {"name": "owner"}})
+    reference = {"apiVersion": owner["apiVersion"], "kind": "ClusterRole", "name": "owner", "uid": uid_of(owner)}
+    client.create(NAMESPACE, {"metadata": {"name": "owned", "ownerReferences": [reference]}})
+    cleaner.clean_run()
+    eventually(cleaner.is_clean, "the cleaning to end")
+    assert client.get(NAMESPACE, "owned") is None
 
 
 def test_a_cluster_in_use_is_refused(node_cluster, operator_image, tmp_path):

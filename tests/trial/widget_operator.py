@@ -12,6 +12,7 @@ import urllib.request
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 WIDGETS = "/apis/test.example.com/v1/namespaces/widgets/widgets"
 
 
@@ -41,6 +42,19 @@ def create(widget, kind, name, spec):
     return f"{path}/{metadata['name']}"
 
 
+def register_webhooks(spec):
+    """Its server is to check ConfigMaps, and perhaps to change pods."""
+    service = {"metadata": {"name": "server"}, "spec": {"selector": {"part": "server"}, "ports": [{"port": 443}]}}
+    call("POST", "/api/v1/namespaces/widgets/services", service)
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}
+    hook = {"name": "settings.test.example.com", "rules": [rule], "sideEffects": "None"}
+    hook |= {"admissionReviewVersions": ["v1"], "clientConfig": {"service": {"name": "server", "namespace": "widgets"}}}
+    call("POST", f"{ADMISSION}/validatingwebhookconfigurations", {"metadata": {"name": "server"}, "webhooks": [hook]})
+    if spec.get("waits"):
+        hook |= {"name": "mesh.test.example.com", "rules": [rule | {"resources": ["pods"]}], "failurePolicy": "Ignore"}
+        call("POST", f"{ADMISSION}/mutatingwebhookconfigurations", {"metadata": {"name": "server"}, "webhooks": [hook]})
+
+
 def workload(name, pod):
     labels = {"part": name}
     return {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
@@ -61,6 +75,8 @@ def reconcile(widget):
     ]
     # An affinity arrives, but also puts the server on its node's network.
     placed = {"nodeSelector": spec.get("runOn"), "affinity": spec.get("affinity"), "hostNetwork": "affinity" in spec}
+    placed["serviceAccountName"] = "operator"
+    register_webhooks(spec)
     server = create(widget, "Deployment", "server", workload("server", common | placed | {"containers": containers}))
     # It asks for another tag once the registry is not its own.
     agent = spec.get("agentRepository", "quay.io/acme/agent")
@@ -69,10 +85,20 @@ def reconcile(widget):
         widget, "DaemonSet", "agent", workload("agent", common | {"containers": [{"name": "agent", "image": agent}]})
     )
     backup = {"restartPolicy": "Never", "containers": [{"name": "backup", "image": compiled_in("backup")}]}
+    if "backup" in spec:
+        backup["containers"][0]["env"] = [{"name": "KEEP", "value": str(spec["backup"]["keep"])}]
+        backup["tolerations"] = spec["backup"].get("tolerations")
+    override = next((each for each in spec.get("overrides", ()) if each["name"] == "backup"), {})
+    backup["imagePullSecrets"] = override.get("imagePullSecrets")
     create(
         widget, "CronJob", "backup", {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": {"template": {"spec": backup}}}}
     )
     while not call("GET", server).get("status", {}).get("readyReplicas"):
+        time.sleep(0.3)
+    # The server starts workers from this image, and places them by `workers`.
+    worker = spec.get("config", {}).get("settings", {}).get("worker-image", compiled_in("worker"))
+    settings = {"metadata": {"name": "settings"}, "data": {"worker-image": worker}}
+    while call("POST", "/api/v1/namespaces/widgets/configmaps", settings).get("code") == 500:
         time.sleep(0.3)
     job = {"restartPolicy": "Never", "containers": [{"name": "migrate", "image": OPTIONS.migrator_image}]}
     create(widget, "Job", f"migrate-{os.urandom(4).hex()}", {"template": {"spec": common | job}})

@@ -10,19 +10,21 @@ from opfit.actions.release import Release
 from opfit.cluster.client import Client
 from opfit.codec.emitter import dump
 from opfit.fitting import Fitted
-from opfit.objects.olm import is_subscription
+from opfit.objects.crds import defined_kind, is_crd
+from opfit.objects.olm import CSV_KIND, OLM_GROUP, is_subscription
 from opfit.objects.resource import Body, Resource
 from opfit.objects.scopes import namespaced, write_namespace
 from opfit.profile.profile import Profile
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, has_errors
+from opfit.sources.unbundle import unbundled
 from opfit.system.errors import InputError
 from opfit.trial.clock import Clock
 from opfit.trial.judging import PodVerdict, ignored_ports, judge_pod, lost_pods, pod_findings, run_findings
 from opfit.trial.learning.confirming import with_recipe
 from opfit.trial.learning.learner import Learner
 from opfit.trial.nodes import required_labels
-from opfit.trial.observation import Observation
+from opfit.trial.observation import Observation, PodKey
 from opfit.trial.running import Runner, open_runner
 from opfit.trial.staging import runs_for_real
 from opfit.trial.venue import open_venue
@@ -62,7 +64,7 @@ class TrialReport:
 def trial(release: Release, options: TrialOptions) -> TrialReport:
     clock = Clock(options.timeout)
     with clock.enforced():
-        resources = _sources(release)
+        resources = trial_sources(release)
         fitted = release.fit(resources, complete=True)
         if not any(map(runs_for_real, fitted.sites.workloads)) and not fitted.former_ports:
             raise InputError("the sources hold no workload to run: give the operator together with its resources")
@@ -77,19 +79,25 @@ def trial(release: Release, options: TrialOptions) -> TrialReport:
             return _learn(runner, release, resources) if options.learns else _watch(runner, release, resources, fitted)
 
 
-def _sources(release: Release) -> list[Resource]:
+def trial_sources(release: Release) -> list[Resource]:
+    """The objects to run, each with the namespace that the cluster will give it."""
     if release.is_repository:
         raise InputError("a trial takes one operator, not a repository: give its chart or its manifests")
     namespace = release.namespace or "default"
-    loaded = load_release(replace(release, without_olm=True, namespace=namespace), destination=Destination.CLUSTER)
-    if any(map(is_subscription, loaded.resources)):
-        raise InputError("a trial has no OLM to act on a Subscription: give the operator's bundle in its place")
-    write_namespace(loaded.resources, namespace)
-    in_namespaces = set(namespaced(loaded.resources))
-    for each in loaded.resources:
+    resources = load_release(
+        replace(release, without_olm=False, namespace=namespace), destination=Destination.CLUSTER
+    ).resources
+    # Where OLM itself is on trial, its kinds are custom resources like any other.
+    if not any(is_crd(each) and defined_kind(each) == (OLM_GROUP, CSV_KIND) for each in resources):
+        if any(map(is_subscription, resources)):
+            raise InputError("a trial has no OLM to act on a Subscription: give the operator's bundle in its place")
+        resources = unbundled(resources, namespace)
+    write_namespace(resources, namespace)
+    in_namespaces = set(namespaced(resources))
+    for each in resources:
         if each not in in_namespaces:
             each.namespace = each.default_namespace = ""
-    return loaded.resources
+    return resources
 
 
 def _watch(runner: Runner, release: Release, resources: list[Resource], fitted: Fitted) -> TrialReport:
@@ -123,15 +131,20 @@ def _learn(runner: Runner, release: Release, resources: list[Resource]) -> Trial
         if not observed.has_run or observed.is_cut_short:
             findings += run_findings(observed, fitted, unmarked)
         findings += lost_pods(unmarked, observed)
-    return _report(runner, fitted, observed, findings, text)
+    return _report(runner, fitted, observed, findings, text, learned.hints)
 
 
 def _report(
-    runner: Runner, fitted: Fitted, observed: Observation, findings: list[Finding], recipe: str = ""
+    runner: Runner,
+    fitted: Fitted,
+    observed: Observation,
+    findings: list[Finding],
+    recipe: str = "",
+    hints: dict[PodKey, str] | None = None,
 ) -> TrialReport:
     pods = [judge_pod(pod, fitted, fitted.sites.context.recipes) for pod in observed.pods.values()]
-    of_pods = (finding for pod in pods for finding in pod_findings(pod, has_learned=bool(recipe)))
-    return TrialReport(fitted.profile.without_accepted(dict.fromkeys([*findings, *of_pods])), pods, recipe, runner.runs)
+    findings = fitted.profile.without_accepted(dict.fromkeys([*findings, *pod_findings(pods, hints)]))
+    return TrialReport(findings, pods, recipe, runner.runs)
 
 
 def _unfitted(release: Release, resources: list[Resource]) -> Fitted:

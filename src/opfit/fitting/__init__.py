@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from opfit.fitting.components import Component, Workload, find_workloads, workloads_of
     from opfit.fitting.context import Context
     from opfit.fitting.coverage.gap import is_declaration
-    from opfit.fitting.coverage.observed import sections_of
+    from opfit.fitting.coverage.observed import sections_of, switches_off
     from opfit.fitting.coverage.operands import find_pod_creators
     from opfit.fitting.coverage.verdicts import CoverageVerdict, verdicts
     from opfit.fitting.custom.conditions import expand
     from opfit.fitting.custom.encodings import decode, encode
     from opfit.fitting.custom.filling import ADMISSION_HINT, operand_edits
-    from opfit.fitting.custom.from_schema import RECIPE_HINT
+    from opfit.fitting.custom.from_schema import RECIPE_HINT, schema_operands
     from opfit.fitting.custom.operand import FieldBinding, Operand
     from opfit.fitting.custom.pod_specs import component_words
     from opfit.fitting.custom.schema_fields import SchemaField, schema_fields
@@ -63,13 +63,13 @@ _MODULES = {
     "components": "Component Workload find_workloads workloads_of",
     "context": "Context",
     "coverage.gap": "is_declaration",
-    "coverage.observed": "sections_of",
+    "coverage.observed": "sections_of switches_off",
     "coverage.operands": "find_pod_creators",
     "coverage.verdicts": "CoverageVerdict verdicts",
     "custom.conditions": "expand",
     "custom.encodings": "decode encode",
     "custom.filling": "ADMISSION_HINT operand_edits",
-    "custom.from_schema": "RECIPE_HINT",
+    "custom.from_schema": "RECIPE_HINT schema_operands",
     "custom.operand": "FieldBinding Operand",
     "custom.pod_specs": "component_words",
     "custom.schema_fields": "SchemaField schema_fields",

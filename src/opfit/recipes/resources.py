@@ -86,6 +86,9 @@ class Part(Conditional, frozen=True, kw_only=True):
     name: Text
     at: Annotated[Pattern, Meta(description="The section. Paths that do not start with spec. start here.")] = "spec"
     key_from: Annotated[str, Meta(description="The field of the section that gives {key}.")] = ""
+    entry: Annotated[
+        dict[str, str] | None, Meta(description="Where `at` is a list: the item with these values, added if absent.")
+    ] = None
     create: Annotated[bool, Meta(description="The pods exist without the section, and it is safe to create.")] = False
     pod_spec: Annotated[_PodPath | None, Meta(description="A whole pod spec, which takes every pod setting.")] = None
     fields: dict[Setting, FieldPath | Field] = field(default_factory=dict)
@@ -101,8 +104,10 @@ class Part(Conditional, frozen=True, kw_only=True):
     hint: Annotated[str, Meta(description="The workaround for settings that it cannot take.")] = ""
 
     def __post_init__(self) -> None:
-        for text in (self.name, *self.labels.values()):
+        for text in (self.name, *self.labels.values(), *(self.entry or {}).values()):
             check_placeholders(text, "name", "key")
+        if self.entry is not None and (not self.entry or self.at == "spec" or self.pod_spec):
+            raise ValueError("an entry needs the values of its item and the list in `at`, and cannot have a podSpec")
         for setting, spelled in self.fields.items():
             if not isinstance(spelled, Field):
                 continue
@@ -198,7 +203,8 @@ class Described(Model, frozen=True, kw_only=True):
         for part in self.components:
             fields = [Field(each) if isinstance(each, str) else each for each in part.fields.values()]
             named = (path for each in fields for path in (each.path, each.fallback, each.overridden_by, *each.needs))
-            paths += (_steps(part.at, path) for path in (".", part.pod_spec, *part.needs, *named) if path)
+            section = f"{part.at}.*" if part.entry else part.at
+            paths += (_steps(section, path) for path in (".", part.pod_spec, *part.needs, *named) if path)
         return paths
 
 
@@ -225,6 +231,9 @@ class CustomResource(Described, frozen=True, kw_only=True):
 
     match: KindMatch
     observed_sections: Annotated[list[Pattern], Meta(description="The sections and switches that a trial saw.")] = (
+        field(default_factory=list)
+    )
+    observed_when: Annotated[list[Condition], Meta(description="What held for every resource that a trial saw.")] = (
         field(default_factory=list)
     )
 

@@ -13,7 +13,7 @@ from opfit.trial.tracking import owner_uids, uid_of
 # The control plane makes and removes these by itself.
 _NEVER_DELETED = ("Event", "IPAddress", "ComponentStatus", "CSINode", "CertificateSigningRequest")
 _IN_EVERY_NAMESPACE = (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
-# These are slow to make and to remove, and hold nothing of a run.
+# These are slow to make and to remove, and hold nothing of a run. One with an owner goes when its owner does.
 _KEPT_BETWEEN_RUNS = ("Namespace", "CustomResourceDefinition", "Node")
 # Once their servers are gone, these would block other requests.
 _INTERCEPTORS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "APIService")
@@ -28,15 +28,33 @@ class Cleaner:
         self.earlier = {uid_of(body) for _, body in self._objects(self._kinds())}
         # What the trial itself needs from the first run to the last.
         self.lasting: set[str] = set()
+        self._owned: list[tuple[Kind, Body]] = []
 
     def remove_interceptors(self) -> None:
         self._remove([kind for kind in self._kinds() if kind.name in _INTERCEPTORS], self.earlier)
 
     def clean_run(self) -> None:
-        kinds = [kind for kind in self._kinds() if kind.name not in _KEPT_BETWEEN_RUNS]
+        every_kind = self._kinds()
+        kinds = [kind for kind in every_kind if kind.name not in _KEPT_BETWEEN_RUNS]
         # A controller may bring an object back as it goes, as the one for aggregated ClusterRoles does.
         for _ in range(_MOST_PASSES):
             kinds = self._remove(kinds, self.earlier | self.lasting)
+        self._owned = [
+            (kind, body)
+            for kind, body in self._objects([kind for kind in every_kind if kind.name in _KEPT_BETWEEN_RUNS])
+            if owner_uids(body) and self.earlier.isdisjoint([uid_of(body), *owner_uids(body)])
+        ]
+        for kind, body in self._owned:
+            delete_at_once(self._client, kind, body)
+
+    def is_clean(self) -> bool:
+        """Whether the namespaces and CRDs have gone that belonged to a resource of the last run."""
+        self._owned = [
+            (kind, body)
+            for kind, body in self._owned
+            if self._client.get(kind, body["metadata"]["name"], metadata_only=True)
+        ]
+        return not self._owned
 
     def clean_all(self) -> None:
         self.lasting.clear()

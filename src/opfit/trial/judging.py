@@ -1,5 +1,6 @@
 """The findings of a run: what failed, and what each observed pod lacks of the profile."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,10 +15,11 @@ from opfit.objects.resource import Resource
 from opfit.recipes.library import Recipes
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, listing, warning
-from opfit.trial.observation import Observation, ObservedPod, Trouble
+from opfit.trial.observation import Observation, ObservedPod, PodKey, Trouble
 from opfit.trial.signs import is_listening
 
 _AT_ADMISSION = "fit its pods as they are created, with `opfit export policy` or `opfit controller`"
+_LIST_IMAGE = "add its name at the source to images.extra"
 _LEARN = "learn a recipe with `opfit trial --out`, or "
 
 
@@ -35,8 +37,7 @@ class PodVerdict:
 
 def judge_pod(pod: ObservedPod, fitted: Fitted, recipes: Recipes) -> PodVerdict:
     owners = [_owned_by(pod.workload, pod.owner), *([pod.owner] if pod.owner else [])]
-    # The settings of a pod that only had a container injected are its own workload's.
-    images_only = frozenset([pod.pod.namespace] if pod.is_injected else [])
+    images_only = frozenset([] if pod.has_settings else [pod.pod.namespace])
     auditor = Auditor(fitted.profile, recipes, SavedObjects(owners), images_only)
     auditor.add(
         owners[0].with_body(pod.pod.body | {"metadata": _living(owners[0])}) if pod.key.kind == "Pod" else pod.pod
@@ -58,22 +59,40 @@ def judge_pod(pod: ObservedPod, fitted: Fitted, recipes: Recipes) -> PodVerdict:
     return PodVerdict(pod, unmoved, unlisted, missing, report.findings)
 
 
-def pod_findings(verdict: PodVerdict, *, has_learned: bool) -> Iterator[Finding]:
-    pod = verdict.pod
-    subject = f"{pod.key} of {pod.owner.label}" if pod.owner else str(pod.key)
-    subject = f"a container that a webhook adds to {subject}" if pod.is_injected else subject
-    where, learn = pod.owner or pod.workload, "" if has_learned else _LEARN
-    because = ", and nothing that the trial tried sets that" if has_learned else ""
-    for image, target in verdict.unmoved.items():
-        fix = f"{learn}give the nodes `opfit export mirrors`, or {_AT_ADMISSION}"
-        yield error(Code.IMAGE_UNREACHABLE, where, f"{subject} pulls {image}, not {target}{because}", fix)
-    for image in verdict.unlisted:
-        message = f"{subject} pulls {image}, which `opfit mirror` would not put there"
-        yield error(Code.IMAGE_UNREACHABLE, where, message, f"{learn}add its name at the source to images.extra")
-    if verdict.missing:
-        message = f"{subject} lacks {listing(verdict.missing)}{because}"
-        yield error(Code.SETTING_UNREACHABLE, where, message, learn + _AT_ADMISSION)
-    yield from verdict.findings
+def pod_findings(verdicts: list[PodVerdict], hints: dict[PodKey, str] | None) -> Iterator[Finding]:
+    """One finding for each image and each set of lacking settings, with all the pods of one resource that it concerns.
+
+    `hints` say how some pods can be reached after all. They are None if the trial has not tried to learn.
+    """
+    learn, because = (_LEARN, "") if hints is None else ("", ", and nothing that the trial tried sets that")
+    concerned: dict[tuple[Code, Resource, str, str], list[ObservedPod]] = defaultdict(list)
+    for verdict in verdicts:
+        pod = verdict.pod
+        where = pod.owner or pod.workload
+        for image, target in verdict.unmoved.items():
+            fix = f"{learn}give the nodes `opfit export mirrors`, or {_AT_ADMISSION}"
+            concerned[Code.IMAGE_UNREACHABLE, where, f"pull {image}, not {target}{because}", fix].append(pod)
+        for image in verdict.unlisted:
+            what, fix = f"pull {image}, which `opfit mirror` would not put there", f"{learn}{_LIST_IMAGE}"
+            concerned[Code.IMAGE_UNREACHABLE, where, what, fix].append(pod)
+        if verdict.missing:
+            hint = (hints or {}).get(pod.key)
+            what = f"lack {listing(verdict.missing)}{'' if hint else because}"
+            concerned[
+                Code.SETTING_UNREACHABLE, where, what, (f"{hint}; or " if hint else learn) + _AT_ADMISSION
+            ].append(pod)
+        yield from verdict.findings
+    for (code, where, what, fix), pods in concerned.items():
+        verb, _, rest = what.partition(" ")
+        owner = f" of {pods[0].owner.label}" if pods[0].owner else ""
+        message = f"{listing(map(_named, pods), 6)}{owner} {verb}{'s' if len(pods) == 1 else ''} {rest}"
+        yield error(code, where, message, fix)
+
+
+def _named(pod: ObservedPod) -> str:
+    if pod.is_injected:
+        return f"a container that a webhook adds to {pod.key}"
+    return f"a pod that is made from {pod.key}" if pod.is_configuration else str(pod.key)
 
 
 def run_findings(observed: Observation, fitted: Fitted, unfitted: Observation | None) -> Iterator[Finding]:

@@ -44,6 +44,10 @@ class PodKey(NamedTuple):
         return f"{self.kind}/{self.stem}"
 
 
+# The keys that hold an image, by the namespace and name of their ConfigMap.
+ImageKeys = dict[tuple[str, str], list[str]]
+
+
 class Slot(NamedTuple):
     """A place in a pod that can name an image: a container itself, or one of its env vars or flags."""
 
@@ -56,7 +60,8 @@ class ObservedPod:
     """One kind of pod, as admission leaves it.
 
     `owner` is the resource among the sources that it was made for. With `is_injected`, its workload is among the
-    sources itself, and `pod` has only the containers that a webhook added.
+    sources itself, and `pod` has only the containers that a webhook added. Where `workload` is a ConfigMap that the
+    operator made, `pod` has a container for each image in it, which its operands will give to pods of their own.
     """
 
     key: PodKey
@@ -64,6 +69,15 @@ class ObservedPod:
     pod: Resource
     owner: Resource | None
     is_injected: bool = False
+
+    @property
+    def is_configuration(self) -> bool:
+        return self.key.kind == "ConfigMap"
+
+    @property
+    def has_settings(self) -> bool:
+        """Whether it is a whole pod of the operator's making, and not just some images."""
+        return not (self.is_injected or self.is_configuration)
 
     @property
     def spec(self) -> Body:
@@ -114,6 +128,7 @@ class Trouble:
 @dataclass
 class Observation:
     pods: dict[PodKey, ObservedPod] = field(default_factory=dict)
+    image_keys: ImageKeys = field(default_factory=dict)
     # The custom resources that the operator was given, and the end of its log.
     resources: list[Resource] = field(default_factory=list)
     said: tuple[str, ...] = ()

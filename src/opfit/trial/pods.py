@@ -5,13 +5,14 @@ from contextlib import suppress
 
 from opfit.audit.owners import LiveObjects, top_owner
 from opfit.cluster.client import Client
-from opfit.cluster.discovery import POD
+from opfit.cluster.discovery import CONFIG_MAP, POD
 from opfit.cluster.errors import ApiError
 from opfit.data.paths import assign, lookup
-from opfit.fitting import Workload, workloads_of
+from opfit.fitting import Workload, find_images, workloads_of
+from opfit.objects.builders import new_object
 from opfit.objects.containers import containers
 from opfit.objects.resource import Body, Resource
-from opfit.trial.observation import ObservedPod, PodKey
+from opfit.trial.observation import ImageKeys, ObservedPod, PodKey
 from opfit.trial.staging import Staging
 from opfit.trial.tracking import Tracker
 
@@ -40,6 +41,31 @@ def observed_pods(client: Client, tracker: Tracker, staging: Staging) -> dict[Po
             key = key._replace(stem=f"{key.stem}+")
         found.setdefault(key, ObservedPod(key, resource, observed.pod, observed.owner))
     return found
+
+
+def configured_images(
+    client: Client, staging: Staging, pods: dict[PodKey, ObservedPod], known: ImageKeys | None
+) -> tuple[ImageKeys, dict[PodKey, ObservedPod]]:
+    """The images in the ConfigMaps that the operator has made beside its pods, each ConfigMap as a kind of pod.
+
+    With `known`, only those keys are read, since a marker in one may no longer look like an image.
+    """
+    given, objects = {each.ref for each in staging.early}, LiveObjects(client, "")
+    keys: ImageKeys = dict(known or {})
+    found: dict[PodKey, ObservedPod] = {}
+    for namespace in sorted({key.namespace for key, pod in pods.items() if pod.has_settings}):
+        for config in map(Resource, client.list(CONFIG_MAP, namespace).items):
+            name, data = PodKey.of(config), config.body.get("data") or {}
+            if known is None and config.ref not in given:
+                sites = (each.site for each in find_images([config]).images if len(each.sites) == 1)
+                keys[namespace, name.stem] = [str(each.path[1]) for each in sites if not each.span]
+            if held := [
+                {"name": key, "image": data[key]} for key in keys.get((namespace, name.stem), ()) if key in data
+            ]:
+                pod = new_object("v1", POD.name, config.name, namespace, spec={"containers": held})
+                owner = _owner(config, objects, staging.late)
+                found[name] = ObservedPod(name, config, Resource(_with_fitted_names(pod, staging.images)), owner)
+    return keys, found
 
 
 def _differ(one: ObservedPod, other: ObservedPod) -> bool:

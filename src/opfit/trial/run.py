@@ -15,15 +15,17 @@ from opfit.objects.containers import containers
 from opfit.objects.cursor import Cursor
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Resource
+from opfit.results.findings import listing
 from opfit.trial.clock import Clock
 from opfit.trial.creating import NOT_SERVED, Creator
 from opfit.trial.nodes import Nodes, pinned_node
-from opfit.trial.observation import Observation, PodKey, Trouble, without_chance
-from opfit.trial.pods import observed_pods
+from opfit.trial.observation import ImageKeys, Observation, PodKey, Trouble, without_chance
+from opfit.trial.pods import configured_images, observed_pods
 from opfit.trial.signs import is_hopeless, last_log_lines, waiting_reason
 from opfit.trial.simulation import Simulator
 from opfit.trial.staging import Staging
 from opfit.trial.tracking import Tracker
+from opfit.trial.webhooks import OperandWebhooks
 
 _RETRIED = (Refusal.WEBHOOK_DOWN, Refusal.NOT_FOUND, Refusal.NO_ACCOUNT, Refusal.NO_NAMESPACE)
 _SECONDS_TO_START = 60
@@ -54,6 +56,7 @@ class TrialRun:
         self._result = Observation()
         classes = {each.name for each in staging.early if each.kind == "StorageClass"}
         self._simulator = Simulator(creator.client, tracker, nodes, self._runs_for_real, classes)
+        self._webhooks = OperandWebhooks(creator.client, tracker, staging.real)
         self._given = {each.ref for each in staging.early}
         self._pending: dict[Resource, ApiError | None] = {}
         self._tried_at = self._asked_at = 0.0
@@ -89,10 +92,14 @@ class TrialRun:
 
     def cut_short(self, what: str) -> None:
         self._result.is_cut_short = True
-        subject = next(iter([*self._staging.late, *self._staging.real.values(), *self._staging.early]))
-        self._result.open_ends.append(Trouble(subject, what, self._operator_said()))
+        self._result.open_ends.append(Trouble(self._subject(), what, self._operator_said()))
 
-    def observed(self) -> Observation:
+    def _subject(self) -> Resource:
+        """The object that a finding about the whole run names."""
+        return next(iter([*self._staging.late, *self._staging.real.values(), *self._staging.early]))
+
+    def observed(self, image_keys: ImageKeys | None) -> Observation:
+        """`image_keys` are those of an earlier run. Without them, they are searched for."""
         result = self._result
         for resource, refusal in self._pending.items():
             if refusal and refusal.reason == NOT_SERVED:
@@ -101,16 +108,22 @@ class TrialRun:
                 result.refusals.append(Trouble(resource, refusal.about("is refused")))
         result.running = {ref: pods[-1] for ref in self._staging.real if (pods := self._ready_pods(ref))}
         result.pods = observed_pods(self._client, self._tracker, self._staging)
+        result.image_keys, configured = configured_images(self._client, self._staging, result.pods, image_keys)
+        result.pods |= configured
         result.resources, result.said = self._staging.late, self._operator_said()
         if result.has_run:
             waiting = ((each, self._waiting_reason(each)) for each in self._staging.late if each not in self._pending)
             result.open_ends += [Trouble(each, f"is still waiting: {why}", result.said) for each, why in waiting if why]
+            if names := sorted(self._webhooks.for_pods):
+                what = f"leads to {listing(names, 3)}, a webhook for pods whose server is only simulated"
+                result.open_ends.append(Trouble(self._subject(), what))
         return result
 
     def _step(self) -> None:
         if time.monotonic() - self._tried_at > 0.5:
             self._create_pending()
             self._tried_at = time.monotonic()
+        self._webhooks.step()
         is_quiet = self._clock.has_waited(_SECONDS_BEFORE_BARE_PODS_END, self._changed_at)
         for each in self._simulator.step(ends_bare_pods=is_quiet):
             self._note_change((PodKey.of(self._tracker.workload_of(each)), lookup(each.body, "status", "phase")))

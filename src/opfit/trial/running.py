@@ -13,7 +13,7 @@ from opfit.trial.cleaning import Cleaner, delete_at_once
 from opfit.trial.clock import Clock, TimedOut
 from opfit.trial.creating import Creator
 from opfit.trial.nodes import Nodes
-from opfit.trial.observation import Observation
+from opfit.trial.observation import ImageKeys, Observation
 from opfit.trial.run import Patience, TrialRun
 from opfit.trial.staging import stage
 from opfit.trial.tracking import TRACKED_KINDS, Tracker, uid_of
@@ -31,6 +31,7 @@ class Runner:
         self.creator, self.tracker = Creator(venue.client), Tracker(venue.client, cleaner.earlier)
         self.runs = 0
         self._cleaner = cleaner
+        self._image_keys: ImageKeys | None = None
 
     def run(
         self, fitted: Fitted, purpose: str, patience: Patience = _FULL_PATIENCE, *, is_idle: bool = False
@@ -53,7 +54,9 @@ class Runner:
                     self.clock.pause()
             except TimedOut:
                 run.cut_short(f"had not settled when --timeout ended the trial after {self.clock.seconds:g} seconds")
-            return run.observed()
+            observed = run.observed(self._image_keys)
+            self._image_keys = observed.image_keys
+            return observed
 
     def end_run(self) -> None:
         """Removes all that the last run has made. The operator goes first, or it would make it again."""
@@ -70,6 +73,9 @@ class Runner:
                         delete_at_once(self.client, kind, each.body)
             time.sleep(0.2)
         self._cleaner.clean_run()
+        started = time.monotonic()
+        while not self._cleaner.is_clean() and not self.clock.has_waited(_SECONDS_TO_STOP, started):
+            time.sleep(0.2)
         self.tracker.forget()
 
     def _stop(self, pod: Resource) -> None:

@@ -60,7 +60,7 @@ def stage(fitted: Fitted, provide: Callable[[Reference, Reference], str], *, has
 def runs_for_real(workload: Workload) -> bool:
     spec = lookup(workload.resource.body, "spec")
     is_off = lookup(spec, "replicas") == 0 or lookup(spec, "suspend")
-    return workload.kind not in ("DaemonSet", "CronJob") and not is_off
+    return workload.kind not in ("DaemonSet", "CronJob") and not is_off and not is_custom(workload.resource)
 
 
 def _image_sources(fitted: Fitted) -> dict[Reference, Reference]:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from opfit.fitting.custom.conditions import leads_to
+from opfit.data.paths import lookup
+from opfit.fitting.custom.conditions import is_true, leads_to
 from opfit.fitting.entries import words_of
+from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.recipes.paths import steps
 
@@ -19,6 +21,7 @@ _OF_PODS = tuple(
 )
 _KEY = re.compile(r"[\w-]+", re.ASCII)
 _DEEPEST = 5
+_OFF = {"enabled": False, "enable": False, "disabled": True, "disable": True}
 
 
 def sections_of(resource: Resource) -> list[str]:
@@ -38,8 +41,19 @@ def _sections(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
                 yield from _sections(item, (*path, key))
 
 
+def switches_off(resource: Resource) -> list[str]:
+    """The switches that keep a section's pods from running, as a recipe's conditions."""
+    sections = (steps(each) for each in ("spec", *sections_of(resource)) if "*" not in each)
+    return [
+        f"{'.'.join(path)}.{name}={str(is_on).lower()}"
+        for path in sections
+        for name, is_on in _OFF.items()
+        if lookup(resource.body, *path, name) is is_on
+    ]
+
+
 def unseen_in(resource: Resource, recipe: "Recipe") -> list[str]:
-    """The outermost sections of a resource that no trial saw, or the resource itself if none saw its kind."""
+    """What no trial saw of a resource: its kind, its outermost new sections, or its lack of what they all had."""
     kind = resource.group, resource.kind
     described = next((each for each in recipe.spec.resources if (each.match.group, each.match.kind) == kind), None)
     if described is None:
@@ -47,4 +61,9 @@ def unseen_in(resource: Resource, recipe: "Recipe") -> list[str]:
     seen = [*map(steps, described.observed_sections), *described.paths]
     unseen = [each for each in sections_of(resource) if not any(leads_to(steps(each), p) for p in seen)]
     inner = tuple(f"{each}." for each in unseen)
-    return [f"{each} of {resource.label}" for each in unseen if not each.startswith(inner)]
+    spec = Cursor.of(resource, ("spec",))
+    lacking = (each for each in described.observed_when if not is_true(each, spec))
+    return [
+        *(f"{each} of {resource.label}" for each in unseen if not each.startswith(inner)),
+        *(f"{resource.label} without {each}" for each in lacking if each.partition("=")[0] not in unseen),
+    ]

@@ -1,11 +1,11 @@
 """The components of a custom resource or a ConfigMap, as its recipe lists them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
-from opfit.data.paths import Path, lookup
+from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.fitting.custom.conditions import absolute, expand, holds
 from opfit.fitting.custom.config_files import file_as_body, written_file
 from opfit.fitting.custom.operand import CONTAINER_FIELDS, POD_FIELDS, FieldBinding, Operand, settings_taken
@@ -40,6 +40,45 @@ class _FileBinding(FieldBinding, frozen=True, kw_only=True):
         return written_file(body, self.key, self.inner.writes(file_as_body(body, self.key), value))
 
 
+class _EntryBinding(FieldBinding, frozen=True, kw_only=True):
+    """A field of an item that a list lacks. `path` is the list's, and `inner` takes the item for the list's first.
+
+    The first write adds the item. Its position is only known then, since other components add theirs too.
+    """
+
+    entry: Mapping[str, str]
+    inner: FieldBinding
+
+    @property
+    def place(self) -> Path:
+        return (*self.path, *self.entry.values(), *self.inner.path[len(self.path) :])
+
+    def inherited(self, body: Any) -> Any:
+        return self.inner.inherited(self._alone(body))
+
+    def current(self, body: Any) -> Any:
+        return self.inner.current(self._alone(body))
+
+    def writes(self, body: Any, value: Any) -> dict[Path, Any]:
+        item = (*self.path, _position(lookup(body, *self.path), self.entry))
+        writes: dict[Path, Any] = {} if lookup(body, *item) or value is ABSENT else {item: dict(self.entry)}
+        for path, written in self.inner.writes(self._alone(body), value).items():
+            if value is not ABSENT or lookup(body, *item):
+                writes[item + path[len(item) :] if path[: len(self.path)] == self.path else path] = written
+        return writes
+
+    def _alone(self, body: Any) -> Any:
+        items = lookup(body, *self.path)
+        return assign(body, self.path, [lookup(items, _position(items, self.entry)) or {}])
+
+
+def _position(items: Any, entry: Mapping[str, str]) -> int:
+    """Where a list has the item with these values, or else where it would be added."""
+    items = items if isinstance(items, list) else []
+    matches = (at for at, item in enumerate(items) if isinstance(item, dict) and entry.items() <= item.items())
+    return next(matches, len(items))
+
+
 def described_operands(sites: ObjectIndex, resource: Resource) -> Iterator[Operand]:
     for subject in subjects_of(resource, sites.context.recipes):
         yield from _operands(sites, subject)
@@ -47,21 +86,55 @@ def described_operands(sites: ObjectIndex, resource: Resource) -> Iterator[Opera
 
 def _operands(sites: ObjectIndex, subject: RecipeSubject) -> Iterator[Operand]:
     for part in subject.described.components:
-        for section, key in expand(subject.root, steps(part.at)):
+        for place, key in expand(subject.root, steps(part.at)):
+            names = {"name": subject.resource.name, "key": key}
+            entry = _filled(part.entry, names)
+            section = place / _position(place.value, entry) if entry else place
             exists = isinstance(section.value, dict)
             if (exists or part.create or part.at == "spec") and holds(part, section):
-                names = {"name": subject.resource.name, "key": (section / part.key_from).text or key}
-                yield _operand(sites, subject, part, section, names)
+                names["key"] = (section / part.key_from).text or key
+                if entry and not exists:
+                    yield _operand(
+                        sites, subject, part, place, _entry_bindings(sites, subject, part, place, names), names
+                    )
+                else:
+                    yield _operand(
+                        sites, subject, part, section, _bindings(sites, subject, part, section, names), names
+                    )
 
 
-def _operand(sites: ObjectIndex, subject: RecipeSubject, part: Part, section: Cursor, names: dict[str, str]) -> Operand:
-    version = sites.operators.version(subject.recipe.name)
-    pod = subject.root.at(absolute(section, part.pod_spec)) if part.pod_spec else None
-    bindings = _pod_bindings(pod) if pod else {}
+def _bindings(
+    sites: ObjectIndex, subject: RecipeSubject, part: Part, section: Cursor, names: dict[str, str]
+) -> dict[str, FieldBinding]:
+    bindings = _pod_bindings(subject.root.at(absolute(section, part.pod_spec))) if part.pod_spec else {}
     for name, field in part.fields.items():
         bindings[name] = _binding(part, field, section, names)
         if isinstance(field, Field) and (configured := next(_configured(sites, subject, field), None)):
             bindings[name] = replace(bindings[name], configured=configured)
+    return bindings
+
+
+def _entry_bindings(
+    sites: ObjectIndex, subject: RecipeSubject, part: Part, items: Cursor, names: dict[str, str]
+) -> dict[str, FieldBinding]:
+    """The bindings of a component whose item is not in its list yet."""
+    bindings = _bindings(sites, subject, part, items / 0, names)
+    for name, each in bindings.items():
+        if each.path[: len(items.path)] == items.path:
+            bindings[name] = _EntryBinding(items.path, entry=_filled(part.entry, names), inner=each)
+    return bindings
+
+
+def _operand(
+    sites: ObjectIndex,
+    subject: RecipeSubject,
+    part: Part,
+    section: Cursor,
+    bindings: dict[str, FieldBinding],
+    names: dict[str, str],
+) -> Operand:
+    version = sites.operators.version(subject.recipe.name)
+    pod = subject.root.at(absolute(section, part.pod_spec)) if part.pod_spec else None
     if subject.key:
         file = subject.real_path(())
         bindings = {name: _FileBinding(file, "file", key=subject.key, inner=each) for name, each in bindings.items()}

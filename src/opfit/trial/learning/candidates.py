@@ -71,18 +71,42 @@ class FieldCandidate(Candidate):
     # Whether its section can be added without switching anything on.
     is_creatable: bool = False
     is_in_pod_spec: bool = False
+    # How many steps at the end of its path are keys of maps, which do not stand for sections.
+    keys: int = 0
 
     @property
     def depth(self) -> int:
         """How many steps of its path lead to a section that the resource has."""
-        depths = range(len(self.path) - 1, 0, -1)
+        depths = range(len(self.path) - 1 - self.keys, 0, -1)
         return next((depth for depth in depths if isinstance(lookup(self.resource.body, *self.path[:depth]), dict)), 1)
 
-    def write(self, body: Any) -> Any:
+    @property
+    def marked_value(self) -> Any:
         if self.role in IMAGE_ROLES:
-            return assign(body, self.path, self.marked_image)
+            return self.marked_image
         current = None if self.spelling == "name" else decode(self.spelling, self.current)
-        return assign(body, self.path, encode(self.spelling, _with_marker(self.role, current, self.marker)))
+        return encode(self.spelling, _with_marker(self.role, current, self.marker))
+
+    def write(self, body: Any) -> Any:
+        return assign(body, self.path, self.marked_value)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EntryCandidate(FieldCandidate):
+    """A field of an item that the list at `items` lacks. `path` has the item's name, and `pattern` no step for it."""
+
+    items: Path
+    name: str
+
+    @property
+    def depth(self) -> int:
+        return len(self.items)
+
+    def write(self, body: Any) -> Any:
+        names = [lookup(item, "name") for item in lookup(body, *self.items) or ()]
+        item = (*self.items, names.index(self.name) if self.name in names else len(names))
+        body = assign(body, (*item, "name"), self.name)
+        return assign(body, item + self.path[len(item) :], self.marked_value)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

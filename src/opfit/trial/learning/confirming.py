@@ -10,15 +10,13 @@ from opfit.objects.resource import Body, Resource
 from opfit.profile.profile import Profile
 from opfit.recipes.library import RecipeFile, Recipes
 from opfit.trial.judging import PodVerdict, judge_pod
-from opfit.trial.learning.candidates import (
-    PREFERRED,
-    Candidate,
-    halves,
-)
+from opfit.trial.learning.candidates import IMAGE_ROLES, PREFERRED, Candidate, halves
 from opfit.trial.learning.differences import PROBE_MIRROR, Effect, side_effects
-from opfit.trial.learning.facts import Fact
-from opfit.trial.learning.recipe import Subject, recipe_of
-from opfit.trial.observation import Observation
+from opfit.trial.learning.facts import Fact, PortFact
+from opfit.trial.learning.gates import changed_fields, gate_of, with_sections
+from opfit.trial.learning.recipe import gate_hint, recipe_of
+from opfit.trial.learning.subject import Gate, Subject
+from opfit.trial.observation import Observation, PodKey
 from opfit.trial.run import Patience
 from opfit.trial.running import Runner
 
@@ -48,6 +46,16 @@ class Learned:
     def is_whole(self) -> bool:
         has_gaps = any(each.unmoved or each.unlisted or each.missing for each in self.verdicts)
         return bool(self.subject.unmarked.resources) or not has_gaps
+
+    @property
+    def hints(self) -> dict[PodKey, str]:
+        """What a resource's author can do, so that settings reach a kind of pod."""
+        gated = ((each, gate) for each in self.facts for gate in self.subject.gates if gate.holds(each.candidate))
+        return {
+            each.pod: gate_hint(self.subject, gate, self.facts)
+            for each, gate in gated
+            if not isinstance(each, PortFact)
+        }
 
     def recipe(self, *, is_draft: bool) -> Body:
         unreached = [
@@ -86,9 +94,17 @@ class Confirmer:
         """
         self._runner.nodes.label(_PROBE_LABELS, real=False)
         kept = list(dict.fromkeys(each.candidate for each in self._facts))
+        if self._effects(kept):
+            self._open_gates(self._effects(kept))
+        # Nothing says when an image's default is used once a gate is open.
+        kept = [
+            each
+            for each in kept
+            if each.role not in IMAGE_ROLES or not any(gate.holds(each) for gate in self._subject.gates)
+        ]
         # What also differs without any candidate is chance, or is not the recipe's doing.
         if self._effects(kept) and (effects := self._effects(kept) - self._effects([])):
-            suspects = [each for each in kept if effects & in_round.get(each, set())]
+            suspects = [each for each in kept if effects & in_round.get(each, set()) and self._may_cause(each, effects)]
             innocent = [each for each in kept if each not in suspects]
             if not self._is_harmless(innocent):
                 innocent, suspects = [], kept
@@ -97,6 +113,33 @@ class Confirmer:
         self._subject.confirmed = observed.resources
         verdicts = [judge_pod(pod, fitted, fitted.sites.context.recipes) for pod in observed.pods.values()]
         return Learned(self._subject, [each for each in self._facts if each.candidate in kept], verdicts)
+
+    def _pods_of(self, candidate: Candidate) -> set[PodKey]:
+        return {each.pod for each in self._facts if each.candidate is candidate and not isinstance(each, PortFact)}
+
+    def _may_cause(self, candidate: Candidate, effects: set[Effect]) -> bool:
+        """Whether it reaches one of the pods that have changed. A lost pod can be any candidate's doing."""
+        return any(place in ("failure", "presence") or key in self._pods_of(candidate) for key, place in effects)
+
+    def _open_gates(self, effects: set[Effect]) -> None:
+        """Finds the sections whose CRD defaults cause these effects, and goes on with resources that have them."""
+        reached: dict[Gate, set[PodKey]] = {}
+        for fact in self._facts:
+            if gate := gate_of(fact.candidate, self._subject.schemas):
+                reached.setdefault(gate, set()).update(self._pods_of(fact.candidate))
+        gates = [gate for gate, pods in reached.items() if changed_fields(effects, pods)]
+        while gates:
+            resources = with_sections(self._resources, gates)
+            opened = self._runner.run(fit(resources, Profile()), "looking at the CRD's defaults", self._patience)
+            caused = side_effects(self._subject.unmarked, opened) & effects
+            if not opened.has_run or opened.pods.keys() != self._subject.unmarked.pods.keys():
+                return
+            found = {gate: fields for gate in gates if (fields := changed_fields(caused, reached[gate]))}
+            if len(found) == len(gates):
+                self._subject.gates, self._subject.unmarked.pods, self._resources = found, opened.pods, resources
+                self._probes.clear()
+                return
+            gates = list(found)
 
     def _harmless(self, kept: list[Candidate], candidates: list[Candidate]) -> list[Candidate]:
         if self._is_harmless([*kept, *candidates]):

@@ -116,7 +116,7 @@ def _is_astray(candidate: Candidate, pod: ObservedPod, unmarked: ObservedPod | N
 
 def _setting_facts(candidates: list[Candidate], before: ObservedPod, after: ObservedPod) -> Iterator[SettingFact]:
     for each in candidates:
-        if isinstance(each, FieldCandidate) and each.role in SETTING_PATHS and not before.is_injected:
+        if isinstance(each, FieldCandidate) and each.role in SETTING_PATHS and before.has_settings:
             old, new = (lookup(pod.spec, *SETTING_PATHS[each.role]) for pod in (before, after))
             if each.marker in json.dumps(new):
                 yield SettingFact(each, before.key, lost_part(old, new))

@@ -1,7 +1,7 @@
 """The candidates in a custom resource: by their schema's shape, and where there is no schema, by their values."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from opfit.data.paths import Path, lookup
@@ -10,10 +10,13 @@ from opfit.objects.crds import keeps_unlisted_fields, properties
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import parse_reference
 from opfit.objects.resource import Resource
-from opfit.trial.learning.candidates import IMAGE_ROLES, SETTING_PATHS, FieldCandidate
+from opfit.recipes.paths import is_plain
+from opfit.trial.learning.candidates import IMAGE_ROLES, SETTING_PATHS, EntryCandidate, FieldCandidate
+from opfit.trial.observation import ObservedPod, without_chance
 
 _OF_POD_SPEC = ("tolerations", "nodeSelector", "affinity", "imagePullSecrets")
-_KEY = re.compile(r"[\w-]+", re.ASCII)
+# What a recipe can spell as a key.
+_KEY = re.compile(r"[\w./-]+", re.ASCII)
 _ABOUT_IMAGES = re.compile(r"image|registry|repository|container", re.IGNORECASE)
 _NAMES_IMAGES = re.compile(r"image|registry", re.IGNORECASE)
 _ABOUT_PULLING = re.compile(r"pull|registry", re.IGNORECASE)
@@ -25,12 +28,66 @@ def likely_fields(resource: Resource, schema: Any, images: set[str]) -> list[Fie
     return _unique([*found, *_by_value(Cursor.of(resource, ("spec",)), ("spec",), schema, images)])
 
 
-def unlikely_fields(resource: Resource, schema: Any, containers: list[str]) -> list[FieldCandidate]:
-    """The fields that look like a setting in any section, and those whose shape alone would suit one."""
-    spec = Cursor.of(resource, ("spec",))
-    return _unique(
-        [*_by_schema(resource, schema), *_by_shape(spec, ("spec",), properties(schema).get("spec"), containers)]
-    )
+def unlikely_fields(resource: Resource, schema: Any, pods: Iterable[ObservedPod]) -> list[FieldCandidate]:
+    """Fields that look like a setting in any section, those that only have its shape, and those under pods' names."""
+    spec, pods = Cursor.of(resource, ("spec",)), list(pods)
+    by_shape = _by_shape(spec, ("spec",), properties(schema).get("spec"), _image_keys(resource, pods))
+    return _unique([*_by_schema(resource, schema), *by_shape, *_by_name(resource, schema, pods)])
+
+
+def _image_keys(resource: Resource, pods: list[ObservedPod]) -> list[tuple[str, ...]]:
+    """The keys under which a map may hold an image: its container or env var, or its ConfigMap and the key there.
+
+    A key with the resource's own name in it would be wrong for any other resource.
+    """
+    keys: list[tuple[str, ...]] = []
+    for pod in pods:
+        for slot in pod.images:
+            if pod.is_configuration and resource.name not in pod.workload.name:
+                keys.append((pod.workload.name, slot.container))
+            keys.append((slot.option.lstrip("-") or slot.container,))
+            if pod.has_settings and not slot.option:
+                keys += [(f"{name}/{slot.container}",) for name in _names(resource, pod) if resource.name not in name]
+    return [key for key in dict.fromkeys(keys) if all(map(_KEY.fullmatch, key))]
+
+
+def _names(resource: Resource, pod: ObservedPod) -> list[str]:
+    """The names by which a resource may mean a workload."""
+    name = lookup(pod.workload.body, "metadata", "generateName") or pod.workload.name
+    names = dict.fromkeys((name, name.removeprefix(f"{resource.name}-")))
+    return [each for each in names if without_chance(each) == each]
+
+
+def _by_name(resource: Resource, schema: Any, pods: list[ObservedPod]) -> Iterator[FieldCandidate]:
+    """The settings in a list or a map of overrides, for an item that is named after each workload."""
+    names = list(dict.fromkeys(name for pod in pods if pod.has_settings for name in _names(resource, pod)))
+    for described in schema_fields(schema):
+        whole = (*described.section, *described.path)
+        if whole.count("*") != 1 or described.role not in (*SETTING_PATHS, "podSpec"):
+            continue
+        items, rest = whole[: whole.index("*")], whole[whole.index("*") + 1 :]
+        holder, written = schema_at(schema, items), lookup(resource.body, *items)
+        if "deprecated" in str(holder.get("description")).lower():
+            continue
+        fields = (
+            {(*rest, role): role for role in _OF_POD_SPEC} if described.role == "podSpec" else {rest: described.role}
+        )
+        for inner, role in fields.items():
+            shared: dict[str, Any] = {"resource": resource, "role": role, "spelling": described.spelling}
+            for name in names:
+                path = (*items, name, *inner)
+                if "name" in properties(holder.get("items")):
+                    if name not in (lookup(item, "name") for item in written or ()):
+                        yield EntryCandidate(**shared, path=path, pattern=(*items, *inner), items=items, name=name)
+                elif "items" not in holder and resource.name not in name and not lookup(written, name):
+                    yield FieldCandidate(**shared, path=path, pattern=path, keys=len(inner) + 1)
+
+
+def schema_at(schema: Any, path: Path) -> Any:
+    """The schema of a field, where the path may lead through lists and maps."""
+    for step in path:
+        schema = lookup(schema, "properties", step) or lookup(schema, "items") or lookup(schema, "additionalProperties")
+    return schema
 
 
 def _unique(candidates: list[FieldCandidate]) -> list[FieldCandidate]:
@@ -95,7 +152,7 @@ def _by_value(place: Cursor, pattern: tuple[str, ...], parent: Any, images: set[
     for item in place.items():
         yield from _by_value(item, (*pattern, "*"), schema, images)
     for key, item in place.fields():
-        if _KEY.fullmatch(key):
+        if is_plain(key):
             yield from _by_value(item, (*pattern, key), schema, images)
 
 
@@ -105,23 +162,25 @@ def _starts_with(image: str, text: str) -> bool:
 
 
 def _by_shape(
-    section: Cursor, pattern: tuple[str, ...], schema: Any, containers: list[str]
+    section: Cursor, pattern: tuple[str, ...], schema: Any, keys: list[tuple[str, ...]]
 ) -> Iterator[FieldCandidate]:
     for name, field in properties(schema).items():
         place, path = section / name, (*pattern, name)
-        if not _KEY.fullmatch(name) or not isinstance(field, dict):
+        if not is_plain(name) or not isinstance(field, dict):
             continue
         is_about_images = any(map(_NAMES_IMAGES.search, path[-2:]))
-        if is_about_images and lookup(field, "additionalProperties", "type") == "string":
-            # Such a map usually holds an image for each container.
-            yield from (_field(place / key, (*path, key), "image") for key in containers)
+        values = field.get("additionalProperties")
+        if is_about_images and lookup(values, "type") == "string":
+            yield from (_field(place.at(key), (*path, *key), "image", keys=1) for key in keys if len(key) == 1)
+        elif lookup(values, "additionalProperties", "type") == "string":
+            yield from (_field(place.at(key), (*path, *key), "image", keys=2) for key in keys if len(key) == 2)
         elif found := _role_of_shape(name, field):
             yield _field(place, path, found[0], spelling=found[1])
         elif place.mapping or (is_about_images and properties(field)):
-            yield from _by_shape(place, path, field, containers)
+            yield from _by_shape(place, path, field, keys)
         else:
             for item in place.items():
-                yield from _by_shape(item, (*path, "*"), field.get("items"), containers)
+                yield from _by_shape(item, (*path, "*"), field.get("items"), keys)
 
 
 def _role_of_shape(name: str, schema: dict[str, Any]) -> tuple[str, str] | None:

@@ -28,9 +28,11 @@ from opfit.trial.learning.confirming import Confirmer, Learned
 from opfit.trial.learning.differences import Effect, side_effects
 from opfit.trial.learning.facts import Fact, Holds, ImageFact, SettingFact, facts_of, landed
 from opfit.trial.learning.fields import likely_fields, unlikely_fields
+from opfit.trial.learning.inference import inferred_facts, may_create_pods
 from opfit.trial.learning.options import OperatorContainer, help_of, names_in
 from opfit.trial.learning.ports import port_facts
-from opfit.trial.learning.recipe import Subject, home_of
+from opfit.trial.learning.recipe import home_of
+from opfit.trial.learning.subject import Subject
 from opfit.trial.observation import Observation
 from opfit.trial.run import Patience
 from opfit.trial.running import Runner
@@ -52,7 +54,7 @@ class Learner:
         self._effects_in_round: dict[Candidate, set[Effect]] = {}
         self._subject = Subject(name, [], unmarked)
         # The pods to expect are known, so a run need not wait long for more.
-        made = (key for key, pod in unmarked.pods.items() if not pod.is_injected)
+        made = (key for key, pod in unmarked.pods.items() if pod.has_settings)
         expected = frozenset(key._replace(stem=key.stem.rstrip("+")) for key in made)
         self.patience = Patience(1.5, max(2 * unmarked.longest_pause, 5), expected, allowed_restarts=0)
 
@@ -64,6 +66,9 @@ class Learner:
         self._unmarked.resources = [each for each in self._resources if each.ref in given]
         for resource in self._unmarked.resources:
             self._read_definition(resource)
+        self._subject.has_pod_creators = any(
+            may_create_pods(self._runner.client, each) for each in self._unmarked.pods.values()
+        )
         if self._unmarked.pods:
             self._learn_pods(containers)
         for container in containers:
@@ -78,11 +83,12 @@ class Learner:
         self._try_fields(likely, "fields")
         self._try([each for one in containers for each in one.image_options(self._resources, self._images)], "options")
         tried = {(each.resource, each.path) for each in likely}
-        names = sorted({slot.container for pod in self._unmarked.pods.values() for slot in pod.images})
-        unlikely = (each for resource, schema in schemas for each in unlikely_fields(resource, schema, names))
+        pods = self._unmarked.pods.values()
+        unlikely = (each for resource, schema in schemas for each in unlikely_fields(resource, schema, pods))
         untried = [each for each in unlikely if (each.resource, each.path) not in tried and self._is_wanted(each)]
         self._try_fields(untried, "other fields")
         self._learn_defaults()
+        self._facts += inferred_facts(self._subject, self._facts, set(self._effects_in_round))
 
     def _containers(self) -> Iterator[OperatorContainer]:
         """The containers that run for real, with what they say of their options."""
@@ -104,6 +110,7 @@ class Learner:
         if kind := self._runner.client.discovery.kind(resource.api_version, resource.kind):
             self._subject.plurals[resource] = kind.plural
             if crd := self._runner.client.get(CRD, f"{kind.plural}.{kind.group}"):
+                self._subject.definitions[resource] = Resource(crd)
                 self._subject.schemas[resource] = schema_of(Resource(crd), resource.version)
 
     def _run(self, resources: list[Resource], purpose: str, *, is_idle: bool = False) -> Observation:
@@ -176,7 +183,7 @@ class Learner:
         placed = {
             each.pod for each in self._facts if isinstance(each, SettingFact) and each.candidate.role == candidate.role
         }
-        return any(key not in placed and not pod.is_injected for key, pod in pods.items())
+        return any(key not in placed and pod.has_settings for key, pod in pods.items())
 
     def _learn_defaults(self) -> None:
         """Finds the images that the operator uses for the fields that the resources have filled in."""
@@ -221,7 +228,8 @@ class Learner:
         """The recipe leaves other operators among the sources to their own recipes."""
         homes = [home_of(pod, self._facts, self._unmarked.resources) for pod in self._unmarked.pods.values()]
         former = [file.name for home in homes if home and (file := self._recipes.kinds.get((home.group, home.kind)))]
-        creators = {each.workload for each in find_pod_creators(self._unfitted.sites) if each.recipe in ("", *former)}
+        found = (each for each in find_pod_creators(self._unfitted.sites) if each.recipe in ("", *former))
+        creators = {each.workload: len(each.creates) for each in found}
         options = (each.candidate for each in self._facts)
         named = {(each.workload, each.container) for each in options if isinstance(each, OptionCandidate)}
         chosen = [
@@ -229,6 +237,8 @@ class Learner:
             for each in containers
             if (each.workload.resource.ref, each.name) in named or (each.workload in creators and _is_main(each))
         ]
+        # The recipe is named after the first.
+        chosen.sort(key=lambda each: ("webhook" in each.workload.name, -creators.get(each.workload, 0)))
         self._subject.containers = [(each.workload, each.container) for each in chosen or containers[:1]]
         wanted = next(
             iter(former), self._subject.name or next((each.workload.name for each in chosen or containers), "")

@@ -2,40 +2,25 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from opfit.data.paths import lookup
-from opfit.fitting import Workload, decode, sections_of
+from opfit.fitting import Workload, decode, sections_of, switches_off
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import parse_reference
 from opfit.objects.resource import Body, Resource
+from opfit.recipes.paths import is_plain, spelled, steps
 from opfit.recipes.resources import regular_plural
 from opfit.recipes.versions import minor_version
+from opfit.results.findings import listing
 from opfit.settings.affinity import AFFINITY_PARTS
-from opfit.trial.learning.candidates import Candidate, FieldCandidate, OptionCandidate
+from opfit.trial.learning.candidates import EntryCandidate, FieldCandidate, OptionCandidate
 from opfit.trial.learning.facts import Fact, Holds, ImageFact, PortFact, SettingFact
-from opfit.trial.observation import Observation, ObservedPod, PodKey, without_chance
+from opfit.trial.learning.fields import schema_at
+from opfit.trial.learning.subject import Gate, Subject
+from opfit.trial.observation import ObservedPod, PodKey, without_chance
 
 _VERSION_FIELDS = ("version", "tag", "imageTag")
-
-
-@dataclass
-class Subject:
-    """What a recipe is about: the operator's containers, and the run in which nothing was marked."""
-
-    name: str
-    containers: list[tuple[Workload, Cursor]]
-    unmarked: Observation
-    # The plural and the schema of each custom resource.
-    plurals: dict[Resource, str] = field(default_factory=dict)
-    schemas: dict[Resource, Any] = field(default_factory=dict)
-    # Every field that was tried.
-    fields: list[FieldCandidate] = field(default_factory=list)
-    # What the operator uses for a field of an image that the resource has filled in, once that is empty.
-    defaults: dict[Candidate, str] = field(default_factory=dict)
-    # The custom resources as the confirming run had them, with the sections that fitting adds.
-    confirmed: list[Resource] = field(default_factory=list)
 
 
 def recipe_of(
@@ -58,13 +43,35 @@ def recipe_of(
         for key, item in _entries(subject, resource, facts, list(unreached)):
             if item not in entry.setdefault(key, []):
                 entry[key].append(item)
-    spec["resources"] = list(kinds.values())
+    for (group, kind), entry in kinds.items():
+        observed = [each for each in subject.unmarked.resources if (each.group, each.kind) == (group, kind)]
+        entry["observedWhen"] = _conditions(entry, observed)
+    spec["resources"] = list(map(_filled, kinds.values()))
     return {
         "apiVersion": "opfit.dev/v1alpha1",
         "kind": "Recipe",
         "metadata": {"name": subject.name},
         "spec": _filled(spec),
     }
+
+
+def _conditions(entry: Body, observed: list[Resource]) -> list[str]:
+    """What all of these resources have, and without which other pods may run than the recipe describes."""
+    described = (each for key in ("images", "components") for each in entry.get(key, ()))
+    sections = [each["at"] for each in described if "*" not in each.get("at", "*") and not each.get("create")]
+    found = [
+        {*switches_off(resource), *(each for each in sections if lookup(resource.body, *steps(each)) is not None)}
+        for resource in observed
+    ]
+    return sorted(set.intersection(*found))
+
+
+def gate_hint(subject: Subject, gate: Gate, facts: list[Fact]) -> str:
+    settings = listing(dict.fromkeys(each.candidate.role for each in facts if gate.holds(each.candidate)))
+    return (
+        f"for {settings}, add `{spelled(gate.path)}: {{}}` to the resource, "
+        f"which lets the defaults of its CRD change those pods ({listing(subject.gates[gate], 4)})"
+    )
 
 
 def home_of(pod: ObservedPod, facts: list[Fact], resources: list[Resource]) -> Resource | None:
@@ -122,10 +129,11 @@ def _entries(
             own = [each for each in facts if isinstance(each, ImageFact) and (each.pod, each.slot) == (pod.key, slot)]
             yield from _image_entries(subject, resource, own)
         yield from (("images", {"default": image}) for key, image in unreached if key == pod.key)
-    for pod in pods:
-        if not pod.is_injected:
-            own_settings = [each for each in facts if isinstance(each, SettingFact) and each.pod == pod.key]
-            yield "components", _component(subject, resource, pod, own_settings)
+    keys = [pod.key for pod in pods if pod.has_settings]
+    for key in (*keys, *(key for key, home in subject.inferred.items() if home is resource)):
+        own_settings = [each for each in facts if isinstance(each, SettingFact) and each.pod == key]
+        if own_settings or key in keys:
+            yield from (("components", each) for each in _components(subject, resource, key, own_settings))
     for each in (resource, *(each for each in subject.confirmed if each.ref == resource.ref)):
         yield from (("observedSections", section) for section in sections_of(each))
 
@@ -147,7 +155,7 @@ def _image_entries(subject: Subject, resource: Resource, facts: list[ImageFact])
         default = subject.defaults.get(place, fact.image if is_repository or not is_filled else "")
         anchor = _anchor(place)
         is_at_top = anchor == ("spec",)
-        entry = {"at": "" if is_at_top else ".".join(anchor), "path": _relative(place, anchor, always=is_at_top)}
+        entry = {"at": "" if is_at_top else spelled(anchor), "path": _relative(place, anchor, always=is_at_top)}
         entry |= {"default": default, "repositoryOnly": is_repository}
         entry |= _versioning(subject, place.resource, place.path[: len(anchor)], fact, holds_tag=is_repository)
     elif setter and setter.holds is not Holds.IMAGE:
@@ -157,7 +165,7 @@ def _image_entries(subject: Subject, resource: Resource, facts: list[ImageFact])
         if isinstance(place_or_option, OptionCandidate):
             entry["operatorSets"] = place_or_option.name
         elif isinstance(place_or_option, FieldCandidate) and "*" not in place_or_option.pattern:
-            entry["operatorSets"] = ".".join(place_or_option.pattern)
+            entry["operatorSets"] = spelled(place_or_option.pattern)
             yield "prefixes", {"path": entry["operatorSets"], "default": setter.prefix}
         entry["default"] = entry["default"] or setter.image
     if entry:
@@ -183,7 +191,7 @@ def _joined(fact: ImageFact) -> Body | None:
         "path": _relative(name, anchor),
         "tagPath": str(tag_field.path[-1]),
     }
-    return _filled({"at": ".".join(anchor)} | paths | {"tagSuffix": tag.removeprefix(tag_field.text)})
+    return _filled({"at": spelled(anchor)} | paths | {"tagSuffix": tag.removeprefix(tag_field.text)})
 
 
 def _versioning(
@@ -197,9 +205,7 @@ def _versioning(
             if holds_tag and value.text == tag:
                 return {"tagPath": name if start == "at" else f"spec.{name}"}
             return {"tags": [tag.replace(value.text, f"{{{start}.{name}}}")]}
-    schema = subject.schemas.get(resource)
-    for step in section:
-        schema = lookup(schema, "properties", step) or lookup(schema, "items") or lookup(schema, "additionalProperties")
+    schema = schema_at(subject.schemas.get(resource), section)
     unset = [name for name in _VERSION_FIELDS if lookup(schema, "properties", name) and not (here / name).value]
     return {"unknownWith": unset}
 
@@ -209,39 +215,62 @@ def _anchor(place: FieldCandidate) -> tuple[str, ...]:
     return place.pattern[: place.depth]
 
 
-def _section(place: FieldCandidate, anchor: tuple[str, ...]) -> Body:
-    if anchor == ("spec",):
-        return {}
-    return {"at": ".".join(anchor), "create": place.is_creatable}
+def _section(place: FieldCandidate, anchor: tuple[str, ...], names: dict[str, str]) -> Body:
+    if isinstance(place, EntryCandidate):
+        return {"at": spelled(anchor), "entry": {"name": _templated(place.name, names)}, "create": True}
+    return {} if anchor == ("spec",) else {"at": spelled(anchor), "create": place.is_creatable}
 
 
 def _relative(place: FieldCandidate, anchor: tuple[str, ...], *, always: bool = False) -> str:
     """A field's path from a section. It starts at the top with `always`, or where it lies outside that section."""
     rest = place.pattern[len(anchor) :]
-    is_inside = place.pattern[: len(anchor)] == anchor and rest[0] != "spec"
-    return ".".join(rest if is_inside and not always else place.pattern)
+    is_inside = place.pattern[: len(anchor)] == anchor and rest[0] != "spec" and (is_plain(rest[0]) or rest[0] == "*")
+    return spelled(rest if is_inside and not always else place.pattern)
 
 
-def _component(subject: Subject, resource: Resource, pod: ObservedPod, facts: list[SettingFact]) -> Body:
+def _components(subject: Subject, resource: Resource, key: PodKey, facts: list[SettingFact]) -> Iterator[Body]:
+    """The component for one kind of pod. Where its fields lie behind gates, one more for each gate that is shut."""
+    gates = [gate for gate in subject.gates if any(gate.holds(each.candidate) for each in facts)]
+    paths = [spelled(gate.path) for gate in gates]
+    yield _filled(_component(subject, resource, key, facts) | {"when": paths})
+    free = [each for each in facts if not any(gate.holds(each.candidate) for gate in gates)]
+    for at, gate in enumerate(gates):
+        shut = {"when": paths[:at], "unless": [paths[at]], "hint": gate_hint(subject, gate, list(facts))}
+        yield _filled(_component(subject, resource, key, free) | shut)
+
+
+def _component(subject: Subject, resource: Resource, key: PodKey, facts: list[SettingFact]) -> Body:
     # Of two fields that both arrive, the one that is nearer to the pods leaves the others alone.
     by_role = {each.candidate.role: each for each in sorted(facts, key=lambda each: len(each.candidate.path))}
     if "affinity" in by_role:
         by_role = {role: each for role, each in by_role.items() if role not in AFFINITY_PARTS}
-    deepest = max((each.candidate for each in by_role.values()), key=lambda each: each.depth, default=None)
+    places = [each.candidate for each in by_role.values()]
+    deepest = max(places, key=lambda each: (isinstance(each, EntryCandidate), each.depth), default=None)
     anchor = _anchor(deepest) if deepest else ("spec",)
     names = {resource.name: "{name}"}
     if deepest and "*" in anchor:
         step = len(anchor) - anchor[::-1].index("*")
         item = Cursor.of(resource, deepest.path[:step])
         names[str(lookup(item.value, "name") or item.path[-1])] = "{key}"
-    entry: Body = {"name": _templated(pod.key.stem.rstrip("+"), names)} | (_section(deepest, anchor) if deepest else {})
+    entry: Body = {"name": _templated(key.stem.rstrip("+"), names)} | (
+        _section(deepest, anchor, names) if deepest else {}
+    )
     # Where a resource is named after its kind, a label with that word may well be a constant.
     is_ambiguous = resource.name in f"{resource.kind.lower()} {resource.group} {subject.name}"
-    entry |= {"daemon": pod.key.kind == "DaemonSet", "labels": _labels(pod, {} if is_ambiguous else names)}
-    if sum(each.candidate.is_in_pod_spec and _anchor(each.candidate) == anchor for each in by_role.values()) == 4:
-        return _filled(entry | {"podSpec": "."})
-    usable = {role: each for role, each in by_role.items() if "*" not in _relative(each.candidate, anchor)}
-    return _filled(entry | {"fields": {role: _field(subject, each, anchor) for role, each in usable.items()}})
+    entry["daemon"] = key.kind == "DaemonSet"
+    if pod := subject.unmarked.pods.get(key):
+        entry["labels"] = _labels(pod, {} if is_ambiguous else names)
+    if sum(each.is_in_pod_spec and _anchor(each) == anchor for each in places) == 4:
+        return entry | {"podSpec": "."}
+    usable = {role: each for role, each in by_role.items() if deepest and _is_within_reach(each.candidate, deepest)}
+    return entry | {"fields": {role: _field(subject, each, anchor) for role, each in usable.items()}}
+
+
+def _is_within_reach(place: FieldCandidate, deepest: FieldCandidate) -> bool:
+    """Whether a component whose section is that of `deepest` can name this field."""
+    if isinstance(place, EntryCandidate):
+        return isinstance(deepest, EntryCandidate) and (place.items, place.name) == (deepest.items, deepest.name)
+    return "*" not in _relative(place, _anchor(deepest))
 
 
 def _field(subject: Subject, fact: SettingFact, anchor: tuple[str, ...]) -> Body | str:
@@ -259,7 +288,7 @@ def _field(subject: Subject, fact: SettingFact, anchor: tuple[str, ...]) -> Body
     )
     is_own_default = place.current and not lookup(place.resource.body, *place.path)
     if fallback and fallback is not place:
-        entry["fallback"] = ".".join(fallback.pattern)
+        entry["fallback"] = spelled(fallback.pattern)
     elif default := (place.current if is_own_default else fact.replaced):
         entry["defaults"] = [{"value": default}]
     return entry if len(entry) > 1 else str(entry["path"])
