@@ -70,6 +70,13 @@ def test_a_recipe_that_only_gives_ports_covers_no_pods(tmp_path):
     assert "opfit trial" in finding.fix
 
 
+def test_the_fix_for_a_draft_is_to_finish_it(tmp_path):
+    context = recipe(tmp_path, f"observed: true, draft: true, containers: [{{{MATCH}}}]")
+    (finding,) = fitted(OPERATOR, None, *TOLERATE, context=context).findings
+    assert "the recipe gear is a draft" in finding.message
+    assert finding.fix.startswith("remove `draft`")
+
+
 def observed(tmp_path, image="example.com/app:1"):
     part = "{name: a, at: spec.pod, create: true, fields: {tolerations: tolerations}}"
     kind = f"{{{THING}, observedSections: [spec.pools.*, spec.decoy], components: [{part}]}}"

@@ -192,6 +192,32 @@ def test_a_recipe_says_what_every_observed_resource_had():
     assert entry["observedWhen"] == ["spec.db", "spec.ui.disabled=true"]
 
 
+def test_a_label_that_changes_with_the_pod_is_left_out():
+    [resource] = resources([custom("{}")])
+
+    def observe(digest):
+        body = workload(name="db", kind="Pod") | {"spec": _image("db")}
+        body["metadata"]["labels"] = {"app": "db", "hash": digest}
+        [pod] = resources([body])
+        return Observation({PodKey.of(pod): ObservedPod(PodKey.of(pod), pod, pod, resource)}, resources=[resource])
+
+    subject = Subject("things", [], observe("aQxK"))
+    subject.note_labels(observe("ZtoW"))
+    assert recipe_of(subject, [])["spec"]["resources"][0]["components"][0]["labels"] == {"app": "db"}
+
+
+def test_a_plain_list_of_secrets_is_tried_for_pull_secrets():
+    schema = _object(spec=_object(secrets={"type": "array", "items": _TEXT, "description": "For access."}))
+    [found] = unlikely_fields(resources([custom("{}")])[0], schema, [])
+    assert (found.role, found.spelling) == ("imagePullSecrets", "names")
+
+
+def test_a_real_pod_is_never_deleted_before_its_process_has_ended():
+    given = resources([workload(pod="terminationGracePeriodSeconds: 0")])
+    [operator] = stage(fit(given, profile({})), lambda wanted, _: str(wanted)).real.values()
+    assert operator.body["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] == 1
+
+
 def test_a_cluster_service_version_is_an_operand_where_olm_is_on_trial(tmp_path):
     deployment = {"name": "server", "spec": workload()["spec"]}
     csv = thing(

@@ -4,6 +4,7 @@ import argparse
 import base64
 import json
 import os
+import signal
 import ssl
 import threading
 import time
@@ -142,6 +143,7 @@ parser.add_argument("--migrator-image", default=compiled_in("migrator"), help="T
 parser.add_argument("--metrics-address", default=":8080", help="Where to serve metrics.")
 parser.add_argument("--admin-port", default=8090, help="This is accepted, and ignored.")
 OPTIONS = parser.parse_args()
+signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
 API_TLS = ssl.create_default_context(cafile=f"{ACCOUNT}/ca.crt")
 webhook_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 webhook_tls.load_cert_chain("/tls/tls.pem")

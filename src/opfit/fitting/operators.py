@@ -64,6 +64,11 @@ class Operators:
         files = (known.file for known in self._by_workload.get(workload, ()))
         return next((file.name for file in files if file.covers), "")
 
+    def draft_of(self, workload: Workload) -> str:
+        """The name of an unfinished recipe for this workload, or nothing."""
+        files = (known.file for known in self._by_workload.get(workload, ()))
+        return next((file.name for file in files if not file.shipped and file.recipe.spec.draft), "")
+
     def port_options(self, workload: Workload) -> dict[str, Sequence["model.ContainerPort"]]:
         """The ports that recipes know, by container. An operator's own recipe wins over its framework's."""
         options: dict[str, Sequence[model.ContainerPort]] = {}

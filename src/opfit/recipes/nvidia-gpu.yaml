@@ -103,6 +103,16 @@ spec:
             imagePullPolicy: devicePlugin.imagePullPolicy
             resources: devicePlugin.resources
             env: devicePlugin.env
+        - name: nvidia-device-plugin-mps-control-daemon
+          unless: [spec.devicePlugin.enabled=false]
+          daemon: true
+          labels: {app: nvidia-device-plugin-mps-control-daemon}
+          hint: *hint
+          fields:
+            <<: *shared
+            imagePullSecrets: {path: devicePlugin.imagePullSecrets, spelling: names}
+            imagePullPolicy: devicePlugin.imagePullPolicy
+            resources: devicePlugin.resources
         - name: nvidia-dcgm
           unless: [spec.dcgm.enabled=false]
           daemon: true

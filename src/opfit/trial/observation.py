@@ -84,6 +84,12 @@ class ObservedPod:
         spec: Body = self.pod.body["spec"]
         return spec
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """The labels by which its workload selects it, or else all of its own."""
+        selected = lookup(self.workload.body, "spec", "selector", "matchLabels") if self.key.kind != "Job" else None
+        return selected or lookup(self.pod.body, "metadata", "labels") or {}
+
     @cached_property
     def own_spec(self) -> Body:
         """Its spec without the env vars that hand its pull secrets on, to pods of its own."""

@@ -85,7 +85,8 @@ def _make_small_and_quick(workload: Workload, has_probes: bool) -> None:
     if workload.kind == "DaemonSet":
         tolerations = workload.pod / "tolerations"
         _put(tolerations, [*tolerations.sequence, {"key": TRIAL_KEY, "operator": "Exists"}])
-    _put(workload.pod / "terminationGracePeriodSeconds", 0)
+    # With 0, a deleted pod would be gone before its process, which could then act in the next run.
+    _put(workload.pod / "terminationGracePeriodSeconds", 1)
     for container in containers(workload.pod):
         # The kubelet would refuse pods that together ask for more than this machine has.
         if (container / "resources").mapping:

@@ -14,6 +14,11 @@ from opfit.profile.profile import Profile
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
 
+_LEARN = (
+    "learn its recipe with `opfit trial SOURCE... --out RECIPE`, giving your custom resources too, and use "
+    "`--recipe RECIPE`"
+)
+
 
 def coverage_findings(run: Run, images: FittedImages, gaps: list[Gap]) -> Iterator[Finding]:
     profile = run.profile
@@ -54,6 +59,9 @@ def _operands_unknown(
     workload = creator.workload
     missing = ["the profile's images"] if lacks_images else []
     why = f"no trial saw {listing(creator.unseen, 4)}" if creator.unseen else "no recipe describes them"
+    way = _LEARN
+    if draft := run.sites.operators.draft_of(workload):
+        why, way = f"the recipe {draft} is a draft", "remove `draft` from it once you have checked those pods"
     lines = [
         f"{workload.label} may create {listing(creator.creates, 3)}, and {why}, "
         f"so their pods may lack {listing([*missing, *settings])}"
@@ -65,8 +73,7 @@ def _operands_unknown(
             f"these kinds have placement fields, which are set in resources among the sources: {listing(kinds, 6)}"
         )
     fix = (
-        "learn its recipe with `opfit trial SOURCE... --out RECIPE`, giving your custom resources too, and use "
-        "`--recipe RECIPE`; or fit its pods with `opfit export policy` or `opfit controller`, and "
+        f"{way}; or fit its pods with `opfit export policy` or `opfit controller`, and "
         f"{accept_hint(Code.OPERANDS_UNKNOWN, workload.cursor)}"
     )
     return warning(Code.OPERANDS_UNKNOWN, workload.cursor, "\n".join(lines), fix)

@@ -190,7 +190,7 @@ def _role_of_shape(name: str, schema: dict[str, Any]) -> tuple[str, str] | None:
         return None if name.lower().endswith(("labels", "annotations")) else ("nodeSelector", "native")
     if properties(items).keys() == {"name"}:
         return "imagePullSecrets", "native"
-    if lookup(items, "type") == "string" and is_about_secrets:
+    if lookup(items, "type") == "string" and (is_about_secrets or name.lower().endswith("secrets")):
         return "imagePullSecrets", "names"
     if schema.get("type") != "string" or "enum" in schema:
         return None

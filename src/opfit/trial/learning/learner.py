@@ -154,6 +154,7 @@ class Learner:
         marked = self._run(with_markers(self._resources, candidates), f"trying {purpose} ({len(candidates)})")
         facts, shown = facts_of(candidates, self._unmarked, marked), landed(candidates, marked)
         self._facts += facts
+        self._subject.note_labels(marked)
         self._effects_in_round |= dict.fromkeys(shown, side_effects(self._unmarked, marked))
         rest = [each for each in candidates if each not in shown]
         if not marked.has_run or not self._unmarked.pods.keys() <= marked.pods.keys():

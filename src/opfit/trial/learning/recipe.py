@@ -259,7 +259,7 @@ def _component(subject: Subject, resource: Resource, key: PodKey, facts: list[Se
     is_ambiguous = resource.name in f"{resource.kind.lower()} {resource.group} {subject.name}"
     entry["daemon"] = key.kind == "DaemonSet"
     if pod := subject.unmarked.pods.get(key):
-        entry["labels"] = _labels(pod, {} if is_ambiguous else names)
+        entry["labels"] = _labels(subject, pod, {} if is_ambiguous else names)
     if sum(each.is_in_pod_spec and _anchor(each) == anchor for each in places) == 4:
         return entry | {"podSpec": "."}
     usable = {role: each for role, each in by_role.items() if deepest and _is_within_reach(each.candidate, deepest)}
@@ -294,13 +294,11 @@ def _field(subject: Subject, fact: SettingFact, anchor: tuple[str, ...]) -> Body
     return entry if len(entry) > 1 else str(entry["path"])
 
 
-def _labels(pod: ObservedPod, names: dict[str, str]) -> dict[str, str]:
-    labels = lookup(pod.workload.body, "spec", "selector", "matchLabels") if pod.key.kind != "Job" else None
-    labels = labels or lookup(pod.pod.body, "metadata", "labels") or {}
+def _labels(subject: Subject, pod: ObservedPod, names: dict[str, str]) -> dict[str, str]:
     return {
         key: _templated(value, names)
-        for key, value in labels.items()
-        if without_chance(value) == value and "job-name" not in key
+        for key, value in pod.labels.items()
+        if without_chance(value) == value and "job-name" not in key and (pod.key, key) not in subject.varying_labels
     }
 
 

@@ -43,3 +43,10 @@ class Subject:
     inferred: dict[PodKey, Resource] = field(default_factory=dict)
     # Each gate, with the fields of pods that it changes.
     gates: dict[Gate, list[str]] = field(default_factory=dict)
+    # The labels that had another value in some run, as a hash of the pod's spec has.
+    varying_labels: set[tuple[PodKey, str]] = field(default_factory=set)
+
+    def note_labels(self, observed: Observation) -> None:
+        for key in self.unmarked.pods.keys() & observed.pods.keys():
+            differing = self.unmarked.pods[key].labels.items() - observed.pods[key].labels.items()
+            self.varying_labels.update((key, name) for name, _ in differing)
