@@ -13,14 +13,24 @@ def run(*command: str) -> None:
     statuses: list[int] = []
     # Handlers run in reverse order, and after the threads have ended, so every other clean-up comes first.
     atexit.register(_end_process, statuses)
-    from opfit.cli.main import main
-
     try:
-        main(*command)
+        _main(command)
     except SystemExit as end:
         if isinstance(end.code, int):
             statuses.append(end.code)
         raise
+
+
+def _main(command: tuple[str, ...]) -> None:
+    from opfit.cli.main import main
+
+    main(*command)
+
+
+# CPython keeps frames in chunks of 16 KiB, and maps a new one for every call that crosses the end of the last. In a
+# loop that can take a tenth of a run. A frame this large gets a chunk of 1 MiB, whose rest holds all deeper calls.
+# https://github.com/python/cpython/issues/142183
+_main.__code__ = _main.__code__.replace(co_stacksize=2**16)
 
 
 def _end_process(statuses: list[int]) -> None:
