@@ -25,7 +25,7 @@ def _charts(program, scratch):
     if directory := os.environ.get("OPFIT_BENCH_CHARTS"):
         return sorted(file.parent for file in Path(directory).resolve().glob("*/Chart.yaml"))[:14]
     for name in corpus.SINGLE_FILES if corpus.CORPUS.is_dir() else ():
-        run(program, "export", "helm", corpus.source(name), "--out", scratch / "charts" / name)
+        run(program, "export", "helm", corpus.source(name), "--out", scratch / "charts" / name, "--write-secrets")
     return sorted((scratch / "charts").glob("*"))
 
 

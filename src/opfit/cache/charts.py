@@ -23,6 +23,9 @@ _REQUIRED_VERSION = re.compile(rb"kubeVersion\"?:")
 _API_VERSION = re.compile(rb"(?<![\w.-])[\w-]+(?:\.[\w-]+)+/v\d\w*")
 _GROUP = re.compile(rb"group: ['\"]?([\w-]+\.[\w.-]+)")
 _LONGEST_GROUP = 253
+_MAKES_KEYS = re.compile(rb"gen[A-Z]")
+# Making RSA keys for each cluster takes helm as long as a chart of this many bytes does.
+_SIZE_OF_KEYS = 10**7
 
 # By its key, each rendering that has been used, with its second text for as long as that has not.
 EarlierRenderings = dict[str, tuple[Rendering, str | None]]
@@ -43,7 +46,7 @@ class Traits(Struct, frozen=True):
     crd_groups: frozenset[str]
     # The groups and versions that it is likely to ask the cluster about.
     asks_for: frozenset[str]
-    # The bytes in its files, which tell roughly how long it takes to render and to fit.
+    # Roughly how long it takes to render and to fit, counted in the bytes of its files.
     size: int
 
     @property
@@ -71,17 +74,18 @@ def _read_traits(chart: Chart) -> Traits:
     asked = _ASKS_BY_NAME.findall(actions)
     reads_all = bool(_WHOLE_CAPABILITIES.search(actions))
     asks_for_any = reads_all or len(asked) < actions.count(b"APIVersions")
+    keywords = keywords_in(actions)
     with_crds = [text for text in texts if b"CustomResourceDefinition" in text]
     return Traits(
         reads_kube_version=reads_all or b"KubeVersion" in actions or any(map(_REQUIRED_VERSION.search, texts)),
         reads_api_versions=asks_for_any or bool(asked),
         asks_for_any=asks_for_any,
-        clock_reads=clock_reads(actions),
-        keywords=keywords_in(actions),
+        clock_reads=clock_reads(actions) if {b"now", b"ago"}.intersection(keywords.split()) else 0,
+        keywords=keywords,
         may_have_crds=bool(with_crds),
         crd_groups=frozenset(group.decode() for text in with_crds for group in _GROUP.findall(text)),
         asks_for=frozenset(name for text in (texts if asks_for_any else asked) for name in _api_versions_in(text)),
-        size=sum(map(len, texts)),
+        size=sum(map(len, texts)) + (_SIZE_OF_KEYS if _MAKES_KEYS.search(keywords) else 0),
     )
 
 

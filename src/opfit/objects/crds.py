@@ -20,7 +20,7 @@ _BUILT_IN = frozenset(
     "resource scheduling settings storage storagemigration".split()
 )
 # A key that is no deeper than a version's own fields, with its value only where that is needed.
-_SHALLOW_KEY = re.compile(r"\n {0,6}(?:- )?(?:(?:name|served): \S+|\w+:)")
+_SHALLOW_KEY = re.compile(r"\n(?! {7}) {0,6}(?:- )?(?:(?:name|served): \S+|\w+:)")
 
 
 def is_crd(resource: Resource) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from opfit.system.errors import OperationError
@@ -17,7 +18,7 @@ def as_bytes(content: str | bytes) -> bytes:
 
 
 def record_of(files: Files) -> bytes:
-    return b"".join(_record_line(name, as_bytes(content)) + b"\n" for name, content in sorted(files.items()))
+    return b"".join(_record_line(name, content) + b"\n" for name, content in sorted(files.items()))
 
 
 def actual_record(directory: Path) -> bytes:
@@ -63,6 +64,16 @@ def refuse_foreign(target: Path, name: str) -> None:
             )
 
 
-def _record_line(name: str, data: bytes) -> bytes:
+def _record_line(name: str, content: str | bytes) -> bytes:
+    return (_digest_of_text(content) if isinstance(content, str) else _digest(content)) + b"  " + os.fsencode(name)
+
+
+def _digest(data: bytes) -> bytes:
     # Git may check the files out with other line ends, which is no edit.
-    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest().encode() + b"  " + os.fsencode(name)
+    return hashlib.sha256(data.replace(b"\r\n", b"\n") if b"\r" in data else data).hexdigest().encode()
+
+
+@lru_cache(maxsize=512)
+def _digest_of_text(text: str) -> bytes:
+    """A release has the same CRDs on every cluster, and those are most of a tree."""
+    return _digest(text.encode())

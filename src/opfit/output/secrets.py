@@ -28,10 +28,10 @@ class SecretOrigin(Struct, frozen=True):
 
 def url_passwords(text: str) -> Iterator[tuple[str, str]]:
     """Each password in a URL, with its host. Comments and the descriptions in CRDs only show examples."""
-    if not _URL_PASSWORD.search(text):
+    if "@" not in text:
         return
     for document in text.split("\n---"):
-        if not _CRD.search(document):
+        if not _CRD.search(document) and _URL_PASSWORD.search(document):
             for line in document.splitlines():
                 if not line.lstrip().startswith("#"):
                     yield from (each for each in _URL_PASSWORD.findall(line) if not _PLACEHOLDER.fullmatch(each[0]))

@@ -1,11 +1,8 @@
 """A source at an http(s) URL, within a limit of time and size."""
 
-import http.client
 import os
 import re
 import time
-import urllib.error
-import urllib.request
 
 from opfit.system.errors import InputError
 from opfit.system.limits import MAX_BYTES
@@ -19,6 +16,11 @@ def shown_url(url: str) -> str:
 
 
 def download(url: str) -> bytes:
+    # These take a tenth of the start of a fleet's command, and few need them.
+    import http.client
+    import urllib.error
+    import urllib.request
+
     name, given = shown_url(url), os.environ.get("OPFIT_URL_TIMEOUT", "")
     seconds = int(given) if given.isdecimal() and int(given) else _SECONDS
     if re.match(r"\w+://[^/]*@", url):

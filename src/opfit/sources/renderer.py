@@ -22,9 +22,19 @@ from opfit.system.files import scratch_directory
 
 ACTION = re.compile(rb"\{\{(?!-?\s*/\*).*?\}\}", re.DOTALL)
 # Sprig's functions whose result is not decided by their arguments.
-_GENERATOR = re.compile(rb"(?<![\w.$])(?:rand[A-Z]\w+|gen[A-Z]\w+|uuidv4|shuffle|htpasswd|bcrypt|encryptAES|now|ago)\b")
+_GENERATORS = (
+    rb"rand[A-Z]\w+",
+    rb"gen[A-Z]\w+",
+    b"uuidv4",
+    b"shuffle",
+    b"htpasswd",
+    b"bcrypt",
+    b"encryptAES",
+    b"now",
+    b"ago",
+)
 _SECRET_KIND = re.compile(r"kind\W+Secret\b")
-_KEYWORD = re.compile(_GENERATOR.pattern + rb"|KubeVersion|lookup")
+_PART_OF_NAME = re.compile(rb"[\w.$]")
 
 
 class Rendering(Struct, frozen=True):
@@ -99,11 +109,20 @@ def template_actions(texts: list[bytes]) -> bytes:
 
 def keywords_in(actions: bytes) -> bytes:
     """The few words of these actions that decide how a chart is rendered. They can stand for all of the actions."""
-    return b" ".join(sorted(set(_KEYWORD.findall(actions))))
+    others = (word for word in (b"KubeVersion", b"lookup") if word in actions)
+    return b" ".join(sorted({*_generators_in(actions), *others}))
 
 
 def can_generate(actions: bytes) -> bool:
-    return bool(_GENERATOR.search(actions))
+    return any(_generators_in(actions))
+
+
+def _generators_in(actions: bytes) -> Iterator[bytes]:
+    # A pattern that starts with plain text is found many times as fast as one with alternatives.
+    for name in _GENERATORS:
+        for found in re.finditer(name + rb"\b", actions):
+            if not (found.start() and _PART_OF_NAME.match(actions, found.start() - 1)):
+                yield found[0]
 
 
 def default_kube_version() -> tuple[int, int]:

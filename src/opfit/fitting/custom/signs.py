@@ -41,6 +41,6 @@ def _sections(section: Cursor, skipped: Sequence[Path] = ()) -> Iterator[Cursor]
     """A section and all inside it, but for rules about pods."""
     if isinstance(section.value, dict | list) and section.path not in skipped:
         yield section
-        fields = (field for name, field in section.fields() if not is_about_rules(name))
-        for inner in (*fields, *section.items()):
-            yield from _sections(inner, skipped)
+        for step, value in section.value.items() if isinstance(section.value, dict) else enumerate(section.value):
+            if isinstance(value, dict | list) and not (isinstance(step, str) and is_about_rules(step)):
+                yield from _sections(section / step, skipped)
