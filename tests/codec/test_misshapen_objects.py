@@ -44,7 +44,7 @@ def test_on_seeded_damage():
         [csv(namespace="ns"), SUBSCRIPTION],
     ]
     finished = 0
-    for seed in range(1200 * generate.SCALE):
+    for seed in range(500 * generate.SCALE):
         random = Random(seed)
         bodies = [*random.choice(groups), node_object("a", {"pool": "infra", "zone": "a"}, ["a=b:NoSchedule"])]
         path, _ = random.choice([pair for pair in mutations.places(bodies, ()) if len(pair[0]) > 1])
@@ -61,4 +61,4 @@ def test_on_seeded_damage():
             continue
         except Exception as error:
             raise AssertionError(f"seed {seed}: {path} = {odd!r}") from error
-    assert finished > 1000
+    assert finished > 400

@@ -20,6 +20,8 @@ def _isolated_environment(tmp_path_factory):
         patch.setenv("PATH", tools.search_path())
         patch.setenv("KUBECONFIG", str(scratch / "no-kubeconfig"))
         patch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+        # Kubernetes and its tools then spend a tenth less time collecting garbage.
+        patch.setenv("GOGC", "400")
         # Most tests start opfit afresh, and compiling it each time would take longer than they do.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("PYTHONPYCACHEPREFIX", os.environ.get("PYTHONPYCACHEPREFIX", str(tools.ROOT.parent / "bytecode")))
