@@ -4,7 +4,7 @@ import pytest
 
 from opfit.actions.draft_recipe import draft_recipe
 from opfit.actions.release import Release
-from opfit.fitting import schema_fields, sections_of
+from opfit.fitting import schema_fields, sections_of, switches_off
 from opfit.objects.crds import schema_of
 from tests.fitting.test_coverage import CREATES, GEAR, MIRROR, RBAC, rights
 from tests.fitting.test_unknown_resources import NUMBER, TEXT, placing, section
@@ -90,6 +90,7 @@ def observed(tmp_path, image="example.com/app:1"):
         (custom("{pod: {}}"), None),
         (custom("{backup: {s3: {}}}"), "no trial saw spec.backup of Thing/one,"),
         (custom("{pools: [{sidecar: true}]}"), "no trial saw spec.pools.*.sidecar of Thing/one,"),
+        (custom("{deploymentModel: Kafka}"), "no trial saw spec.deploymentModel of Thing/one,"),
         (custom("{}", kind="Restore"), "no trial saw Restore/one,"),
     ],
 )
@@ -211,3 +212,10 @@ OWNER = [
 def test_the_right_to_create_the_resources_of_another_operator(rules, beside, is_reported):
     result = fitted([GEAR, *rights(*rules), *beside], None, *TOLERATE)
     assert ("Deployment/gear" in [each.object for each in result.findings]) == is_reported
+
+
+def test_modes_and_switches_that_are_off_are_conditions():
+    [resource] = resources(
+        [custom("{mode: agent, level: info, a: {enabled: false}, b: {enabled: true, disabled: false}}")]
+    )
+    assert switches_off(resource) == ["spec.mode=agent", "spec.a.enabled=false"]

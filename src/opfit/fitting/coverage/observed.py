@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from opfit.data.paths import lookup
 from opfit.fitting.custom.conditions import is_true, leads_to
 from opfit.fitting.entries import words_of
 from opfit.objects.cursor import Cursor
@@ -25,7 +24,7 @@ _OFF = {"enabled": False, "enable": False, "disabled": True, "disable": True}
 
 
 def sections_of(resource: Resource) -> list[str]:
-    """The sections of a resource and its switches that are on, as a recipe's paths. Any of them may add pods."""
+    """The sections of a resource, its modes, and its switches that are on, as a recipe's paths. Any of them may add pods."""
     return list(dict.fromkeys(".".join(path) for path in _sections(resource.body.get("spec"), ("spec",))))
 
 
@@ -33,7 +32,7 @@ def _sections(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     if isinstance(value, list):
         for item in value:
             yield from _sections(item, (*path, "*"))
-    elif len(path) > 1 and (value is True or isinstance(value, dict)):
+    elif len(path) > 1 and (value is True or isinstance(value, dict) or _is_choice(path[-1], value)):
         yield path
     if isinstance(value, dict) and len(path) < _DEEPEST:
         for key, item in value.items():
@@ -41,14 +40,20 @@ def _sections(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
                 yield from _sections(item, (*path, key))
 
 
+def _is_choice(key: str, value: Any) -> bool:
+    """Whether a field chooses how the operator deploys, as `mode: daemonset` and `strategy: production` do."""
+    is_named = key == "strategy" or words_of(key)[-1:] in (("mode",), ("model",))
+    return is_named and isinstance(value, str) and bool(_KEY.fullmatch(value))
+
+
 def switches_off(resource: Resource) -> list[str]:
-    """The switches that keep a section's pods from running, as a recipe's conditions."""
+    """The modes and switches that keep other pods from running, as a recipe's conditions."""
     sections = (steps(each) for each in ("spec", *sections_of(resource)) if "*" not in each)
     return [
-        f"{'.'.join(path)}.{name}={str(is_on).lower()}"
+        f"{'.'.join(path)}.{name}={value if isinstance(value, str) else str(value).lower()}"
         for path in sections
-        for name, is_on in _OFF.items()
-        if lookup(resource.body, *path, name) is is_on
+        for name, value in Cursor.of(resource, path).mapping.items()
+        if value is _OFF.get(name, ...) or (_KEY.fullmatch(name) and _is_choice(name, value))
     ]
 
 
