@@ -2,7 +2,8 @@
 
 import pytest
 
-from opfit.fitting import Context, suggestions
+from opfit.fitting import Context
+from opfit.fitting.port_moves import suggestions
 from opfit.recipes.library import load_recipes
 from tests.support.objects import changed, codes, config_map, data, fitted, pod_of, thing, workload, write
 

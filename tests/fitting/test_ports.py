@@ -2,7 +2,8 @@ import base64
 
 import pytest
 
-from opfit.fitting import AppendItem, Reach, discover, filled, is_configurable, plan_move
+from opfit.fitting import discover
+from opfit.fitting.port_moves import AppendItem, Reach, is_configurable, plan_move
 from opfit.fitting.ports.edits import SetSite
 from opfit.recipes.model import ContainerPort
 from tests.checks.support import checked
@@ -319,7 +320,7 @@ def test_a_plan_does_not_know_the_new_number():
     )
     reach = Reach(discover(resources([told(), told(name="second"), service("[{port: 8080}]"), policy])).ports())
     plan = plan_move(reach, reach.survey.listeners[0])
-    assert [(type(edit), edit.site.path[-1], filled(edit, lambda hole: hole.holding(7))) for edit in plan.edits] == [
+    assert [(type(edit), edit.site.path[-1], edit.filled(lambda hole: hole.holding(7))) for edit in plan.edits] == [
         (SetSite, 0, "7"),
         (SetSite, "containerPort", 7),
         (SetSite, "targetPort", 7),

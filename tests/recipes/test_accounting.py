@@ -4,7 +4,7 @@ import pytest
 
 from opfit.actions.draft_recipe import draft_recipe
 from opfit.actions.release import Release
-from opfit.fitting import schema_fields, sections_of, switches_off
+from opfit.fitting.describing import schema_fields, sections_of, switches_off
 from opfit.objects.crds import schema_of
 from tests.fitting.test_coverage import CREATES, GEAR, MIRROR, RBAC, rights
 from tests.fitting.test_unknown_resources import NUMBER, TEXT, placing, section

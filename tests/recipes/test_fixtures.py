@@ -2,7 +2,7 @@
 
 import pytest
 
-from opfit.fitting import Operand
+from opfit.fitting.operands import Operand
 from opfit.objects.reference import parse_reference
 from opfit.profile.validation import validate
 from opfit.recipes.index import current_index, read_index

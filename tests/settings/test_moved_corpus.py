@@ -2,7 +2,7 @@
 
 import pytest
 
-from opfit.fitting import own_namespace
+from opfit.objects.scopes import own_namespace
 from opfit.sources.load import load_sources
 from tests.support import corpus
 from tests.support.cli import opfit_json, rendered

@@ -4,7 +4,8 @@ import pytest
 
 from opfit.codec.emitter import dump
 from opfit.data.paths import assign, lookup
-from opfit.fitting import Context, fit_pod
+from opfit.fitting import Context
+from opfit.fitting.pod_alone import fit_pod
 from opfit.recipes.library import load_recipes
 from opfit.settings.affinity import AFFINITY_PARTS
 from opfit.settings.setting import Target

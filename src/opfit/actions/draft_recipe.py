@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from opfit.actions.draft_resources import resource_lines
 from opfit.actions.loading import Hooks, load_release
 from opfit.actions.release import Release
-from opfit.fitting import Sites, Workload, find_pod_creators, is_configurable, is_container_image
+from opfit.fitting import Sites, Workload
+from opfit.fitting.describing import find_pod_creators
+from opfit.fitting.port_moves import is_configurable
 from opfit.objects.containers import find_container
 from opfit.objects.crds import is_crd
 from opfit.objects.cursor import Cursor
@@ -79,7 +81,7 @@ def _container_lines(sites: Sites, containers: list[_Container]) -> Iterator[str
             is_inside = (
                 each.site.resource is workload.resource and each.site.path[: len(container.path)] == container.path
             )
-            if is_inside and not is_container_image(each.site):
+            if is_inside and not each.is_certain:
                 yield f"  # {each.reference} is written out, and needs no entry."
         yield "  # TODO: search the source for images that are compiled in, and for the option that sets each."
         yield "  # images:"

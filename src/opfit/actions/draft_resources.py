@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfit.data.paths import lookup
-from opfit.fitting import PLACEMENT, SchemaField, component_words, schema_fields
+from opfit.fitting.describing import SchemaField, component_words, schema_fields
 from opfit.objects.crds import defined_kind, schema_of, served_versions
 from opfit.objects.resource import Resource
 from opfit.recipes.resources import regular_plural
 from opfit.settings.affinity import AFFINITY_PARTS
+from opfit.settings.table import PLACEMENT
 
 
 def resource_lines(crd: Resource) -> Iterator[str]:

@@ -7,19 +7,11 @@ from msgspec import Struct
 from opfit.actions.loading import Hooks, load_release
 from opfit.actions.release import Release
 from opfit.data.paths import format_path
-from opfit.fitting import (
-    Component,
-    CoverageVerdict,
-    Listener,
-    Operand,
-    PrefixSite,
-    Reach,
-    Sites,
-    Workload,
-    discover,
-    is_configurable,
-    verdicts,
-)
+from opfit.fitting import Component, Sites, Workload, discover
+from opfit.fitting.describing import CoverageVerdict, verdicts
+from opfit.fitting.image_sites import PrefixSite
+from opfit.fitting.operands import Operand
+from opfit.fitting.port_moves import Listener, Reach, is_configurable
 from opfit.repository.unopened import unopened_releases
 from opfit.results.changes import Site
 from opfit.results.findings import Finding

@@ -21,7 +21,8 @@ from opfit.checks.scheduling.rollouts import check_rollout
 from opfit.checks.scheduling.simulation import schedule, snapshot_of
 from opfit.checks.schemas import check_schemas
 from opfit.checks.wiring import check_wiring
-from opfit.fitting import Fitted, Reach
+from opfit.fitting import Fitted
+from opfit.fitting.port_moves import Reach
 from opfit.objects.catalog import Catalog
 from opfit.objects.resource import Resource
 from opfit.objects.secrets import is_encrypted

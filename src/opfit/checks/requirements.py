@@ -1,13 +1,15 @@
 """What the objects need and do not bring: namespaces, pull secrets, priority classes and CA bundles."""
 
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opfit.checks.bundles import installed_by_olm, target_namespace
 from opfit.checks.facts import Facts
 from opfit.checks.scheduling.pods import mapping
 from opfit.data.paths import lookup
-from opfit.fitting import Component, Fitted, Operand, PodTemplate, Workload, has_placeholder
+from opfit.fitting import Component, Fitted, Workload
+from opfit.fitting.operands import Operand, PodTemplate
 from opfit.objects.catalog import Catalog
 from opfit.objects.crds import CRD_GROUP, CRD_KIND
 from opfit.objects.cursor import Cursor
@@ -16,6 +18,13 @@ from opfit.objects.scopes import namespaced
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, Severity, error, finding, listing, warning
 from opfit.settings.ca_bundle import CA_VOLUME
+
+_PLACEHOLDER = re.compile(r"\{\{.*\}\}|\$\(.+\)|\$\{.+\}")
+
+
+def has_placeholder(*values: Any) -> bool:
+    """Whether one of these texts holds something for the operator to fill in, as `{{ .Name }}` or `$(params.size)`."""
+    return any(isinstance(each, str) and _PLACEHOLDER.search(each) for each in values)
 
 
 def pod_field(component: Component, name: str) -> Cursor:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from opfit.fitting import Listener, PodPorts, Survey, port_flag, service_references
+from opfit.fitting.port_moves import Listener, PodPorts, Survey, port_flag
 from opfit.objects.catalog import Catalog
 from opfit.objects.containers import containers, handlers, port_actions
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
+from opfit.objects.services import service_references
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
 

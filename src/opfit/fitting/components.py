@@ -6,6 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from opfit.data.paths import Path, lookup
+from opfit.objects.catalog import Catalog
+from opfit.objects.containers import containers, find_container
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_csv
 from opfit.objects.resource import Resource
@@ -81,6 +83,31 @@ class Workload(Component, frozen=True, eq=False):
     @property
     def replicas(self) -> Cursor | None:
         return self.cursor / "spec" / "replicas" if "replicas" in self.takes else None
+
+    @property
+    def account(self) -> str:
+        """The name of its pods' ServiceAccount."""
+        return (self.pod / "serviceAccountName").text or (self.pod / "serviceAccount").text or "default"
+
+    def inherited_pull_secrets(self, known: Catalog) -> list[Any]:
+        """The pull secrets of its ServiceAccount, which its pods get only while they have none of their own."""
+        account = known.find("ServiceAccount", self.account, self.namespace)
+        return Cursor.of(account, ("imagePullSecrets",)).sequence if account else []
+
+    def holders(self, target: Target, container: str = "") -> list[Cursor]:
+        """The sections that hold the fields of a target."""
+        match target:
+            case Target.POD:
+                return [self.pod]
+            case Target.CONTAINER:
+                found = find_container(self.template, container)
+                return [found] if found else []
+            case Target.EVERY_CONTAINER:
+                return list(containers(self.pod))
+            case Target.WORKLOAD:
+                return [self.cursor / "spec"] if self.replicas else []
+            case Target.METADATA:
+                return [self.template / "metadata"]
 
 
 def find_workloads(resources: Iterable[Resource]) -> list[Workload]:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from opfit.fitting.components import Component
 from opfit.fitting.context import Context
 from opfit.fitting.images.finders import FoundImages, find_images
-from opfit.fitting.images.mapping import mapper_for
 from opfit.fitting.index import ObjectIndex
 from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import Reference, parse_reference
 from opfit.objects.resource import Resource
+from opfit.profile.images import mapper_for
 from opfit.profile.profile import Profile
 from opfit.results.changes import Site
 

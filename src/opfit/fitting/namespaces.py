@@ -1,38 +1,19 @@
 """Where objects refer to a namespace."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from opfit.data.paths import lookup
-from opfit.fitting.components import find_workloads
 from opfit.fitting.embedded import tree_of
 from opfit.fitting.entries import Entry, tree_entries
 from opfit.objects.catalog import Catalog
 from opfit.objects.crds import is_crd
 from opfit.objects.cursor import Cursor
-from opfit.objects.olm import is_csv
 from opfit.objects.resource import Resource
 from opfit.results.changes import Site, Span
 
 _RBAC = "rbac.authorization.k8s.io"
 _NAME_LABEL = "kubernetes.io/metadata.name"
-
-
-def own_namespace(resources: list[Resource]) -> str:
-    """The namespace of most workloads, or where they name none, the one in which bindings expect their accounts."""
-    named = Counter(
-        each.namespace for each in find_workloads(resources) if each.namespace and not is_csv(each.resource)
-    )
-    accounts = {each.name for each in resources if each.kind == "ServiceAccount"}
-    subjects = [
-        subject
-        for each in resources
-        if each.kind.endswith("RoleBinding")
-        for subject in Cursor.of(each, ("subjects",)).items()
-    ]
-    bound = Counter((each / "namespace").text for each in subjects if (each / "name").text in accounts)
-    return next((name for name, _ in (named or bound).most_common() if name), "")
 
 
 def namespace_references(resources: list[Resource], namespace: str) -> Iterator[tuple[Site, str]]:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from opfit.fitting.components import Workload
-from opfit.fitting.images.mapping import mapper_for
 from opfit.objects.containers import command_line, find_container, handlers
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_csv
 from opfit.objects.reference import parse_reference
+from opfit.profile.images import mapper_for
 from opfit.profile.profile import Profile
 from opfit.recipes.library import ContainerEntries, RecipeFile, Recipes
 from opfit.recipes.versions import in_ranges, is_version, still_holds

@@ -13,7 +13,7 @@ from opfit.fitting.context import Context
 from opfit.fitting.discovery import discover
 from opfit.fitting.images.finders import find_images
 from opfit.fitting.images.fitting import move_images
-from opfit.fitting.pods import fit_workload, holders_of
+from opfit.fitting.pods import fit_workload
 from opfit.fitting.run import Run
 from opfit.objects.resource import Body, Resource
 from opfit.objects.selectors import has_labels
@@ -94,7 +94,7 @@ def _lacks(workload: Workload, edit: Edit) -> bool:
         return False
     # The API server adds tolerations and pull secrets of its own, so under `replace` too a pod may have more.
     merging = replace(edit, replaces=False) if edit.replaces else edit
-    holders = holders_of(workload, edit.target, edit.container)
+    holders = workload.holders(edit.target, edit.container)
     # An ephemeral container is someone's debugging session, and no part of the workload.
     present = ((holder / edit.field).value for holder in holders if "ephemeralContainers" not in holder.path)
     return not all(is_stored_form(value, merging.applied_to(value)) for value in present)

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from opfit.data.paths import assign, lookup
 from opfit.fitting.components import Component, Workload
 from opfit.fitting.custom.operand import Operand
-from opfit.fitting.images.mapping import Route, mapper_for
 from opfit.fitting.run import Run
 from opfit.objects.containers import containers
 from opfit.objects.cursor import Cursor
-from opfit.objects.reference import Reference, parse_reference
+from opfit.objects.reference import parse_reference
 from opfit.objects.resource import Body, Resource
+from opfit.profile.images import Route, mapper_for
 from opfit.profile.profile import Profile, Settings
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, listing, warning
@@ -83,7 +83,7 @@ def image_user(profile: Profile, image: str) -> str | None:
     """The USER that the profile's lock has for an image, under its name before or after fitting."""
     if not profile.images.users or not (reference := parse_reference(image.strip())):
         return None
-    return _users_by_target(profile).get(_tagged(mapper_for(profile).map(reference).target))
+    return _users_by_target(profile).get(mapper_for(profile).map(reference).target.pulled)
 
 
 @lru_cache(maxsize=256)
@@ -94,14 +94,8 @@ def _users_by_target(profile: Profile) -> dict[str, str]:
             mapped = mapper_for(profile).map(source)
             # A new tag in the same repository is another image, which may have another user.
             if mapped.route is not Route.IN_PLACE or mapped.target.tag == source.tag:
-                users[_tagged(mapped.target)] = user
+                users[mapped.target.pulled] = user
     return users
-
-
-def _tagged(reference: Reference) -> str:
-    return (
-        f"{reference.name}@{reference.digest}" if reference.digest else f"{reference.name}:{reference.tag or 'latest'}"
-    )
 
 
 def _images_newly_without_root(pod: Body, settings: Settings) -> Iterator[str]:

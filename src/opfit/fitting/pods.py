@@ -1,13 +1,11 @@
 """A component's edits, made in its pod template."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from opfit.data.paths import lookup
 from opfit.fitting.components import Workload
 from opfit.fitting.run import Run
-from opfit.objects.catalog import Catalog
-from opfit.objects.containers import containers, find_container
+from opfit.objects.containers import containers
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.profile.profile import Settings
@@ -61,14 +59,14 @@ def _fit_spec(run: Run, workload: Workload, settings: Settings) -> None:
     for edit in settings.edits:
         if edit.target is Target.METADATA or not edit.applies_to(workload.pod.mapping):
             continue
-        holders = holders_of(workload, edit.target, edit.container)
+        holders = workload.holders(edit.target, edit.container)
         if not holders and edit.target is not Target.EVERY_CONTAINER:
             missed.append(edit)
         for holder in holders:
             field = holder / edit.field
             upstream = field.value
             if edit.field == "imagePullSecrets" and not upstream:
-                upstream = inherited_pull_secrets(run.sites.known, workload)
+                upstream = workload.inherited_pull_secrets(run.sites.known)
             if (value := _adapted(run, workload, holder, edit).applied_to(upstream)) is not None:
                 run.log.set(field, value, Cause(edit.setting.name), may_reshape=edit.replaces)
     run.findings += _missed(workload, missed)
@@ -89,32 +87,6 @@ def _adapted(run: Run, workload: Workload, holder: Cursor, edit: Edit) -> Edit:
 
         return for_hook(run.sites.known, workload, edit)
     return edit
-
-
-def holders_of(workload: Workload, target: Target, container: str = "") -> list[Cursor]:
-    """The sections of a workload that hold the fields of a target."""
-    match target:
-        case Target.POD:
-            return [workload.pod]
-        case Target.CONTAINER:
-            found = find_container(workload.template, container)
-            return [found] if found else []
-        case Target.EVERY_CONTAINER:
-            return list(containers(workload.pod))
-        case Target.WORKLOAD:
-            return [workload.cursor / "spec"] if workload.replicas else []
-        case Target.METADATA:
-            return [workload.template / "metadata"]
-
-
-def account_name(workload: Workload) -> str:
-    return (workload.pod / "serviceAccountName").text or (workload.pod / "serviceAccount").text or "default"
-
-
-def inherited_pull_secrets(known: Catalog, workload: Workload) -> list[Any]:
-    """The pull secrets of a workload's ServiceAccount, which its pods get only while they have none of their own."""
-    account = known.find("ServiceAccount", account_name(workload), workload.namespace)
-    return Cursor.of(account, ("imagePullSecrets",)).sequence if account else []
 
 
 def _missed(workload: Workload, edits: list[Edit]) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from opfit.fitting.components import Component
 from opfit.fitting.discovery import Sites
-from opfit.fitting.images.mapping import ImageMapper, mapper_for
+from opfit.profile.images import ImageMapper, mapper_for
 from opfit.profile.profile import Profile, Settings
 from opfit.results.changes import ChangeLog
 from opfit.results.codes import Code

@@ -41,6 +41,11 @@ class Reference(Struct, frozen=True):
         return self.name + self.suffix
 
     @property
+    def pulled(self) -> str:
+        """The name that a runtime pulls: by digest if there is one, and otherwise by tag or as `latest`."""
+        return f"{self.name}@{self.digest}" if self.digest else f"{self.name}:{self.tag or 'latest'}"
+
+    @property
     def names_registry(self) -> bool:
         first, slash, _ = self.written.partition("/")
         return bool(slash) and is_registry(first)

@@ -1,10 +1,13 @@
 """Which objects live in a namespace, as far as can be told without a cluster."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from opfit.data.paths import assign, lookup
 from opfit.objects.crds import defined_kind, is_crd, is_custom
+from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
+from opfit.objects.workloads import WORKLOAD_KINDS
 
 _CLUSTER_SCOPED = frozenset(
     """APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle CSIDriver CSINode
@@ -47,3 +50,19 @@ def write_namespace(resources: Iterable[Resource], namespace: str) -> None:
         if not names_namespace(resource):
             resource.body = assign(resource.body, ("metadata", "namespace"), namespace)
             resource.namespace = namespace
+
+
+def own_namespace(resources: list[Resource]) -> str:
+    """The namespace of most workloads, or where they name none, the one in which bindings expect their accounts."""
+    named = Counter(
+        each.namespace for each in resources if each.namespace and (each.group, each.kind) in WORKLOAD_KINDS
+    )
+    accounts = {each.name for each in resources if each.kind == "ServiceAccount"}
+    subjects = [
+        subject
+        for each in resources
+        if each.kind.endswith("RoleBinding")
+        for subject in Cursor.of(each, ("subjects",)).items()
+    ]
+    bound = Counter((each / "namespace").text for each in subjects if (each / "name").text in accounts)
+    return next((name for name, _ in (named or bound).most_common() if name), "")

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from opfit.recipes.model import Recipe
     from opfit.recipes.resources import CustomResource
 
+RECIPE_HINT = "describe its fields in a recipe"
+
 
 class RecipeFile(Struct, frozen=True, dict=True, eq=False):
     name: str

@@ -180,3 +180,6 @@ OPERAND_FIELDS = (
     "securityContext",
     "containerSecurityContext",
 )
+# Those of them that choose a pod's nodes.
+PLACEMENT = frozenset(("tolerations", "affinity", "nodeAffinity", "nodeSelector"))
+ADMISSION_HINT = "run `opfit controller`, which fits pods as they are created"

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Set
 
+from opfit.checks.requirements import has_placeholder
 from opfit.checks.rules.containers import container_faults, port_number, port_or_name, resource_faults
 from opfit.checks.rules.services import service_faults
 from opfit.checks.schemas import as_finding
 from opfit.data.paths import format_path, lookup
-from opfit.fitting import Component, Operand, PodTemplate, Workload, has_placeholder, service_references
+from opfit.fitting import Component, Workload
+from opfit.fitting.operands import Operand, PodTemplate
 from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_csv
 from opfit.objects.resource import Resource
 from opfit.objects.selectors import selects
+from opfit.objects.services import service_references
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, warning
 from opfit.validation.fault import Fault

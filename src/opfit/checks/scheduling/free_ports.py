@@ -11,7 +11,8 @@ from opfit.checks.facts import Facts
 from opfit.checks.node_ports import allowed_range
 from opfit.checks.scheduling.pod_sets import PodSet
 from opfit.checks.scheduling.topology import Snapshot
-from opfit.fitting import PortPlan, Workload, plan_move, port_flag, suggestions
+from opfit.fitting import Workload
+from opfit.fitting.port_moves import PortPlan, plan_move, port_flag, suggestions
 from opfit.profile.profile import Move
 from opfit.results.findings import listing
 

@@ -10,7 +10,7 @@ from opfit.checks.scheduling.free_ports import PortFixes
 from opfit.checks.scheduling.pod_sets import PodSet
 from opfit.checks.scheduling.pods import Host, HostPort, clashes
 from opfit.checks.scheduling.topology import Snapshot
-from opfit.fitting import Operand
+from opfit.fitting.operands import Operand
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, Severity, finding, listing
 

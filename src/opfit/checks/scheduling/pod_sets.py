@@ -8,7 +8,9 @@ from opfit.checks.admission.limits import Limits, with_defaults
 from opfit.checks.bundles import target_namespace
 from opfit.checks.scheduling.pods import HostPort, Pod
 from opfit.data.paths import lookup
-from opfit.fitting import Component, Fitted, Listener, Operand, Reach, Subscription, Workload
+from opfit.fitting import Component, Fitted, Workload
+from opfit.fitting.operands import Operand, Subscription
+from opfit.fitting.port_moves import Listener, Reach
 from opfit.objects.containers import find_container
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_csv

@@ -12,9 +12,9 @@ from opfit.checks.scheduling.pods import Host, running_pods
 from opfit.checks.scheduling.topology import Snapshot, Topology
 from opfit.checks.scheduling.volumes import stranded_claims
 from opfit.data.paths import lookup
-from opfit.fitting import ADMISSION_HINT
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, finding, listing, warning
+from opfit.settings.table import ADMISSION_HINT
 
 _MOST_REASONS = 6
 

@@ -1,7 +1,6 @@
 """What each workload's ServiceAccount may do, by the roles and bindings in the sources."""
 
 from opfit.fitting.components import Workload
-from opfit.fitting.pods import account_name
 from opfit.objects.catalog import Catalog
 from opfit.objects.olm import OLM_GROUP, is_csv
 from opfit.objects.rbac import Grant, account_grants, csv_grants, permitted
@@ -18,7 +17,7 @@ _BUILT_IN_ROLES = frozenset(("cluster-admin", "admin", "edit"))
 
 def grants_of(workload: Workload, known: Catalog) -> list[Grant]:
     """The effective rules of the workload's account."""
-    account = account_name(workload)
+    account = workload.account
     if not is_csv(workload.resource):
         return account_grants(account, workload.namespace, known)
     own = [grant for name, grant in csv_grants(workload.resource) if name == account]

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from opfit.fitting.components import workloads_of
-from opfit.fitting.coverage.gap import Gap, accept_hint, is_declaration
+from opfit.fitting.coverage.gap import Gap, accept_hint
 from opfit.fitting.coverage.operands import PodCreator, find_pod_creators, kinds_with_placement
 from opfit.fitting.images.fitting import FittedImages
-from opfit.fitting.images.mapping import ImageMapper, Route
-from opfit.fitting.images.site import is_container_image
+from opfit.fitting.images.site import is_container_image, is_declaration
 from opfit.fitting.run import Run
 from opfit.objects.reference import parse_reference
+from opfit.profile.images import ImageMapper, Route
 from opfit.profile.profile import Profile
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning

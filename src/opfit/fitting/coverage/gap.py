@@ -3,8 +3,6 @@
 from msgspec import Struct
 
 from opfit.objects.cursor import Cursor
-from opfit.objects.olm import is_csv
-from opfit.results.changes import Site
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, warning
 
@@ -29,8 +27,3 @@ class Gap(Struct, frozen=True):
 def accept_hint(code: Code, where: Cursor | None) -> str:
     scope = f", object: {where.resource.label}" if where else ""
     return f"add {{code: {code}{scope}, reason: ...}} to the profile's accept"
-
-
-def is_declaration(site: Site) -> bool:
-    """Whether a ClusterServiceVersion only lists the image there, for mirroring tools. No pod gets it from there."""
-    return is_csv(site.resource) and (site.path[:2] == ("spec", "relatedImages") or site.path[-1] == "containerImage")

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from opfit.data.paths import lookup
-from opfit.fitting.coverage.gap import REDIRECT, Gap, is_declaration
+from opfit.fitting.coverage.gap import REDIRECT, Gap
 from opfit.fitting.discovery import Sites
 from opfit.fitting.images.finders import PARTIAL_NAME, FoundImages
 from opfit.fitting.images.prefixes import PrefixSite
-from opfit.fitting.images.site import ImageSite
+from opfit.fitting.images.site import ImageSite, is_declaration
 from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_csv

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from opfit.fitting.custom.conditions import is_true, leads_to
 from opfit.fitting.entries import words_of
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
+from opfit.recipes.conditions import is_true, leads_to
 from opfit.recipes.paths import steps
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _OFF = {"enabled": False, "enable": False, "disabled": True, "disable": True}
 
 
 def sections_of(resource: Resource) -> list[str]:
-    """The sections of a resource, its modes, and its switches that are on, as a recipe's paths. Any of them may add pods."""
+    """A resource's sections, modes, and switches that are on, as a recipe's paths. Any of them may add pods."""
     return list(dict.fromkeys(".".join(path) for path in _sections(resource.body.get("spec"), ("spec",))))
 
 

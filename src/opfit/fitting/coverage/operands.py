@@ -8,7 +8,6 @@ from msgspec import Struct
 from opfit.fitting.components import Workload
 from opfit.fitting.coverage.accounts import creatable_workloads, grants_of
 from opfit.fitting.discovery import Sites
-from opfit.fitting.pods import account_name
 from opfit.objects.crds import CRD_GROUP, CRD_KIND, defined_kind, is_custom
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_csv
@@ -42,9 +41,9 @@ class PodCreator(Struct, frozen=True):
 
 def find_pod_creators(sites: Sites) -> Iterator[PodCreator]:
     """The workloads that may create pods. A Job that only borrows the account of a running operator is none."""
-    lasting = {(account_name(each), each.namespace) for each in sites.workloads if each.kind != "Job"}
+    lasting = {(each.account, each.namespace) for each in sites.workloads if each.kind != "Job"}
     for workload in sites.workloads:
-        if workload.kind == "Job" and (account_name(workload), workload.namespace) in lasting:
+        if workload.kind == "Job" and (workload.account, workload.namespace) in lasting:
             continue
         grants = grants_of(workload, sites.known)
         if creates := creatable_workloads(grants) or _foreign_kinds(grants, sites):

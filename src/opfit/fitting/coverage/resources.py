@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from opfit.data.paths import format_path, lookup
-from opfit.fitting.coverage.gap import REDIRECT, Gap, is_declaration
-from opfit.fitting.custom.conditions import leads_to
+from opfit.fitting.coverage.gap import REDIRECT, Gap
 from opfit.fitting.custom.olm import installs_bundles
 from opfit.fitting.custom.pod_specs import pod_specs_in
 from opfit.fitting.custom.switches import is_off
@@ -13,11 +12,12 @@ from opfit.fitting.discovery import Sites
 from opfit.fitting.entries import words_of
 from opfit.fitting.images.finders import FoundImages
 from opfit.fitting.images.recognise import MACHINE_WORDS
-from opfit.fitting.images.site import is_container_image
+from opfit.fitting.images.site import is_container_image, is_declaration
 from opfit.objects.crds import is_crd, is_custom, properties, schema_of
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_csv
 from opfit.objects.resource import Resource
+from opfit.recipes.conditions import leads_to
 from opfit.results.codes import Code
 from opfit.results.findings import listing
 

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from opfit.data.paths import format_path
 from opfit.fitting.components import Component
 from opfit.fitting.crd_defaults import default_at
-from opfit.fitting.custom.conditions import leads_to
 from opfit.fitting.custom.from_schema import schema_operands
 from opfit.fitting.custom.olm import (
     EXTENSION_CONFIG,
@@ -24,6 +23,7 @@ from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_subscription
 from opfit.objects.resource import Resource
+from opfit.recipes.conditions import leads_to
 from opfit.recipes.paths import steps
 
 

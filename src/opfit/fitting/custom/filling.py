@@ -19,12 +19,9 @@ from opfit.profile.profile import Settings
 from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
-from opfit.settings.affinity import AFFINITY_PARTS, merge_affinity, merge_affinity_part, selector_as_affinity
-from opfit.settings.setting import Edit, Target
-from opfit.settings.table import SETTINGS
-
-ADMISSION_HINT = "run `opfit controller`, which fits pods as they are created"
-
+from opfit.settings.affinity import AFFINITY_PARTS
+from opfit.settings.setting import Edit
+from opfit.settings.table import ADMISSION_HINT
 
 # The operands that one warning is about, by their resource or themselves, the settings that they lack, and the fix.
 _Unreached = dict[tuple[Resource | Operand, str, str], list[Operand]]
@@ -62,42 +59,12 @@ def fill_operands(run: Run, components: list[Component]) -> None:
             run.findings.append(warning(Code.SETTING_UNREACHABLE, cursor, message, fix))
 
 
-def operand_edits(settings: Settings, operand: Operand) -> list[Edit]:
-    """The edits in the terms of the fields that this operand has, which may be affinity alone, or its parts."""
-    edits = [edit for edit in settings.edits if not edit.container]
-    if any(edit.condition for edit in edits):
-        pod = operand.pod_spec()
-        edits = [edit for edit in edits if edit.applies_to(pod)]
-    if "nodeSelector" not in operand.bindings and "nodeSelector" in operand.takes:
-        edits = _with_selector_as_affinity(edits)
-    if operand.bindings.keys().isdisjoint(AFFINITY_PARTS):
-        return edits
-    parts = [part for edit in edits if edit.field == "affinity" for part in _affinity_parts(edit)]
-    return [edit for edit in edits if edit.field != "affinity"] + parts
-
-
-def _with_selector_as_affinity(edits: list[Edit]) -> list[Edit]:
-    selector = next((edit.value for edit in edits if edit.field == "nodeSelector"), None)
-    if not selector:
-        return edits
-    nothing = Edit(SETTINGS["affinity"], Target.POD, "affinity", None, merge_affinity)
-    affinity = next((edit for edit in edits if edit.field == "affinity"), nothing)
-    both = replace(affinity, value=merge_affinity(affinity.value, selector_as_affinity(selector)))
-    return [edit for edit in edits if edit.field not in ("nodeSelector", "affinity")] + [both]
-
-
-def _affinity_parts(edit: Edit) -> Iterator[Edit]:
-    for part in AFFINITY_PARTS:
-        if (value := lookup(edit.value, part) or None) or edit.replaces:
-            yield replace(edit, field=part, value=value, merge=merge_affinity_part(part))
-
-
 def _requests(run: Run, operand: Operand, unreached: _Unreached) -> list[_FieldRequest]:
     is_named = operand.is_named(run.profile, exactly=bool(operand.ignored_by))
     if operand.ignored_by and not (is_named or operand.is_running):
         return []
     settings = operand_settings(run, operand)
-    edits = operand_edits(settings, operand)
+    edits = operand.edits(settings)
     in_order = (edit for field in operand.bindings for edit in edits if edit.binding == field)
     requests = [_FieldRequest(operand, edit, binding) for edit in in_order for binding in operand.bindings_for(edit)]
     if operand.inherits and not is_named:

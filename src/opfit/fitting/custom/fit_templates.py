@@ -12,7 +12,7 @@ from opfit.data.paths import assign
 from opfit.fitting.components import Component, Workload
 from opfit.fitting.context import Context
 from opfit.fitting.crd_defaults import default_at
-from opfit.fitting.custom.filling import ADMISSION_HINT, fill_operands
+from opfit.fitting.custom.filling import fill_operands
 from opfit.fitting.custom.templates import PodTemplate, TextTemplate, as_resource, documents_in, template_component
 from opfit.fitting.discovery import Sites
 from opfit.fitting.pods import fit_workload
@@ -24,6 +24,7 @@ from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
 from opfit.results.findings import listing, warning
 from opfit.settings.setting import Edit, Target
+from opfit.settings.table import ADMISSION_HINT
 
 
 def fit_templates(run: Run, components: list[Component]) -> None:

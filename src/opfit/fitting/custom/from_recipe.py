@@ -6,7 +6,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from opfit.data.paths import ABSENT, Path, assign, lookup
-from opfit.fitting.custom.conditions import absolute, expand, holds
 from opfit.fitting.custom.config_files import file_as_body, written_file
 from opfit.fitting.custom.operand import CONTAINER_FIELDS, POD_FIELDS, FieldBinding, Operand, settings_taken
 from opfit.fitting.custom.subjects import RecipeSubject, subjects_of
@@ -14,6 +13,7 @@ from opfit.fitting.index import ObjectIndex
 from opfit.objects.containers import containers
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
+from opfit.recipes.conditions import absolute, expand, holds
 from opfit.recipes.paths import steps
 from opfit.recipes.resources import Field, Part, StatedHostPort
 from opfit.recipes.syntax import PLACEHOLDER

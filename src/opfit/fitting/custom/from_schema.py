@@ -25,7 +25,6 @@ from opfit.fitting.custom.levels import (
 from opfit.fitting.custom.node_agents import NodeAgent, judge_node_agent
 from opfit.fitting.custom.operand import Operand, settings_taken
 from opfit.fitting.custom.pod_specs import is_whole_pod, pod_specs_in
-from opfit.fitting.custom.shapes import PLACEMENT
 from opfit.fitting.custom.signs import holds_pod_fields, is_about_images, suggests_pods
 from opfit.fitting.custom.switches import description_of, required_fields, starts_pods
 from opfit.fitting.custom.templates import template_component, text_components
@@ -35,14 +34,15 @@ from opfit.objects.catalog import Catalog
 from opfit.objects.crds import properties, schema_of
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
+from opfit.recipes.library import RECIPE_HINT
 from opfit.results.findings import listing
+from opfit.settings.table import PLACEMENT
 
 _FALLS_BACK = re.compile(r"default|inherit|overrid|instead|fall", re.IGNORECASE)
 _POD_KEY = re.compile(
     r"""(?:(?:rations|node_?selector|affinity|pull_?secret|template|pod_?spec)\w*|statefulset|deployment)["']?:""",
     re.IGNORECASE,
 )
-RECIPE_HINT = "describe its fields in a recipe"
 
 
 def schema_operands(resource: Resource, sites: ObjectIndex) -> list[Component]:

@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opfit.data.paths import Path, lookup
-from opfit.fitting.custom.conditions import item_name
 from opfit.fitting.custom.pod_specs import WORKLOADS, component_words, is_about_rules, is_whole_pod, takes_any_field
 from opfit.fitting.custom.shapes import SettingField, setting_fields, setting_of, stem
 from opfit.fitting.custom.switches import (
@@ -26,6 +25,7 @@ from opfit.fitting.custom.switches import (
 from opfit.fitting.entries import words_of
 from opfit.objects.crds import properties
 from opfit.objects.cursor import Cursor
+from opfit.recipes.conditions import item_name
 
 _TEMPLATE_WORDS = (("pod", "template"), ("pod", "spec"))
 _OPEN = {"x-kubernetes-preserve-unknown-fields": True}

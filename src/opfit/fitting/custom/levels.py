@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from opfit.data.paths import lookup
 from opfit.fitting.custom.holders import Holder, Presence
 from opfit.fitting.custom.operand import POD_FIELDS, FieldBinding
-from opfit.fitting.custom.shapes import PLACEMENT, SettingField
+from opfit.fitting.custom.shapes import SettingField
 from opfit.fitting.custom.switches import description_of, has_count, has_image, is_placing
 from opfit.objects.crds import properties
 from opfit.settings.affinity import AFFINITY_PARTS
+from opfit.settings.table import PLACEMENT
 
 PULL_SECRETS = "imagePullSecrets"
 

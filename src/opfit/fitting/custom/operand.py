@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from opfit.data.paths import ABSENT, Path, lookup
 from opfit.fitting.components import Component
-from opfit.fitting.custom.encodings import decode, encode
 from opfit.objects.containers import containers
 from opfit.objects.cursor import Cursor
-from opfit.settings.affinity import AFFINITY_PARTS
+from opfit.profile.profile import Settings
+from opfit.recipes.spellings import decode, encode
+from opfit.settings.affinity import AFFINITY_PARTS, merge_affinity, merge_affinity_part, selector_as_affinity
 from opfit.settings.setting import Edit, Target
 from opfit.settings.table import OPERAND_FIELDS, SETTINGS
 
@@ -95,6 +97,19 @@ class Operand(Component, frozen=True, eq=False):
     # The ports that its pods hold on their node with `hostNetwork`, or None if no recipe states them.
     host_ports: tuple[int, ...] | None = None
 
+    def edits(self, settings: Settings) -> list[Edit]:
+        """The edits in the terms of the fields that it has, which may be affinity alone, or its parts."""
+        edits = [edit for edit in settings.edits if not edit.container]
+        if any(edit.condition for edit in edits):
+            pod = self.pod_spec()
+            edits = [edit for edit in edits if edit.applies_to(pod)]
+        if "nodeSelector" not in self.bindings and "nodeSelector" in self.takes:
+            edits = _with_selector_as_affinity(edits)
+        if self.bindings.keys().isdisjoint(AFFINITY_PARTS):
+            return edits
+        parts = [part for edit in edits if edit.field == "affinity" for part in _affinity_parts(edit)]
+        return [edit for edit in edits if edit.field != "affinity"] + parts
+
     def bindings_for(self, edit: Edit) -> Iterator[FieldBinding]:
         """The fields that take an edit. One for every container has several where the whole pod spec is there."""
         if edit.binding not in self.bindings or (self.has_own_resources and edit.setting.name == "defaultResources"):
@@ -136,3 +151,19 @@ def settings_taken(bindings: Mapping[str, FieldBinding]) -> tuple[str, ...]:
         names.add("nodeSelector")
     names |= {setting for setting, needed in _NEEDED_FIELDS.items() if needed <= bindings.keys()}
     return tuple(name for name in SETTINGS if name in names)
+
+
+def _with_selector_as_affinity(edits: list[Edit]) -> list[Edit]:
+    selector = next((edit.value for edit in edits if edit.field == "nodeSelector"), None)
+    if not selector:
+        return edits
+    nothing = Edit(SETTINGS["affinity"], Target.POD, "affinity", None, merge_affinity)
+    affinity = next((edit for edit in edits if edit.field == "affinity"), nothing)
+    both = replace(affinity, value=merge_affinity(affinity.value, selector_as_affinity(selector)))
+    return [edit for edit in edits if edit.field not in ("nodeSelector", "affinity")] + [both]
+
+
+def _affinity_parts(edit: Edit) -> Iterator[Edit]:
+    for part in AFFINITY_PARTS:
+        if (value := lookup(edit.value, part) or None) or edit.replaces:
+            yield replace(edit, field=part, value=value, merge=merge_affinity_part(part))

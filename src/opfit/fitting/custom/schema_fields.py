@@ -7,12 +7,12 @@ from typing import Any
 from msgspec import Struct
 
 from opfit.data.paths import lookup
-from opfit.fitting.custom.encodings import decode
 from opfit.fitting.custom.shapes import setting_fields, stem
 from opfit.fitting.custom.switches import can_be_created
 from opfit.fitting.entries import words_of
 from opfit.fitting.images.recognise import REGISTRY_WORDS, REPOSITORY_WORDS, is_image_word
 from opfit.objects.crds import properties
+from opfit.recipes.spellings import decode
 
 _KEY = re.compile(r"[\w-]+", re.ASCII)
 

@@ -25,9 +25,6 @@ _SCALARS = {
 }
 
 
-PLACEMENT = frozenset(("tolerations", "affinity", "nodeAffinity", "nodeSelector"))
-
-
 class SettingField(NamedTuple):
     """A field of a section that takes a setting. `path` starts at the section, and `stem` says what it is for."""
 

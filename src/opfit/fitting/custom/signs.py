@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from opfit.data.paths import Path
 from opfit.fitting.custom.levels import PULL_SECRETS
 from opfit.fitting.custom.pod_specs import is_about_rules
-from opfit.fitting.custom.shapes import PLACEMENT
 from opfit.fitting.entries import words_of
 from opfit.fitting.images.recognise import MACHINE_WORDS
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
+from opfit.settings.table import PLACEMENT
 
 _SIGNS_OF_PODS = PLACEMENT | {"replicas", "instances", "containers", "imagePullPolicy", PULL_SECRETS}
 # Further in, such a key is usually part of a program's own configuration.

@@ -5,9 +5,10 @@ from typing import Any
 
 from opfit.data.paths import lookup
 from opfit.fitting.custom.pod_specs import WORKLOADS, component_words
-from opfit.fitting.custom.shapes import PLACEMENT, setting_fields
+from opfit.fitting.custom.shapes import setting_fields
 from opfit.fitting.entries import words_of
 from opfit.objects.crds import properties
+from opfit.settings.table import PLACEMENT
 
 _ON = ("enabled", "enable")
 _OFF = ("disabled", "disable")

@@ -7,13 +7,13 @@ from typing import Any
 from opfit.codec.documents import Document, split_documents
 from opfit.data.paths import Path, lookup
 from opfit.fitting.components import POD_SETTINGS, Component, Workload
-from opfit.fitting.custom.conditions import item_name
 from opfit.fitting.custom.operand import FieldBinding, Operand, settings_taken
 from opfit.fitting.custom.pod_specs import component_words, is_daemon, pod_specs_in, takes_any_field
 from opfit.fitting.entries import is_prose, words_of
 from opfit.objects.crds import properties
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
+from opfit.recipes.conditions import item_name
 from opfit.settings.setting import Target
 from opfit.settings.table import SETTINGS
 from opfit.system.errors import InputError
@@ -29,7 +29,6 @@ _OF_CONTAINERS = (Target.CONTAINER, Target.EVERY_CONTAINER)
 _CONTAINER_FIELDS = [name for name, row in SETTINGS.items() if row.target in _OF_CONTAINERS and not row.expand]
 _CONTAINERS = re.compile(r"""containers(?:\\?["'])?\s*:\s*(?:\[|-\s|\{[{%]|#)""")
 _IMAGE = re.compile(r"""image(?:\\?["'])?\s*:""")
-_PLACEHOLDER = re.compile(r"\{\{.*\}\}|\$\(.+\)|\$\{.+\}")
 
 
 class PodTemplate(Workload, frozen=True, eq=False):
@@ -41,11 +40,6 @@ class TextTemplate(Component, frozen=True, eq=False):
 
     document: int
     inner: Path
-
-
-def has_placeholder(*values: Any) -> bool:
-    """Whether one of these texts holds something for the operator to fill in, as `{{ .Name }}` or `$(params.size)`."""
-    return any(isinstance(each, str) and _PLACEHOLDER.search(each) for each in values)
 
 
 def template_component(pod: Cursor, schema: Any = None) -> Component:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 
 from opfit.fitting.images.finders import FoundImages
-from opfit.fitting.images.mapping import ImageMapper, Mapped, Route
 from opfit.fitting.images.prefixes import PrefixUse, map_prefix
 from opfit.fitting.images.site import ImageSite, is_container_image
 from opfit.fitting.run import Run
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_subscription
 from opfit.objects.reference import Reference, is_under, parse_reference
+from opfit.profile.images import ImageMapper, Mapped, Route
 from opfit.results.changes import Cause, Site
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, listing, warning

@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opfit.data.paths import Path
-from opfit.fitting.images.mapping import ImageMapper, Mapped, Route
 from opfit.objects.containers import appended
 from opfit.objects.reference import Reference, is_registry, parse_prefix, parse_reference
+from opfit.profile.images import ImageMapper, Mapped, Route
 from opfit.results.changes import Cause, Change, Site
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from opfit.data.paths import Path, format_path, lookup
-from opfit.fitting.custom.conditions import absolute, expand, holds, is_true
 from opfit.fitting.custom.subjects import RecipeSubject, subjects_of
 from opfit.fitting.images.compiled import (
     CompiledImage,
@@ -23,10 +22,11 @@ from opfit.fitting.images.compiled import (
 from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.site import ImageSite
 from opfit.fitting.index import ObjectIndex
-from opfit.fitting.ports.inputs import InputReader
+from opfit.fitting.inputs import InputReader
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import Reference, parse_prefix, parse_reference
 from opfit.objects.resource import Resource
+from opfit.recipes.conditions import absolute, expand, holds, is_true
 from opfit.recipes.model import Recipe
 from opfit.recipes.paths import steps
 from opfit.recipes.resources import ResourceImage, Trigger

@@ -16,8 +16,8 @@ from opfit.fitting.images.compiled import (
 from opfit.fitting.images.prefixes import PrefixSite
 from opfit.fitting.images.site import ImageSite
 from opfit.fitting.index import ObjectIndex
+from opfit.fitting.inputs import InputReader, Inputs
 from opfit.fitting.operators import KnownContainer
-from opfit.fitting.ports.inputs import InputReader, Inputs
 from opfit.objects.containers import command_line, runs_a_script
 from opfit.objects.reference import Reference, parse_prefix, parse_reference
 from opfit.recipes.model import ContainerImage, ContainerPrefix, Option

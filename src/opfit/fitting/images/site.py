@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opfit.codec.scalars import resolve
+from opfit.objects.olm import is_csv
 from opfit.objects.reference import Reference
 from opfit.results.changes import Cause, Change, Site
 
@@ -65,6 +66,12 @@ class ImageSite(Struct, frozen=True):
     def sites(self) -> list[Site]:
         return [*self.prefixes, self.site, *filter(None, (self.tag, self.digest))]
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether Kubernetes or OLM defines its field to hold an image, so that no rule had to recognise it."""
+        is_of_volume = self.site.path[-2:] == ("image", "reference")
+        return is_of_volume or is_container_image(self.site) or is_declaration(self.site)
+
     def writable(self, target: Reference) -> Reference:
         """As much of `target` as this site can hold."""
         if not self.takes_suffix:
@@ -107,6 +114,6 @@ def is_container_image(site: Site) -> bool:
     return site.path[-1] == "image" and site.path[-3:-2] in (("containers",), ("initContainers",))
 
 
-def is_pod_image(site: Site) -> bool:
-    """Whether the kubelet gets it as it stands: a container's image, or that of an image volume."""
-    return is_container_image(site) or site.path[-2:] == ("image", "reference")
+def is_declaration(site: Site) -> bool:
+    """Whether a ClusterServiceVersion only lists the image there, for mirroring tools. No pod gets it from there."""
+    return is_csv(site.resource) and (site.path[:2] == ("spec", "relatedImages") or site.path[-1] == "containerImage")

@@ -11,6 +11,7 @@ from opfit.fitting.ports.mentions import Mention, mentions
 from opfit.objects.catalog import same_namespace
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
+from opfit.objects.services import service_references
 from opfit.results.changes import Site
 
 # A pod of a headless Service comes first in its name.
@@ -59,17 +60,6 @@ def _dialled(mention: Mention) -> Iterator[_ServiceClient]:
         yield _ServiceClient(name, own if "$" in namespace else namespace, mention.port, mention.site)
         if named[4]:
             yield _ServiceClient(named[4], own, mention.port, mention.site)
-
-
-def service_references(resource: Resource) -> Iterator[Cursor]:
-    """Where the API server is told of a Service: each has `name`, `namespace`, and a `port` that defaults to 443."""
-    if resource.kind.endswith("WebhookConfiguration"):
-        yield from (hook / "clientConfig" / "service" for hook in Cursor.of(resource, ("webhooks",)).items())
-    elif resource.kind == "APIService":
-        yield Cursor.of(resource, ("spec", "service"))
-    elif resource.kind == "CustomResourceDefinition":
-        conversion = Cursor(resource, (), resource.outline) / "spec" / "conversion"
-        yield from (conversion / "webhook" / "clientConfig" / "service", conversion / "webhookClientConfig" / "service")
 
 
 def _references(resource: Resource) -> Iterator[_ServiceClient]:

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from opfit.fitting.ports.edits import AS_STRING, AppendItem, Hole, PortPlan, PortRefusal, SetSite
+from opfit.fitting.ports.edits import AS_STRING, AppendItem, Hole, PortEdit, PortPlan, PortRefusal, SetSite
 from opfit.fitting.ports.listener import Listener
 from opfit.fitting.ports.suggestions import port_flag, suggestions
 from opfit.objects.catalog import Catalog
@@ -128,7 +128,7 @@ def _occurrences(number: int, text: str) -> list[tuple[int, int]]:
 def _plan_arg(container: Cursor, arg: str, listener: Listener) -> PortPlan | PortRefusal:
     option, _, value = arg.partition("=")
     whole, line = Hole(tuple(arg.split("{port}"))), command_line(container)
-    edits: list[SetSite | AppendItem] = []
+    edits: list[PortEdit] = []
     for item, following in zip(line, [*line[1:], None], strict=False):
         if item.text == whole.holding(listener.number) or (value and item.text.startswith(f"{option}=")):
             edits.append(SetSite(Site.of(item), whole))

@@ -24,21 +24,25 @@ class Hole(Struct, frozen=True):
 AS_INTEGER, AS_STRING = Hole(), Hole(("", ""))
 
 
-class SetSite(Struct, frozen=True):
-    """Sets a site to a hole, or to a mapping with one. It may be absent, as an implicit `targetPort` is."""
+class PortEdit(Struct, frozen=True):
+    """One write of a port move. Its value is a hole, or a mapping with one."""
 
     site: Site
     value: Hole | dict[str, Any]
 
+    def filled(self, fill: Callable[[Hole], Any]) -> Any:
+        """Its value, with what `fill` gives in place of the hole."""
+        if isinstance(self.value, Hole):
+            return fill(self.value)
+        return {key: fill(item) if isinstance(item, Hole) else item for key, item in self.value.items()}
 
-class AppendItem(Struct, frozen=True):
+
+class SetSite(PortEdit, frozen=True):
+    """Sets a site. It may be absent, as an implicit `targetPort` is."""
+
+
+class AppendItem(PortEdit, frozen=True):
     """Adds an arg, an env var or a copied rule to the list at `site`, which may be absent."""
-
-    site: Site
-    value: Hole | dict[str, Any]
-
-
-PortEdit = SetSite | AppendItem
 
 
 class PortPlan(Struct, frozen=True):
@@ -57,10 +61,3 @@ class PortRefusal(Struct, frozen=True):
 def set_number(site: Site) -> SetSite:
     """The edit that puts the new number at a site, in the type that the site has."""
     return SetSite(site, AS_STRING if isinstance(site.value, str) and site.value else AS_INTEGER)
-
-
-def filled(edit: PortEdit, fill: Callable[[Hole], Any]) -> Any:
-    """The edit's value, with what `fill` gives in place of its hole."""
-    if isinstance(edit.value, Hole):
-        return fill(edit.value)
-    return {key: fill(item) if isinstance(item, Hole) else item for key, item in edit.value.items()}

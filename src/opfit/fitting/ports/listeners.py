@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from opfit.fitting.components import Workload
 from opfit.fitting.entries import Entry
+from opfit.fitting.inputs import InputReader, Inputs
 from opfit.fitting.ports.certainty import certain_bindings
-from opfit.fitting.ports.inputs import InputReader, Inputs
 from opfit.fitting.ports.listener import Listener
 from opfit.fitting.ports.mentions import Mention, Sets, mentions, opens_a_port
 from opfit.objects.containers import containers, handlers, port_actions

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from opfit.fitting.ports.configure import cause_of, names_a_setting
-from opfit.fitting.ports.edits import AppendItem, PortEdit, PortRefusal, SetSite, filled, set_number
+from opfit.fitting.ports.edits import AppendItem, PortEdit, PortRefusal, SetSite, set_number
 from opfit.fitting.ports.leftovers import left_in_clients, left_in_pod
 from opfit.fitting.ports.listener import Listener
 from opfit.fitting.ports.matching import match_moves
@@ -62,7 +62,7 @@ def _apply(run: Run, edits: list[tuple[PortEdit, Move]], outer: list[Change]) ->
 
 
 def _value(edit: PortEdit, move: Move) -> object:
-    return filled(edit, lambda hole: hole.holding(move.to))
+    return edit.filled(lambda hole: hole.holding(move.to))
 
 
 def _outer_changes(run: Run, reach: Reach, cursor: Cursor, listener: Listener, move: Move) -> Iterator[Change]:

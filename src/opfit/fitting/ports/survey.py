@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from opfit.fitting.components import Workload
+from opfit.fitting.inputs import InputReader
 from opfit.fitting.pod_index import PodIndex
 from opfit.fitting.ports.clients import Clients
-from opfit.fitting.ports.inputs import InputReader
 from opfit.fitting.ports.listener import Listener
 from opfit.fitting.ports.listeners import PORT_ANNOTATION, PodPorts
 from opfit.fitting.ports.outside import PortRule, kind_mappings, rules_by_workload
