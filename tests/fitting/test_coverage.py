@@ -4,9 +4,10 @@ import shutil
 
 import pytest
 
+from opfit.cli import inspect
 from opfit.fitting import Context
 from opfit.recipes.library import load_recipes
-from tests.support.cli import opfit, opfit_json
+from tests.support.cli import EXAMPLE, opfit, opfit_json
 from tests.support.objects import (
     TOLERATE,
     as_yaml,
@@ -283,6 +284,18 @@ def test_inspect_ends_with_a_verdict_for_each_operator(tmp_path):
         "manager: not covered",
         "Thing/one: not covered",
     ]
+
+
+def test_inspect_folds_its_rows_for_a_narrow_terminal_alone(monkeypatch, capfd):
+    def printed(columns, is_terminal=True):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        monkeypatch.setattr(inspect, "is_terminal", lambda _: is_terminal)
+        inspect.command([EXAMPLE], standalone_mode=False)
+        return capfd.readouterr().out
+
+    narrow, piped = printed(70), printed(70, is_terminal=False)
+    assert max(map(len, narrow.splitlines())) <= 70 < max(map(len, piped.splitlines()))
+    assert narrow.split() == piped.split() and printed(300) == piped
 
 
 @pytest.mark.parametrize("is_packed", [False, True])

@@ -1,5 +1,6 @@
 import pytest
 
+from opfit.fitting.pod_alone import missing_settings
 from tests.support.objects import (
     TOLERATE,
     TOLERATION,
@@ -10,6 +11,7 @@ from tests.support.objects import (
     data,
     fitted,
     pod_of,
+    profile,
     required,
     thing,
     workload,
@@ -123,3 +125,20 @@ def test_a_variable_or_any_other_value_of_another_shape_is_reported_and_stays(bo
 def test_replace_also_replaces_a_variable():
     result = fitted([workload(pod={"tolerations": "${OWN}"})], {"replace": ["tolerations"]}, *TOLERATE)
     assert (changed(result), codes(result)) == ({"Deployment tolerations": [TOLERATION]}, [])
+
+
+@pytest.mark.parametrize(
+    ("own", "more", "is_lacking"),
+    [
+        ("{operator: Exists}", {}, False),
+        ("{key: dedicated, operator: Exists}", {}, False),
+        ("{operator: Exists}", {"replace": ["tolerations"]}, True),
+        ("{operator: Exists, effect: NoExecute}", {}, True),
+        ("{key: dedicated, value: other}", {}, True),
+        ("{key: dedicated, value: infra}", {"tolerations": [{"key": "dedicated", "operator": "Exists"}]}, True),
+        ("{operator: Exists, tolerationSeconds: 5}", {}, True),
+    ],
+)
+def test_a_pod_lacks_no_toleration_that_one_of_its_own_covers(own, more, is_lacking):
+    settings = profile({"tolerations": [TOLERATION]} | more).settings_of(())
+    assert bool(missing_settings(workload(pod=f"tolerations: [{own}]", kind="Pod"), settings)) is is_lacking

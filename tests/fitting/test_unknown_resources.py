@@ -7,7 +7,19 @@ import pytest
 from opfit.codec.emitter import dump
 from opfit.fitting.engine import fit as fit_resources
 from opfit.sources.load import load_sources
-from tests.support.objects import TOLERATE, TOLERATION, changed, codes, crd, custom, data, fitted, profile, thing
+from tests.support.objects import (
+    TOLERATE,
+    TOLERATION,
+    changed,
+    codes,
+    crd,
+    custom,
+    data,
+    fitted,
+    profile,
+    required,
+    thing,
+)
 
 SELECT, PULL = ("--node-selector", "pool=infra"), ("--pull-secret", "s")
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
@@ -150,6 +162,21 @@ def test_the_first_affinity_of_several_replicas_is_reported(spec, expected):
     result = fit(schema, spec, *SELECT)
     assert (written(result), codes(result)) == (["scheduling.affinity"], expected)
     assert codes(fit(schema, spec, profile="affinity: {podAntiAffinity: {}, nodeAffinity: {}}")) == []
+
+
+def test_pools_and_defaults_count_as_replicas_and_a_profiles_own_affinity_as_a_first_one():
+    pool, replaced = (
+        section(replicas=NUMBER | {"default": 1}, affinity=OPEN, tolerations=TOLERATIONS),
+        ["default-replaced"],
+    )
+    pools = section(pools={"type": "array", "items": pool})
+    assert codes(fit(pools, "pools: [{}]", *SELECT)) == []
+    assert codes(fit(pools, "pools: [{}, {replicas: 1}]", *SELECT)) == replaced
+    assert codes(fit(pool, "{replicas: 2, affinity: {}}", *SELECT)) == replaced
+    affinity = required({"pool": ["infra"]})
+    assert codes(fit(pool, "replicas: 2", profile={"affinity": affinity})) == replaced
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "zone"}]}}
+    assert codes(fit(pool, "replicas: 2", profile={"affinity": affinity | apart})) == []
 
 
 @pytest.mark.parametrize("fields", [{"pod": placing()}, {"statefulSet": section(spec=OPEN)}])

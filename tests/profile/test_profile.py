@@ -5,6 +5,7 @@ import jsonschema_rs
 import pytest
 
 from opfit.profile.load import load_profile
+from opfit.recipes.library import load_recipes
 from opfit.system.errors import InputError
 from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, opfit
 from tests.support.objects import data, profile, profile_document, write
@@ -108,3 +109,10 @@ def test_the_schema_takes_real_profiles_and_recipes_and_refuses_a_misspelling():
 def test_a_profile_of_format_v1alpha1_opens_whole():
     file = FORMATS / "profile-v1alpha1.yaml"
     assert load_profile([str(file)]).as_document("everything") == data(file.read_text())
+
+
+def test_a_recipe_and_a_profile_in_each_others_place_are_sent_to_their_flags(tmp_path):
+    with pytest.raises(InputError, match="found a Recipe: give it with --recipe"):
+        load_profile([str(write(tmp_path / "r.yaml", profile_document("{}") | {"kind": "Recipe"}))])
+    with pytest.raises(InputError, match="found a Profile: give it with -p"):
+        load_recipes([EXAMPLE_PROFILE])

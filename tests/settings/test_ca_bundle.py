@@ -14,6 +14,7 @@ from tests.settings.support import containers_of, environment
 from tests.support.objects import (
     codes,
     config_map,
+    data,
     find,
     fitted,
     pod_of,
@@ -67,22 +68,34 @@ def test_a_containers_own_roots_stay_and_are_reported(container):
     assert codes(result) == ["setting-unreachable"]
 
 
-def test_an_unread_source_is_reported_where_it_could_name_a_mounted_file():
-    def found(container, *others):
-        return codes(fitted([workload(container), *others], None, "--ca-bundle", "corp/ca.crt"))
+READS = data("envFrom: [{configMapRef: {name: config}}]")
 
-    source, mount = "envFrom: [{configMapRef: {name: config}}]", "volumeMounts: [{name: v, mountPath: /tls}]"
-    assert found(f"{{{source}, {mount}}}") == ["setting-unreachable"]
-    assert found(source) == found(mount) == found(f"{{{source}, {mount}}}", config_map({"A": "b"})) == []
+
+def collector(spec):
+    return thing("opentelemetry.io/v1beta1", "OpenTelemetryCollector", "a", {"spec": spec})
+
+
+def about_roots(*bodies):
+    return [each for each in fitted(bodies, None, "--ca-bundle", "corp/ca.crt").findings if "SSL_CERT" in each.message]
+
+
+@pytest.mark.parametrize("reader", [workload(READS, {"containers": [{"name": "b", **READS}]}), collector(READS)])
+def test_an_unread_source_is_reported_once(reader):
+    assert codes(about_roots(reader)) == ["setting-unreachable"]
+    assert about_roots(reader, config_map({"A": "b"})) == []
 
 
 def test_a_custom_resources_own_roots_are_reported_too():
-    def messages(env):
-        collector = thing("opentelemetry.io/v1beta1", "OpenTelemetryCollector", "a", {"spec": {"env": env}})
-        return [each.message for each in fitted([collector], None, "--ca-bundle", "corp/ca.crt").findings]
+    assert about_roots(collector({"env": []})) == []
+    assert about_roots(collector({"env": [{"name": "SSL_CERT_FILE", "value": "/own.pem"}]}))
 
-    assert not any("SSL_CERT_FILE" in each for each in messages([]))
-    assert any("SSL_CERT_FILE" in each for each in messages([{"name": "SSL_CERT_FILE", "value": "/own.pem"}]))
+
+def test_what_a_custom_resource_takes_from_a_config_map_stays():
+    config = config_map({"SSL_CERT_FILE": "/own.pem", "NO_PROXY": "own.test"})
+    result = fitted([collector(READS), config], None, "--ca-bundle", "corp/ca.crt", "--proxy", "http://proxy.test")
+    variables = environment(find(result, "OpenTelemetryCollector")["spec"], [config])
+    assert variables["SSL_CERT_FILE"] == "/own.pem" and about_roots(collector(READS), config)
+    assert "own.test" in variables["NO_PROXY"].split(",")
 
 
 def test_a_file_becomes_a_config_map_in_each_namespace(ca_file):

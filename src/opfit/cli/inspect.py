@@ -1,3 +1,6 @@
+import shutil
+import sys
+import textwrap
 from typing import Any
 
 import click
@@ -7,6 +10,7 @@ from opfit.actions.release import Release
 from opfit.cli.help import example
 from opfit.cli.options import output_option, release_options
 from opfit.cli.output import emit, emit_json, printable, report, table
+from opfit.cli.terminal import STDOUT, STYLE_CODE, is_terminal, styled
 from opfit.results.findings import listing
 
 _TABLES = ("components", "images", "compiledImages", "prefixes", "leftAlone", "ports")
@@ -30,10 +34,14 @@ def command(release: Release, output: str) -> None:
     if output == "json":
         emit_json(inspection.description)
     else:
-        emit("\n".join(filter(None, (_tables(inspection.description), _verdicts(inspection.description)))))
+        # A program that reads the output gets each row on one line.
+        width = shutil.get_terminal_size().columns if is_terminal(STDOUT) else sys.maxsize
+        emit(
+            "\n".join(filter(None, (_tables(inspection.description, width), _verdicts(inspection.description, width))))
+        )
 
 
-def _verdicts(found: Description) -> str:
+def _verdicts(found: Description, width: int) -> str:
     lines = []
     for each in found.get("verdicts", []):
         name = each["name"] if each["basis"] else each["object"] or each["name"]
@@ -47,10 +55,11 @@ def _verdicts(found: Description) -> str:
         for unknown in each["unknown"]:
             by_code.setdefault(unknown["code"], []).append(unknown["text"])
         lines += [f"  {code}: {listing(texts, 3)}" for code, texts in by_code.items()]
-    return "".join(f"{printable(line)}\n" for line in ("VERDICT", *lines)) if lines else ""
+    wrapped = (each for line in ("VERDICT", *lines) for each in _wrapped(printable(line), width))
+    return "".join(f"{line}\n" for line in wrapped) if lines else ""
 
 
-def _tables(found: Description) -> str:
+def _tables(found: Description, width: int) -> str:
     found = {key: [] for key in _TABLES} | found
 
     def takes(each: dict[str, Any]) -> str:
@@ -77,8 +86,26 @@ def _tables(found: Description) -> str:
     tables = []
     for key, (header, rows) in zip(_TABLES, sections.items(), strict=True):
         if rows and "releases" in found:
-            releases = (each["release"] for each in found[key])
-            tables.append(table(("RELEASE", *header), [(name, *row) for name, row in zip(releases, rows, strict=True)]))
-        elif rows:
-            tables.append(table(header, rows))
+            header, rows = ("RELEASE", *header), [(e["release"], *row) for e, row in zip(found[key], rows, strict=True)]
+        if rows:
+            tables.append(_folded(header, rows, width))
     return "\n".join(tables) or "No components or images.\n"
+
+
+def _folded(header: tuple[str, ...], rows: list[tuple[object, ...]], width: int) -> str:
+    """A table whose last columns go below their row, indented, where they would not fit in the width."""
+    for count in range(len(header), 0, -1):
+        heading, *lines = table(header[:count], (row[:count] for row in rows)).splitlines()
+        if max(map(len, [STYLE_CODE.sub("", heading), *lines])) <= width:
+            break
+    folded = []
+    for line, row in zip([heading, *lines], [header, *rows], strict=True):
+        rest = printable("  ".join(map(str, row[count:])))
+        folded += [line, *(styled(each, "dim") for each in _wrapped(f"    {rest}", width))]
+    return "".join(f"{line}\n" for line in folded)
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    """A line broken between its words. A name or a path stays whole, so that it can be copied."""
+    indent = " " * 4
+    return textwrap.wrap(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from opfit.data.paths import Path, lookup
-from opfit.objects.crds import properties, schema_of
+from opfit.objects.crds import schema_at, schema_of
 from opfit.objects.resource import Resource
 
 # A default that is a list or a mapping with something in it.
@@ -30,8 +30,7 @@ def default_at(crd: Resource | None, resource: Resource, path: Path) -> CrdDefau
     value: Any = resource.body
     beside: dict[Path, Any] = {}
     for end, step in enumerate(path, 1):
-        own = properties(schema).get(step) if isinstance(step, str) else lookup(schema, "items")
-        schema, value = own or lookup(schema, "additionalProperties"), lookup(value, step)
+        schema, value = schema_at(schema, step), lookup(value, step)
         if end == len(path):
             return CrdDefault(lookup(schema, "default") if is_written or value is None else value, beside)
         if value is None and isinstance(value := lookup(schema, "default"), dict):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from opfit.data.paths import lookup
+from opfit.data.paths import Path, lookup
 from opfit.fitting.components import Component, Workload, workloads_of
 from opfit.fitting.run import Run
 from opfit.fitting.texts import strings_in
@@ -18,7 +18,7 @@ from opfit.objects.resource import Body, Resource
 from opfit.objects.secrets import is_encrypted, is_secret
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
-from opfit.settings.ca_bundle import CA_DIRECTORY, CA_FILE
+from opfit.settings.ca_bundle import CA_FILE
 from opfit.settings.egress import (
     NO_PROXY,
     OWN_NAMESPACE,
@@ -74,8 +74,17 @@ def proxied_services(run: Run) -> Iterator[Finding]:
 def for_container(run: Run, workload: Workload, container: Cursor, edit: Edit) -> Edit:
     """An edit of the proxy's or the CA's variables, changed so that it hides nothing that the container has."""
     if edit.setting.name == "caBundle":
-        return without_own_roots(run, workload, [container], edit)
+        return _without_own_roots(run, workload, [container], edit)
     return with_hosts(edit, _unplaced_hosts(run) + _inherited_hosts(run.sites.known, container))
+
+
+def for_operand(run: Run, operand: Component, path: Path, env: object, edit: Edit) -> Edit:
+    """The same for the field of a custom resource that gives its pods `env`, and for the `envFrom` beside it."""
+    fields = {"env": env, "envFrom": lookup(operand.resource.body, *path[:-1], "envFrom")}
+    container = Cursor.of(Resource(fields, default_namespace=operand.namespace))
+    if edit.setting.name == "caBundle":
+        return _without_own_roots(run, operand, [container], edit)
+    return with_hosts(edit, _inherited_hosts(run.sites.known, container))
 
 
 def for_subscription(run: Run, subscription: Component, csv: Resource | None, edit: Edit) -> Edit:
@@ -85,7 +94,7 @@ def for_subscription(run: Run, subscription: Component, csv: Resource | None, ed
         return edit
     own = [each for deployment in workloads_of(csv) for each in containers(deployment.pod) if "containers" in each.path]
     if edit.setting.name == "caBundle":
-        return without_own_roots(run, subscription, own, edit)
+        return _without_own_roots(run, subscription, own, edit)
     variables = [each for container in own for each in (container / "env").items()]
     hosts = [
         host for each in variables if (each / "name").value in NO_PROXY for host in hosts_in((each / "value").value)
@@ -181,16 +190,22 @@ def _inherited_hosts(known: Catalog, container: Cursor) -> list[str]:
     return list(dict.fromkeys(hosts))
 
 
-def without_own_roots(run: Run, component: Component, holders: list[Cursor], edit: Edit) -> Edit:
+def _without_own_roots(run: Run, component: Component, holders: list[Cursor], edit: Edit) -> Edit:
     """Leaves out each CA variable that one of the containers sets itself, and reports it."""
     wanted = {each["name"]: each for each in edit.value}
     given = _given_env(run, component)
     for container in holders:
         # Such a container only shows what an operator will make, and has not got the profile's `env` yet.
         is_foreign = container.resource is not component.resource
-        variables = _variables(run.sites.known, container)
-        if _ROOTS not in variables and not (is_foreign and wanted.get(_ROOTS) in given):
-            run.findings += _may_hide_roots(run, component, container, component.cursor if is_foreign else container)
+        inherited, unread = _inherited(run.sites.known, container)
+        variables = {name: (value, container / "envFrom") for name, value in inherited.items()}
+        variables |= {(each / "name").text: ((each / "value").text, each) for each in (container / "env").items()}
+        if unread and _ROOTS not in variables and not (is_foreign and wanted.get(_ROOTS) in given):
+            message = (
+                f"{component.label} reads {listing(unread)}, which opfit cannot: the caBundle hides any {_ROOTS} there"
+            )
+            fix = "accept this warning if that sets none; otherwise add your CA to its file, and give it caBundle: null"
+            run.findings.append(warning(Code.SETTING_UNREACHABLE, component.cursor, message, fix))
         for name, (value, where) in variables.items():
             if name in wanted and value != CA_FILE and not (is_foreign and wanted[name] in given):
                 del wanted[name]
@@ -199,20 +214,3 @@ def without_own_roots(run: Run, component: Component, holders: list[Cursor], edi
                 place = component.cursor if is_foreign else where
                 run.findings.append(warning(Code.SETTING_UNREACHABLE, place, message, fix))
     return replace(edit, value=list(wanted.values()))
-
-
-def _may_hide_roots(run: Run, component: Component, container: Cursor, place: Cursor) -> Iterator[Finding]:
-    """A warning where an unread `envFrom` source may name the container's own roots, which it would have to mount."""
-    unread = _inherited(run.sites.known, container).unread
-    if unread and any((each / "mountPath").text != CA_DIRECTORY for each in (container / "volumeMounts").items()):
-        message = (
-            f"{component.label} reads {listing(unread)}, which opfit cannot: the caBundle hides any {_ROOTS} there"
-        )
-        fix = "accept this warning if that sets none; otherwise add your CA to its file, and give it caBundle: null"
-        yield warning(Code.SETTING_UNREACHABLE, place, message, fix)
-
-
-def _variables(known: Catalog, container: Cursor) -> dict[str, tuple[str | None, Cursor]]:
-    """Each variable that a container is known to have, with its value and the place that gives it."""
-    inherited = {name: (value, container / "envFrom") for name, value in _inherited(known, container).values.items()}
-    return inherited | {(each / "name").text: ((each / "value").text, each) for each in (container / "env").items()}

@@ -16,7 +16,7 @@ from opfit.fitting.images.fitting import move_images
 from opfit.fitting.pods import fit_workload
 from opfit.fitting.run import Run
 from opfit.objects.resource import Body, Resource
-from opfit.objects.selectors import has_labels
+from opfit.objects.selectors import has_labels, tolerates
 from opfit.objects.stored_form import is_stored_form
 from opfit.profile.profile import Profile, Settings
 from opfit.results.findings import Finding
@@ -92,6 +92,9 @@ def missing_settings(pod: Body, settings: Settings) -> list[str]:
 def _lacks(workload: Workload, edit: Edit) -> bool:
     if edit.value is None or not edit.applies_to(workload.pod.mapping):
         return False
+    if edit.field == "tolerations" and not edit.replaces:
+        lasting = [each for each in (workload.pod / edit.field).sequence if lookup(each, "tolerationSeconds") is None]
+        edit = replace(edit, value=[one for one in edit.value if not any(tolerates(each, one) for each in lasting)])
     # The API server adds tolerations and pull secrets of its own, so under `replace` too a pod may have more.
     merging = replace(edit, replaces=False) if edit.replaces else edit
     holders = workload.holders(edit.target, edit.container)

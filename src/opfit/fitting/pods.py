@@ -78,7 +78,7 @@ def _fit_spec(run: Run, workload: Workload, settings: Settings) -> None:
 
 def _adapted(run: Run, workload: Workload, holder: Cursor, edit: Edit) -> Edit:
     """The edit for one pod or container. Those of the proxy and the CA depend on more than their own field."""
-    if edit.setting.name in ("proxy", "caBundle") and edit.field == "env":
+    if edit.is_egress_env:
         from opfit.fitting.egress import for_container
 
         return for_container(run, workload, holder, edit)

@@ -74,6 +74,14 @@ def properties(schema: Any) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
+def schema_at(schema: Any, *path: str | int) -> Any:
+    """The schema of the value at a path, through fields, the entries of maps and the items of lists."""
+    for step in path:
+        own = properties(schema).get(step) if isinstance(step, str) else lookup(schema, "items")
+        schema = own or lookup(schema, "additionalProperties")
+    return schema
+
+
 def keeps_unlisted_fields(schema: dict[str, Any]) -> bool:
     """Whether the server stores the fields of an object that its `properties` lack."""
     return bool(schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties"))

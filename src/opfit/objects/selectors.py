@@ -1,7 +1,9 @@
-"""Label selectors, as the API server evaluates them."""
+"""Label selectors and tolerations, as Kubernetes evaluates them."""
 
 from collections.abc import Mapping
 from typing import Any
+
+from opfit.data.paths import lookup
 
 
 def has_labels(wanted: Mapping[str, Any], labels: Mapping[str, Any]) -> bool:
@@ -35,3 +37,11 @@ def selects(selector: Any, labels: Mapping[str, Any]) -> bool:
     return has_labels(wanted, labels) and all(
         isinstance(e, Mapping) and requirement_holds(e, labels) for e in expressions
     )
+
+
+def tolerates(toleration: Any, taint: Mapping[str, Any]) -> bool:
+    """Whether a toleration matches a taint, or every taint that another toleration matches."""
+    key, effect, value = (lookup(toleration, name) or "" for name in ("key", "effect", "value"))
+    has_value = taint.get("operator") != "Exists" and value == (taint.get("value") or "")
+    is_for_it = key in ("", taint.get("key")) and effect in ("", taint.get("effect"))
+    return is_for_it and (has_value or lookup(toleration, "operator") == "Exists")

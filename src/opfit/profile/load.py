@@ -16,6 +16,8 @@ from opfit.settings.ca_bundle import certificates_in
 from opfit.system.errors import InputError
 from opfit.system.files import read_file
 
+_PLACES = {"Profile": ": give it with -p", "Recipe": ": give it with --recipe", "Fleet": ": use it with `opfit fleet`"}
+
 
 def load_profile(files: Iterable[str] = (), flags: Iterable[tuple[str, str]] = ()) -> Profile:
     """Layers the files in order and then the flags, each of which is a pair such as `("--port", "5000=5005")`."""
@@ -56,7 +58,8 @@ def own_documents(text: str, file: str, wanted: str) -> list[Document]:
     for document in documents:
         kind, version = lookup(document.value, "kind"), lookup(document.value, "apiVersion")
         if kind not in (None, wanted):
-            raise InputError(document.problem(f"expected a {wanted}, and found a {kind}", ("kind",)))
+            hint = _PLACES.get(str(kind), "") if str(version).startswith("opfit.dev/") else ""
+            raise InputError(document.problem(f"expected a {wanted}, and found a {kind}{hint}", ("kind",)))
         if str(version).startswith("opfit.dev/") and version != API_VERSION:
             message = f"this opfit reads {API_VERSION}, not {version}: a newer opfit may"
             raise InputError(document.problem(message, ("apiVersion",)))

@@ -36,7 +36,7 @@ def _edits(setting: Setting, value: Any, replace: Set[str], container: str) -> I
         return
     for write in setting.writes(_without_nulls(value) if is_set(value) else None):
         replaces = setting.name in replace and (write.target, write.field) == (setting.target, setting.name)
-        edit = Edit(setting, replaces=replaces, container=container, **structs.asdict(write))
+        edit = Edit(setting=setting, replaces=replaces, container=container, **structs.asdict(write))
         yield structs.replace(edit, target=Target.EVERY_CONTAINER, container="") if container == "*" else edit
 
 

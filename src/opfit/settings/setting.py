@@ -84,21 +84,18 @@ class Setting(Struct, frozen=True, eq=False):
         return [FieldWrite(self.target, self.name, value, self.merge)]
 
 
-class Edit(Struct, frozen=True):
+class Edit(FieldWrite, frozen=True, kw_only=True):
     """One field that a profile sets in one component. With `replaces` and no value, the field is removed."""
 
     setting: Setting
-    target: Target
-    field: str
-    value: Any
-    merge: Merge
     replaces: bool = False
     # For Target.CONTAINER: the container's name, which is empty for the default one.
     container: str = ""
-    # These three are as in FieldWrite.
-    condition: Callable[[Body], bool] | None = None
-    only_changes: bool = False
-    at_admission: bool = True
+
+    @property
+    def is_egress_env(self) -> bool:
+        """Whether it sets the variables of the proxy or the CA, which must not hide a container's own."""
+        return self.field == "env" and self.setting.name in ("proxy", "caBundle")
 
     @property
     def binding(self) -> str:

@@ -97,7 +97,4 @@ def follows(pod: Pod, other: Pod) -> bool:
     ):
         return True
     covers = all(any(_implies(mine, theirs) for theirs in _alternatives(other)) for mine in _alternatives(pod))
-    tolerates_as_much = pod.daemon or all(
-        each in other.tolerations or {"operator": "Exists"} in other.tolerations for each in pod.tolerations
-    )
-    return other.daemon and covers and tolerates_as_much
+    return other.daemon and covers and (pod.daemon or all(map(other.tolerates, pod.tolerations)))

@@ -12,6 +12,7 @@ from opfit.data.paths import lookup
 from opfit.objects.cursor import Cursor
 from opfit.objects.quantities import quantity
 from opfit.objects.resource import Body, Resource
+from opfit.objects.selectors import tolerates
 from opfit.validation.placement import REQUIRED
 
 _CORDONED = "node.kubernetes.io/unschedulable"
@@ -119,12 +120,7 @@ class Pod:
         return mappings(lookup(self.spec, "affinity", sort, REQUIRED))
 
     def tolerates(self, taint: Mapping[str, Any]) -> bool:
-        return any(
-            each.get("effect") in (None, "", taint.get("effect"))
-            and each.get("key") in (None, "", taint.get("key"))
-            and (each.get("operator") == "Exists" or (each.get("value") or "") == (taint.get("value") or ""))
-            for each in self.tolerations
-        )
+        return any(tolerates(each, taint) for each in self.tolerations)
 
 
 def running_pods(bodies: Iterable[Body] | None) -> Iterator[Pod]:

@@ -13,7 +13,7 @@ from opfit.fitting.entries import words_of
 from opfit.fitting.images.finders import FoundImages
 from opfit.fitting.images.recognise import MACHINE_WORDS
 from opfit.fitting.images.site import is_container_image, is_declaration
-from opfit.objects.crds import is_crd, is_custom, properties, schema_of
+from opfit.objects.crds import is_crd, is_custom, properties, schema_at, schema_of
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_csv
 from opfit.objects.resource import Resource
@@ -75,7 +75,7 @@ def _unset_fields(section: Cursor, schema: Any) -> Iterator[Cursor]:
     yield from (section / name for name, each in fields.items() if not _is_given(section / name, each))
     if not fields:
         for name, inner in section.fields():
-            yield from _unset_fields(inner, properties(schema).get(name) or lookup(schema, "additionalProperties"))
+            yield from _unset_fields(inner, schema_at(schema, name))
         for item in section.items():
             yield from _unset_fields(item, lookup(schema, "items"))
 

@@ -12,6 +12,7 @@ from opfit.fitting.custom.olm_limits import cannot_carry
 from opfit.fitting.custom.operand import FieldBinding, Operand
 from opfit.fitting.custom.own_settings import operand_settings
 from opfit.fitting.custom.subscriptions import Subscription, replaced_blindly
+from opfit.fitting.egress import for_operand
 from opfit.fitting.run import Run
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
@@ -120,9 +121,14 @@ def _note_unreached(run: Run, operand: Operand, missing: list[Edit], settings: S
 
 
 def _fill(run: Run, cursor: Cursor, requests: list[_FieldRequest]) -> None:
-    first, *others = requests
-    binding, body, cause = first.binding, cursor.resource.body, _cause(first.edit)
+    binding, body, cause = requests[0].binding, cursor.resource.body, _cause(requests[0].edit)
     current = binding.current(body)
+    first, *others = (
+        each._replace(edit=for_operand(run, each.operand, binding.path, current, each.edit))
+        if each.edit.is_egress_env and each.operand.is_running
+        else each
+        for each in requests
+    )
     value = first.edit.applied_to(current)
     for _, edit, _ in others:
         if edit.value is not None:

@@ -9,12 +9,12 @@ from opfit.fitting.custom.filling import fill_operands
 from opfit.fitting.custom.fit_templates import fit_templates
 from opfit.fitting.custom.switches import is_count
 from opfit.fitting.run import Run
+from opfit.objects.crds import properties, schema_at, schema_of
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.results.changes import Cause, Change
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
-from opfit.settings.affinity import selector_as_affinity
 
 
 def fit_operands(run: Run) -> None:
@@ -35,12 +35,13 @@ def fit_operands(run: Run) -> None:
 
 
 def _replaced_defaults(run: Run, changes: list[Change]) -> Iterator[Finding]:
-    """Warn where a node selector became the first affinity of replicas. Operators often spread them until then."""
+    """Warn where several pods got their first affinity. Operators often spread them until there is one."""
     by_resource: dict[Resource, list[Cursor]] = {}
     for change in changes:
         field = change.site.cursor
-        is_selector = change.old is ABSENT and change.cause == Cause("affinity") and _is_selector(run, field)
-        if is_selector and is_found_by_shape(run.sites, field.resource) and _has_several_replicas(field):
+        is_first = change.cause == Cause("affinity") and change.old in (ABSENT, None, {})
+        may_replace = is_first and field.mapping and "podAntiAffinity" not in field.mapping
+        if may_replace and is_found_by_shape(run.sites, field.resource) and _pod_count(run, field) > 1:
             by_resource.setdefault(field.resource, []).append(field)
     for resource, fields in by_resource.items():
         paths = listing((format_path(each.path) for each in fields), 3)
@@ -51,17 +52,16 @@ def _replaced_defaults(run: Run, changes: list[Change]) -> Iterator[Finding]:
         )
 
 
-def _is_selector(run: Run, affinity: Cursor) -> bool:
-    """Whether an affinity is nothing but the node selector of one of its resource's components."""
-    own = (each for each in run.sites.components if each.resource is affinity.resource)
-    edits = (edit for each in own for edit in each.settings(run.profile).edits if edit.field == "nodeSelector")
-    return any(edit.value and selector_as_affinity(edit.value) == affinity.value for edit in edits)
-
-
-def _has_several_replicas(field: Cursor) -> bool:
-    """Whether the nearest section around it that counts pods asks for more than one."""
+def _pod_count(run: Run, field: Cursor) -> int:
+    """The pods of the nearest section around a field that counts any. An item of a list is one pool of several."""
+    resource, crd = field.resource, run.sites.known.crd_of(field.resource)
+    root = schema_of(crd, resource.version) if crd else None
     for end in range(len(field.path) - 1, 0, -1):
-        section = Cursor.of(field.resource, field.path[:end]).mapping
-        if counts := [value for name, value in section.items() if isinstance(value, int) and is_count(name)]:
-            return max(counts) > 1
-    return False
+        path = field.path[:end]
+        defaults = {name: lookup(each, "default") for name, each in properties(schema_at(root, *path)).items()}
+        pools = Cursor.of(resource, path[:-1]).items() if isinstance(path[-1], int) else [Cursor.of(resource, path)]
+        fields = ((defaults | pool.mapping).items() for pool in pools)
+        counts = [[value for name, value in each if type(value) is int and is_count(name)] for each in fields]
+        if any(counts):
+            return sum(max(each) for each in counts if each)
+    return 0

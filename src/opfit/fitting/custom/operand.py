@@ -157,7 +157,7 @@ def _with_selector_as_affinity(edits: list[Edit]) -> list[Edit]:
     selector = next((edit.value for edit in edits if edit.field == "nodeSelector"), None)
     if not selector:
         return edits
-    nothing = Edit(SETTINGS["affinity"], Target.POD, "affinity", None, merge_affinity)
+    nothing = Edit(Target.POD, "affinity", None, merge_affinity, setting=SETTINGS["affinity"])
     affinity = next((edit for edit in edits if edit.field == "affinity"), nothing)
     both = replace(affinity, value=merge_affinity(affinity.value, selector_as_affinity(selector)))
     return [edit for edit in edits if edit.field not in ("nodeSelector", "affinity")] + [both]

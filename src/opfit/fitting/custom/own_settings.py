@@ -6,10 +6,9 @@ from opfit.fitting.components import workloads_of
 from opfit.fitting.custom.olm_limits import cannot_carry
 from opfit.fitting.custom.operand import Operand
 from opfit.fitting.custom.subscriptions import Subscription
-from opfit.fitting.egress import for_subscription, without_own_roots
+from opfit.fitting.egress import for_subscription
 from opfit.fitting.pod_security import level_findings, startable
 from opfit.fitting.run import Run
-from opfit.objects.containers import containers
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.profile.profile import Settings
@@ -21,10 +20,6 @@ def operand_settings(run: Run, operand: Operand) -> Settings:
     settings = run.settings(operand)
     if isinstance(operand, Subscription):
         return replace(settings, edits=tuple(_beside_csv(run, operand, edit) for edit in settings.edits))
-    if operand.is_running and "env" in operand.bindings:
-        for edit in (each for each in settings.of("caBundle") if each.field == "env"):
-            # Only the findings are needed, since the edit's own merge keeps a variable that is there.
-            without_own_roots(run, operand, list(containers(Cursor.of(Resource(operand.pod_spec())))), edit)
     if not (settings.pod_security or settings.of("securityContext")):
         return settings
     pod = operand.pod_spec()
@@ -39,7 +34,7 @@ def operand_settings(run: Run, operand: Operand) -> Settings:
 
 def _beside_csv(run: Run, subscription: Subscription, edit: Edit) -> Edit:
     """OLM lets a Subscription's env vars win over the ClusterServiceVersion's, and its annotations lose."""
-    if edit.field == "env" and edit.setting.name in ("proxy", "caBundle"):
+    if edit.is_egress_env:
         return for_subscription(run, subscription, subscription.csv, edit)
     if subscription.csv and edit.field == "annotations":
         for deployment in workloads_of(subscription.csv):

@@ -6,7 +6,7 @@ from typing import Any
 
 from opfit.data.paths import Path, lookup
 from opfit.fitting.entries import is_prose, words_of
-from opfit.objects.crds import properties
+from opfit.objects.crds import properties, schema_at
 from opfit.objects.cursor import Cursor
 
 WORKLOADS = ("deployment", "statefulset", "daemonset")
@@ -31,7 +31,7 @@ def pod_specs_in(section: Cursor, schema: Any) -> Iterator[Cursor]:
     """The pod specs below a section that can take any field. `schema` is the section's, or None if it is open."""
     for name, field in section.fields():
         if not is_about_rules(name):
-            described = properties(schema).get(name) or lookup(schema, "additionalProperties")
+            described = schema_at(schema, name)
             if described or takes_any_field(schema):
                 yield from _at(field, described)
     for item in section.items():

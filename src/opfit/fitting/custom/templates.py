@@ -10,7 +10,7 @@ from opfit.fitting.components import POD_SETTINGS, Component, Workload
 from opfit.fitting.custom.operand import FieldBinding, Operand, settings_taken
 from opfit.fitting.custom.pod_specs import component_words, is_daemon, pod_specs_in, takes_any_field
 from opfit.fitting.entries import is_prose, words_of
-from opfit.objects.crds import properties
+from opfit.objects.crds import properties, schema_at
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.recipes.conditions import item_name
@@ -44,12 +44,7 @@ class TextTemplate(Component, frozen=True, eq=False):
 
 def template_component(pod: Cursor, schema: Any = None) -> Component:
     """The component for a pod spec inside a resource. `schema` is that of the whole resource."""
-    for step in pod.path[:-1]:
-        inner = (
-            properties(schema).get(step) or lookup(schema, "additionalProperties") if isinstance(step, str) else None
-        )
-        schema = inner or lookup(schema, "items")
-    return _component(_name(pod.resource.name, pod), pod, schema)
+    return _component(_name(pod.resource.name, pod), pod, schema_at(schema, *pod.path[:-1]))
 
 
 def text_components(resource: Resource, section: Cursor) -> Iterator[Component]:
