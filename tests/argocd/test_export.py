@@ -292,7 +292,7 @@ def test_a_chart_that_fails_keeps_its_values_and_does_not_stop_the_rest(served):
 def test_check_only_and_json():
     usual_chart(Path("chart"))
     put({f"argo/{name}.yaml": application(name, {"path": "chart"}) for name in "ab"})
-    command, before = ["export", "argocd", "argo", *SECRET.split(), "-o", "json"], snapshot()
+    command, before = ["export", "argocd", "argocd:argo", *SECRET.split(), "-o", "json"], snapshot()
     answer = json.loads(opfit(*command, "--check", status=1).stdout)
     assert (answer["files"], answer["written"], snapshot()) == (["argo/a.yaml", "argo/b.yaml"], False, before)
     answer = json.loads(opfit(*command, "--out", ".", "--only", "b").stdout)

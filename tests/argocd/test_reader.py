@@ -226,6 +226,7 @@ def test_a_directory_takes_the_files_that_argo_cd_takes():
     [
         ({"path": "d", "repoURL": "https://me:madeUpPw@git.example.test/other.git"}, "is another repository"),
         ({"path": "d", "targetRevision": "v1"}, "pinned to v1"),
+        ({"path": "d", "targetRevision": "0123abc"}, "pinned to 0123abc"),
         ({"path": "absent"}, "is not in the repository"),
         ({"path": "d", "plugin": {}}, "a plugin renders it"),
         ({"path": "d", "helm": {}, "kustomize": {}}, "both helm and kustomize"),

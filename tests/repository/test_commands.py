@@ -153,6 +153,14 @@ def test_two_repositories_are_compared_release_by_release_without_their_secrets(
     assert "hunter" not in done.stdout + done.stderr
 
 
+def test_a_finding_does_not_quote_a_variable_from_a_secret(tmp_path):
+    files = {"cluster/s.yaml": thing("v1", "Secret", "s", "flux-system", stringData={"KEY": "hunter2"})}
+    variables = {"substituteFrom": [{"kind": "Secret", "name": "s"}]}
+    root = one_cluster(tmp_path, deployment(image="${KEY}//Bad"), files=files, postBuild=variables)
+    [finding] = render(root, MIRROR)[1]
+    assert "***//Bad" in finding.message
+
+
 def test_an_oci_repository_chooses_its_tag_as_flux_does(tmp_path):
     with Registry(tmp_path / "registry") as registry:
         url = f"oci://{registry.host}/c/app"

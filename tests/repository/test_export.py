@@ -9,6 +9,7 @@ from opfit.actions.export_gitops import GitOpsOptions
 from opfit.actions.release import Release
 from opfit.actions.repository.export_flux import export_cluster
 from opfit.actions.repository.flux_patches import ClusterOptions
+from opfit.actions.repository.verbs import render_repository
 from opfit.results.findings import FindingsError
 from opfit.system.errors import InputError, OperationError
 from tests.export.values.support import (
@@ -83,10 +84,11 @@ LAYOUTS = {
     "a workload in the cluster's directory": {"cluster/a.yaml": deployment()},
     "a kustomization there": {"cluster/kustomization.yaml": "resources: [../base]  # shared\n", "base/kustomization.yaml": {"resources": ["apps.yaml"]}, "base/apps.yaml": kustomization("apps", "./apps"), **APP},
     "a path that a patch sets": {"cluster/kustomization.yaml": {"resources": ["apps.yaml"], "patches": [{"target": {"kind": "Kustomization"}, "patch": "- {op: replace, path: /spec/path, value: ./apps}"}]}, "cluster/apps.yaml": kustomization("apps", "./none"), **APP},
-    "flow style, CRLF and no last newline": {"cluster/apps.yaml": "apiVersion: kustomize.toolkit.fluxcd.io/v1\r\nkind: Kustomization\r\nmetadata: {name: apps, namespace: flux-system}\r\nspec: {path: apps, interval: 1m, prune: true, sourceRef: {kind: GitRepository, name: flux-system}}", **APP},
+    "flow style, CRLF and no last newline": {"cluster/apps.yaml": "apiVersion: kustomize.toolkit.fluxcd.io/v1\r\nkind: Kustomization\r\nmetadata: {name: apps, namespace: flux-system}\r\nspec: {path: apps, interval: 1m, prune: true, sourceRef: {kind: GitRepository, name: flux-system}}", "apps/kustomization.yaml": {"resources": ["a.yaml"]}, **APP},
     "a prefix that replaces another": {"cluster/apps.yaml": kustomization("apps", "./apps", namePrefix="new-"), "apps/kustomization.yaml": {"resources": ["a.yaml"], "namePrefix": "old-"}, **APP},
     "a component under the base's namespace": {"cluster/apps.yaml": kustomization("apps", "./apps", components=["../c"]), "apps/kustomization.yaml": {"resources": [], "namespace": "inner"}, "c/kustomization.yaml": COMPONENT, "c/a.yaml": deployment()},
     "a generated ConfigMap with an image": {**FLUX, "apps/kustomization.yaml": {"resources": ["a.yaml"], "configMapGenerator": [{"name": "c", "namespace": "ns", "literals": ["image=quay.io/acme/b:1"]}]}, "apps/a.yaml": deployment("volumes: [{name: c, configMap: {name: c}}]")},
+    "a component of its own, and no kustomization": {"cluster/apps.yaml": kustomization("apps", "./apps", components=["../c"]), "apps/b.yaml": thing("v1", "ConfigMap", "b", "ns"), "c/kustomization.yaml": COMPONENT, "c/a.yaml": deployment()},
     "an artifact": {"cluster/apps.yaml": [artifact(), kustomization("apps", "./", sourceRef={"kind": "ExternalArtifact", "name": "a"})], **APP},
 }
 # fmt: on
@@ -105,8 +107,17 @@ def test_any_layout_is_fitted_and_given_back_byte_for_byte(root, files):
     assert snapshot(root) == before
 
 
-def test_a_new_file_in_a_listed_directory_makes_the_overlay_stale(root):
-    export(write(root, FLUX | APP), MIRROR)
+def test_flux_deploys_a_new_file_of_a_directory_without_a_kustomization(root):
+    export(write(root, APP | {"cluster/apps.yaml": kustomization("apps", "./apps", targetNamespace="own")}), MIRROR)
+    write(root, {"apps/b.yaml": thing("v1", "ConfigMap", "b", "ns")})
+    found = deployed(root)
+    assert ("ConfigMap/b" in found, "reg.test/m/" in str(found["Deployment/app"])) == (True, True)
+    assert planned(root, MIRROR).stale == []
+
+
+def test_a_directory_is_listed_where_flux_changes_its_objects_after_a_component(root):
+    flux = kustomization("apps", "./apps", images=[{"name": "quay.io/acme/app", "newTag": "1.0"}])
+    export(write(root, APP | {"cluster/apps.yaml": flux}), MIRROR)
     write(root, {"apps/b.yaml": thing("v1", "ConfigMap", "b", "ns")})
     assert planned(root, MIRROR).stale == [str(root / "fitted/apps/kustomization.yaml")]
 
@@ -196,6 +207,8 @@ def test_an_encrypted_secret_is_read_by_sops_or_else_its_variables_are_reported(
     exported = planned(root, MIRROR)
     assert (exported.findings, "hidden" in str(exported)) == ([], False)
     assert "reg.test/m/${REGISTRY}/a:1" in exported.overlays["apps/deployment-app.yaml"]
+    assert "hidden.test" in str(render_repository(Release(sources=[f"flux:{root}/cluster"])).texts)
+    assert b"hidden.test" not in b"".join(snapshot(root.parent / "cache").values())
     monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(root / "absent"))
     done = opfit("export", "flux", "--path=cluster", "--out=fitted", *MIRROR.split(), "--strict", cwd=root, status=1)
     assert "${REGISTRY}" in done.stderr

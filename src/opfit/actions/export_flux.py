@@ -9,14 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from opfit.actions.export_gitops import ExportedFile, ExportedFiles, GitOpsOptions
-from opfit.actions.release import Release
 from opfit.actions.repository.edits import edit_of_chart
 from opfit.actions.repository.jobs import DeclaredRelease, merged_findings, results_of
 from opfit.actions.repository.opening import open_releases
 from opfit.cache.entries import forget_inputs
 from opfit.data.paths import lookup
-from opfit.export.gitops.charts import ChartUse, given_charts, other_chart
-from opfit.export.gitops.files import Files
+from opfit.export.gitops.charts import ChartUse, other_chart, replaced_charts
+from opfit.export.gitops.files import GivenFiles
 from opfit.export.gitops.helm_release import ANY_NAMESPACE, HelmEdit
 from opfit.export.gitops.variables import edit_with_variables
 from opfit.objects.cursor import Cursor
@@ -26,7 +25,7 @@ from opfit.repository.fields import problem
 from opfit.repository.flux.helm_release import ChartSource, HelmRelease, read_helm_release
 from opfit.repository.flux.loose_files import LooseFiles, Variant, read_loose_files
 from opfit.repository.flux.objects import HELM_GROUP
-from opfit.repository.flux.variables import SUBSTITUTE
+from opfit.repository.flux.variables import SUBSTITUTE, is_exempt
 from opfit.repository.model import Declaration, Deployed, DeployedRelease
 from opfit.repository.record import unfitted
 from opfit.repository.tree import Tree
@@ -41,9 +40,9 @@ _BY_PATH = "fit each cluster by itself, with `opfit export flux --path`"
 
 
 def export_flux(locations: Sequence[str], options: GitOpsOptions) -> ExportedFiles:
-    """Each HelmRelease is judged as the kustomizations among the files build it, and is edited where it is written."""
+    """Edits each HelmRelease where it is written, as the kustomizations among the files build it."""
     forget_inputs()
-    files = Files(locations, options.namespace)
+    files = GivenFiles(locations, options.namespace)
     for document in files.of_kind(HELM_GROUP, "HelmRelease"):
         document.body = unfitted(document).body
     read = _read(files)
@@ -62,7 +61,7 @@ def export_flux(locations: Sequence[str], options: GitOpsOptions) -> ExportedFil
     return _exported_files(files, list(variants), options.profile.without_accepted(findings))
 
 
-def _read(files: Files) -> LooseFiles:
+def _read(files: GivenFiles) -> LooseFiles:
     """The files with the present bodies of their objects, in a tree that is the whole file system."""
     paths = {os.path.realpath(each.name).lstrip("/"): each for each in files.all}
     tree = Tree("/", {path: each.edited_text() for path, each in paths.items()})
@@ -82,8 +81,9 @@ def _edits(
         _deployed(use, each, min(namespaces[document]) if len(namespaces[document]) == 1 else "", options, number)
         for number, ((document, each), use) in enumerate(zip(pairs, uses, strict=True))
     ]
-    given = Release(sources=[], profile=options.profile, recipes=options.recipes)
-    opened = open_releases(Deployed(releases, []), given, raises=True)
+    opened = open_releases(
+        Deployed(releases, []), options.given, options.kube_version, options.api_versions, raises=True
+    )
     ready = [_as_declared(each, pair[1].chart_source) for each, pair in zip(opened.releases, pairs, strict=True)]
     results = results_of(edit_of_chart, ready, HelmEdit, "deriving values", raises=True).values
     edits: dict[Resource, HelmEdit] = {}
@@ -91,9 +91,8 @@ def _edits(
     for (document, helm_release), use, release in zip(pairs, uses, ready, strict=True):
         assert release.deployed.chart
         edit = replace(results[release.key], findings=[])
-        if edits.setdefault(document, edit).applied_to({"spec": {}}, is_recorded=False) != edit.applied_to(
-            {"spec": {}}, is_recorded=False
-        ):
+        first = edits.setdefault(document, edit)
+        if (first.values, first.images, first.patches) != (edit.values, edit.images, edit.patches):
             raise problem(document, (), f"its kustomizations need different values or patches: {_BY_PATH}")
         file, line = document.locate()
         findings += (dataclasses.replace(found, file=file, line=line) for found in helm_release.findings)
@@ -149,16 +148,15 @@ def _in_git(values_file: str, use: ChartUse) -> str:
 
 
 def _as_declared(release: DeclaredRelease, source: ChartSource) -> DeclaredRelease:
-    """Whether the version floats is up to the files, whichever chart stands for theirs."""
+    """The release with the chart that the files name, which decides whether its version floats."""
     is_unknown = _is_in_git(source) or not source.name
     return replace(release, declared_chart=Chart("", version="0.0.0") if is_unknown else source.chart)
 
 
 def _copied_variables(document: Resource, edit: HelmEdit) -> Iterator[Finding]:
-    """Without its Kustomization, opfit cannot tell whether Flux substitutes in a release, and so escapes nothing."""
-    switches = [lookup(document.body, "metadata", each, SUBSTITUTE) for each in ("annotations", "labels")]
+    """A warning for variables that stay unescaped, since only a Kustomization tells whether Flux substitutes."""
     copied = set(_VARIABLE.findall(str((edit.values, edit.patches)))) - set(_VARIABLE.findall(str(document.body)))
-    if copied and "disabled" not in switches:
+    if copied and not is_exempt(document):
         message = f"{document.label} now holds {listing(sorted(copied))}, which Flux's postBuild would substitute"
         fix = f"give its Kustomization too, or annotate it with {SUBSTITUTE}: disabled"
         yield warning(Code.VALUES_DIFFER, Cursor.of(document), message, fix)
@@ -189,7 +187,6 @@ def _undone(
 
 def _left_unfitted(read: LooseFiles, options: GitOpsOptions) -> Iterator[Finding]:
     """A warning for the objects beside the HelmReleases whose pods or images the profile would change."""
-    given = Release(sources=[], profile=options.profile, recipes=options.recipes)
     documents = {
         own[0].object.resource: each
         for each, own in read.variants.items()
@@ -197,7 +194,7 @@ def _left_unfitted(read: LooseFiles, options: GitOpsOptions) -> Iterator[Finding
         and not each.group.endswith("toolkit.fluxcd.io")
         and own[0].object.resource.ref not in own[0].neighbours.referred
     }
-    fitted = given.fit(list(documents))
+    fitted = options.given.fit(list(documents))
     changed = {change.site.resource for change in fitted.changes if change.site.path[:1] != ("metadata",)}
     left = [document for document, each in zip(documents.values(), fitted.resources, strict=False) if each in changed]
     if options.profile.chart_mirror:
@@ -209,26 +206,16 @@ def _left_unfitted(read: LooseFiles, options: GitOpsOptions) -> Iterator[Finding
 
 def _with_given_charts(uses: list[ChartUse], options: GitOpsOptions) -> list[ChartUse]:
     """Each use with the chart that the flags put in place of its own."""
-    chosen = []
-    for use, location in zip(uses, given_charts(uses, options.charts, options.repo), strict=True):
-        chart = use.chart
-        if location:
-            chart = replace(chart, location=location, repo=options.repo, version=options.chart_version or chart.version)
-        elif not options.charts:
-            chart = replace(chart, location=use.chart_name, repo=options.repo) if options.repo else chart
-            chart = replace(chart, version=options.chart_version or chart.version)
-        if not chart.location:
+    replaced = replaced_charts(uses, options.charts, options.repo, options.chart_version)
+    chosen = [new or use for use, new in zip(uses, replaced, strict=True)]
+    for use in chosen:
+        if not use.chart.location:
             message = "the files name no Helm or OCI repository for its chart: add that to them, or give --chart"
             raise problem(use.resource, use.path, message)
-        kube_version, api_versions = (
-            options.kube_version or chart.kube_version,
-            [*chart.api_versions, *options.api_versions],
-        )
-        chosen.append(replace(use, chart=replace(chart, kube_version=kube_version, api_versions=api_versions)))
     return chosen
 
 
-def _exported_files(files: Files, releases: list[Resource], findings: list[Finding]) -> ExportedFiles:
+def _exported_files(files: GivenFiles, releases: list[Resource], findings: list[Finding]) -> ExportedFiles:
     """The files with the present bodies of their objects."""
     for release in releases:
         if ANY_NAMESPACE in str(release.body):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from opfit.actions.release import Release
 from opfit.output.secrets import SecretOrigin
 from opfit.profile.profile import Profile
 from opfit.recipes.library import Recipes
@@ -22,6 +23,11 @@ class GitOpsOptions:
     api_versions: Sequence[str] = ()
     # For a release whose file names none.
     namespace: str = ""
+
+    @property
+    def given(self) -> Release:
+        """A release without sources, for the profile and the recipes."""
+        return Release(sources=[], profile=self.profile, recipes=self.recipes)
 
 
 @dataclass(frozen=True)

@@ -2,34 +2,32 @@
 
 import functools
 import os
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from opfit.actions.export_gitops import ExportedFile, ExportedFiles, GitOpsOptions
+from opfit.actions.export_gitops import ExportedFile
 from opfit.cli.options import (
     FILE,
     Command,
-    Fitting,
     namespace_option,
     profile_options,
     strict_option,
     write_secrets_option,
 )
-from opfit.cli.output import counted, emit, finding_texts, report, say, tally
+from opfit.cli.output import counted, emit_json, finding_texts, say, tally
 from opfit.output.secrets import refusals, secrets_in
 from opfit.output.writer import Writer, writing
 from opfit.repository.model import Declaration
 from opfit.results.findings import Finding, has_errors
 
-Export = Callable[[Sequence[str], GitOpsOptions], ExportedFiles]
-
 
 def gitops_options(command: Command) -> Command:
-    """The options that `export_files` takes, with the profile's."""
+    """Adds the options that both commands have."""
 
     @profile_options
     @click.option("--chart", "charts", multiple=True, metavar="CHART", help="A chart. Default: from its repository.")
@@ -48,30 +46,11 @@ def gitops_options(command: Command) -> Command:
     return with_options
 
 
-def export_files(
-    export: Export,
-    locations: Sequence[str],
-    *,
-    fitting: Fitting,
-    out: str | None,
-    strict: bool,
-    write_secrets: bool,
-    **options: Any,
-) -> None:
-    """Runs an export that edits the user's own files, and prints or writes them."""
-    exported = export(locations, GitOpsOptions(profile=fitting.profile, recipes=fitting.recipes, **options))
-    report(exported.findings, strict=strict)
-    if not out or out == "-":
-        if not write_secrets:
-            texts = {each.name: each.text for each in exported.files}
-            before = {each.name: each.as_read for each in exported.files}
-            report(
-                refusals(secrets_in(texts, {each.name: each.secret for each in exported.files if each.secret}, before))
-            )
-        emit(stream(exported.files))
-        return
-    with writing_files(exported.files, out, locations, write_secrets):
-        pass
+def secret_findings(files: list[ExportedFile]) -> list[Finding]:
+    """An error for each secret that the edits would add to these files."""
+    known = {each.name: each.secret for each in files if each.secret and each.text != each.as_read}
+    texts, before = {each.name: each.text for each in files}, {each.name: each.as_read for each in files}
+    return refusals(secrets_in(texts, known, before))
 
 
 @contextmanager
@@ -82,7 +61,7 @@ def writing_files(
     is_special = os.path.exists(out) and not (os.path.isfile(out) or os.path.isdir(out))
     root = "." if is_special else out if _is_directory(out) else os.path.dirname(os.path.realpath(out))
     with writing(root, write_secrets=write_secrets) as writer:
-        for path, own in targets(files, out, locations).items():
+        for path, own in _targets(files, out, locations).items():
             is_in_place = os.path.realpath(path) == os.path.realpath(own[0].name)
             secret = next((each.secret for each in own if each.secret), None)
             writer.put_file(path, stream(own), as_read=own[0].as_read if is_in_place else None, secret=secret)
@@ -93,7 +72,7 @@ def _is_directory(out: str) -> bool:
     return os.path.isdir(out) or out.endswith("/")
 
 
-def targets(files: list[ExportedFile], out: str, locations: Sequence[str]) -> dict[str, list[ExportedFile]]:
+def _targets(files: list[ExportedFile], out: str, locations: Sequence[str]) -> dict[str, list[ExportedFile]]:
     """The files that go into each path."""
     edited = [file for file in files if file.has_releases]
     if _is_directory(out):
@@ -125,40 +104,41 @@ def stream(files: list[ExportedFile]) -> str:
     return text
 
 
-def export_json(
-    releases: Mapping[Declaration, str], stale: list[str], findings: list[Finding], writes: bool
-) -> dict[str, Any]:
-    """What `-o json` prints. `stale` are the files that change, or would."""
-    return {
-        "releases": [
-            {"release": each.key, "file": each.file, "line": each.line, "status": status}
-            for each, status in releases.items()
-        ],
-        "files": stale,
-        "written": writes and bool(stale),
-        "findings": [each.as_json() for each in findings],
-    }
-
-
-def summarize(
+def conclude(
     releases: Mapping[Declaration, str],
     stale: list[str],
     findings: list[Finding],
     *,
     check: bool,
+    output: str,
     out: str,
-    edited: Iterable[str] = (),
+    edited: Iterable[str],
 ) -> None:
-    """Prints the findings, how each release fared, and what was written. `edited` are files of the user's."""
-    for text in finding_texts(findings):
-        say(text)
-    statuses = ", ".join(f"{count} {status}" for status, count in sorted(Counter(releases.values()).items()))
-    say(f"{counted(len(releases), 'release')} ({statuses}): {tally(findings)}")
-    if has_errors(findings):
-        say("nothing is written")
-    elif not stale:
-        say(f"{out} is up to date")
-    elif check:
-        say("\n  ".join([f"{out} is out of date; without --check, these would change:", *stale]))
+    """Prints the findings, how each release fared and what was written, and exits with 1 if the export failed.
+
+    `stale` are the files that change, or would, and `edited` those of them that are the user's.
+    """
+    if output == "json":
+        listed = [
+            {"release": each.key, "file": each.file, "line": each.line, "status": status}
+            for each, status in releases.items()
+        ]
+        is_written = bool(stale) and not (check or has_errors(findings))
+        emit_json(
+            {"releases": listed, "files": stale, "written": is_written, "findings": [e.as_json() for e in findings]}
+        )
     else:
-        say("\n  ".join([f"{counted(len(stale), 'file')} changed", *(f"edited {each}" for each in edited)]))
+        for text in finding_texts(findings):
+            say(text)
+        statuses = ", ".join(f"{count} {status}" for status, count in sorted(Counter(releases.values()).items()))
+        say(f"{counted(len(releases), 'release')} ({statuses}): {tally(findings)}")
+        if has_errors(findings):
+            say("nothing is written")
+        elif not stale:
+            say(f"{out} is up to date")
+        elif check:
+            say("\n  ".join([f"{out} is out of date; without --check, these would change:", *stale]))
+        else:
+            say("\n  ".join([f"{counted(len(stale), 'file')} changed", *(f"edited {each}" for each in edited)]))
+    if has_errors(findings) or (check and stale):
+        sys.exit(1)

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import tarfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,21 +17,22 @@ from msgspec.structs import replace
 from opfit.cache.store import cache_directory, digest_of, put, recall, remember
 from opfit.codec.emitter import dump
 from opfit.data.paths import lookup
-from opfit.repository.fields import merged, values_in
 from opfit.repository.model import DeployedRelease
 from opfit.sources.chart_address import chart_tag, mirrored_address
+from opfit.sources.chart_images import chart_file, chart_metadata
 from opfit.sources.charts import helm, is_remote, pull_chart
-from opfit.sources.download import download
+from opfit.sources.download import download, shown_url
+from opfit.sources.given_values import merged_values
 from opfit.sources.options import Chart, ValuesText
-from opfit.sources.values import plain_values, read_values
+from opfit.sources.values import plain_values, read_values, values_in
 from opfit.system.errors import InputError
-from opfit.system.files import decode, read_file, scratch_directory
+from opfit.system.files import scratch_directory
 from opfit.system.programs import program_output
 
 # How many requests run at once.
 DOWNLOADS = 8
 
-_EXACT_VERSION = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+_][\w.+-]+)?")
+EXACT_VERSION = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+_][\w.+-]+)?")
 _FULL_VERSION = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+].*)?")
 _TAG_OR_DIGEST = re.compile(r"(oci://[^/]+/[^:@]+)[:@](.+)")
 # The folder of an image directory that holds the charts' archives.
@@ -60,7 +60,7 @@ def wanted_version(chart: Chart) -> str:
 def is_floating(chart: Chart) -> bool:
     """Whether the chart's version can change while the repository stays the same."""
     version = wanted_version(chart)
-    return is_remote(chart) and not (_EXACT_VERSION.fullmatch(version) or version.startswith("sha256:"))
+    return is_remote(chart) and not (EXACT_VERSION.fullmatch(version) or version.startswith("sha256:"))
 
 
 def index_digests(charts: Iterable[Chart]) -> dict[str, str]:
@@ -111,24 +111,10 @@ def with_local_chart(release: DeployedRelease, fetched: FetchedChart | None) -> 
     """The release with a chart that Helm can render as it is, and with all of its values."""
     assert release.chart
     chart = release.chart
-    title = chart.title or (re.sub(r"//[^/]*@", "//", address_of(chart)) if fetched else chart.location)
+    title = chart.title or (shown_url(address_of(chart)) if fetched else chart.location)
     path = fetched.path if fetched else _with_dependencies(chart)
     values = [*_default_values(release, path), *chart.values]
     return replace(release, chart=replace(chart, location=path, repo="", version="", title=title, values=values))
-
-
-def chart_file(path: str, name: str) -> str | None:
-    """The text of a file in a chart's directory or archive."""
-    if os.path.isdir(path):
-        return read_file(os.path.join(path, name)) if os.path.isfile(os.path.join(path, name)) else None
-    try:
-        with tarfile.open(path) as archive:
-            for member in archive:
-                if member.name.partition("/")[2] == os.path.normpath(name) and (file := archive.extractfile(member)):
-                    return decode(file.read(), name)
-    except (OSError, EOFError, tarfile.TarError):
-        raise InputError(f"{path}: it is not a chart's archive") from None
-    return None
 
 
 def _split(chart: Chart) -> tuple[str, str]:
@@ -163,7 +149,7 @@ def _fetched(chart: Chart, tag_filter: str, index_digest: str) -> FetchedChart:
         # Helm takes no tag but a version, and any digest.
         by_name = Chart(chart.location, version=chart.version, repo=chart.repo)
         archive = pull_chart(Chart(f"{address}@{state}") if state.startswith("sha256:") else by_name, scratch)
-        own = values_in(chart_file(archive, "Chart.yaml") or "", chart.location).get("version")
+        own = chart_metadata(archive).get("version")
         fetched = _kept(Path(archive), version or str(own))
     if state:
         remember(key, fetched)
@@ -212,7 +198,7 @@ def _with_dependencies(chart: Chart) -> str:
     directory = Path(chart.location)
     if not directory.is_dir():
         return chart.location
-    wanted = values_in(chart_file(chart.location, "Chart.yaml") or "", chart.name).get("dependencies") or []
+    wanted = chart_metadata(chart.location).get("dependencies") or []
     if all(any(directory.glob(f"charts/{lookup(each, 'name')}*")) for each in wanted):
         return chart.location
     with scratch_directory() as scratch:
@@ -238,7 +224,7 @@ def _default_values(release: DeployedRelease, path: str) -> list[ValuesText]:
             text = chart_file(path, name)
         if text is None and not release.ignores_missing_values_files:
             raise InputError(f"its values file {name} is not there")
-        values = merged(values, values_in(text or "", name))
+        values = merged_values(values, values_in(text or "", name))
     own = values_in(chart_file(path, "values.yaml") or "", "values.yaml")
     return [plain_values("valuesFiles", _replacing(own, values))] if values else []
 

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from opfit.codec.documents import split_documents
 from opfit.data.paths import Path, format_path, lookup
 from opfit.objects.resource import Resource
 from opfit.system.errors import InputError
 
-_NOUNS: dict[type, str] = {dict: "a mapping", list: "a list", str: "a string"}
+NOUNS: dict[type, str] = {dict: "a mapping", list: "a list", str: "a string"}
 
 
 def field(resource: Resource, path: Path, expected: type) -> Any:
@@ -16,7 +15,7 @@ def field(resource: Resource, path: Path, expected: type) -> Any:
     if expected is str and isinstance(value, int | float):
         return str(value)
     if value is not None and not isinstance(value, expected):
-        raise problem(resource, path, f"{format_path(path)} must be {_NOUNS[expected]}")
+        raise problem(resource, path, f"{format_path(path)} must be {NOUNS[expected]}")
     return value or expected()
 
 
@@ -31,21 +30,3 @@ def problem(resource: Resource, path: Path, message: str) -> InputError:
         return InputError(f"{resource.label}: {message}")
     file, line = resource.locate(path)
     return InputError(f"{file}:{line}: {resource.label}: {message}")
-
-
-def values_in(text: str, file: str) -> dict[str, Any]:
-    """The mapping in a chart's values file."""
-    documents = split_documents(text, file)
-    values = documents[0].value if documents else None
-    if not isinstance(values, dict | None):
-        raise InputError(f"{file}: a chart's values must be a mapping")
-    return values or {}
-
-
-def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """Two sets of values as Helm merges them: mappings key by key, and anything else whole."""
-    result = dict(base)
-    for key, value in over.items():
-        both_map = isinstance(value, dict) and isinstance(result.get(key), dict)
-        result[key] = merged(result[key], value) if both_map else value
-    return result

@@ -26,8 +26,6 @@ from opfit.system.errors import InputError
 from opfit.system.files import scratch_directory
 
 Kustomization = dict[str, Any]
-# What kustomize adds to the name of a ConfigMap or Secret that it generates.
-NAME_HASH = re.compile(r"-[bcdfghkmt24-9]{10}\b")
 
 _PLUGIN_FIELDS = ("generators", "transformers", "validators")
 _PATH_FIELDS = frozenset(

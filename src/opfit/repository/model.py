@@ -9,7 +9,9 @@ from msgspec import Struct
 from opfit.objects.identity import ObjectRef
 from opfit.results.codes import Code
 from opfit.results.findings import Finding
-from opfit.sources.options import Chart
+from opfit.sources.options import Chart, ValuesText
+
+_UNOPENED_FIX = "make that readable here, or fit the release where it is kept and accept this code for it"
 
 
 class Declaration(Struct, frozen=True):
@@ -33,7 +35,10 @@ class Declaration(Struct, frozen=True):
     def warning(self, code: Code, message: str, fix: str = "") -> Finding:
         return Finding("warning", code, self.label, "", message, fix, self.file, self.line)
 
-    def unopened(self, reason: str, fix: str = "") -> Finding:
+    def error(self, code: Code, message: str, fix: str) -> Finding:
+        return dataclasses.replace(self.warning(code, message, fix), severity="error")
+
+    def unopened(self, reason: str, fix: str = _UNOPENED_FIX) -> Finding:
         message = f"{self.key} cannot be opened, so its pods and images are unknown: {reason}"
         return self.warning(Code.RELEASE_UNOPENED, message, fix)
 
@@ -66,6 +71,8 @@ class DeployedRelease(Struct, frozen=True, kw_only=True):
     files: Mapping[str, str] = {}
     # The objects among `manifests` that hold a variable from a Secret.
     with_secrets: Sequence[ObjectRef] = ()
+    # The variables of such objects, for masking them in messages.
+    variables: Sequence[ValuesText] = ()
     # The objects that hold other releases' values or variables. Those releases are fitted, and these stay.
     inputs: Sequence[ObjectRef] = ()
     # The workloads among its objects that deploy the repository, whose pods are therefore known.

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opfit.codec.emitter import dump
-from opfit.data.paths import ABSENT, assign, lookup
+from opfit.data.paths import assign, lookup
 from opfit.objects.reader import read_resources
-from opfit.objects.resource import Body, Resource
+from opfit.objects.resource import Resource
 from opfit.repository.kustomize import built_text
 from opfit.repository.model import DeployedRelease
-
-_POSITION = ("metadata", "annotations", "opfit.dev/position")
+from opfit.sources.patches import INDEX, without_index
 
 
 def is_hook(resource: Resource) -> bool:
@@ -24,7 +23,7 @@ def post_rendered(release: DeployedRelease, resources: Sequence[Resource]) -> li
     }
     if not (release.post_renderers and shown):
         return list(resources)
-    text = "---\n".join(dump(assign(each.body, _POSITION, f"n{at}")) for at, each in shown.items())
+    text = "---\n".join(dump(assign(each.body, INDEX, f"n{at}")) for at, each in shown.items())
     title = f"the postRenderers of {release.declaration.label}"
     for step in release.post_renderers:
         files = {"rendered.yaml": text, "kustomization.yaml": dump({"resources": ["rendered.yaml"], **step})}
@@ -34,9 +33,9 @@ def post_rendered(release: DeployedRelease, resources: Sequence[Resource]) -> li
     labels = {each.label: at for at, each in shown.items()}
     for each in read_resources(text, title):
         # A patch that replaces all annotations takes the position with them.
-        position = lookup(each.body, *_POSITION)
+        position = lookup(each.body, *INDEX)
         if (at := int(position[1:]) if position else labels.get(each.label)) is not None:
-            result[at] = resources[at].with_body(_without_position(each.body) if position else each.body)
+            result[at] = resources[at].with_body(without_index(each.body) if position else each.body)
     return result
 
 
@@ -46,8 +45,3 @@ def with_common_metadata(resource: Resource, common: Mapping[str, Any]) -> Resou
         if isinstance(added := common.get(section), dict):
             body = assign(body, ("metadata", section), (lookup(body, "metadata", section) or {}) | added)
     return resource.with_body(body) if common else resource
-
-
-def _without_position(body: Body) -> Body:
-    others = {key: value for key, value in lookup(body, *_POSITION[:-1]).items() if key != _POSITION[-1]}
-    return dict(assign(body, _POSITION[:-1], others or ABSENT))

@@ -21,9 +21,13 @@ def git_remotes(root: str) -> set[str]:
 
 
 def is_pinned_elsewhere(root: str, revision: str, path: str) -> bool:
-    """Whether `revision` is a tag or a commit at which `path` differs from the work tree. A branch can be merged to."""
-    commit = revision if re.fullmatch(r"[0-9a-f]{7,40}", revision) else f"refs/tags/{revision}"
-    return bool(_git(root, "diff", "--name-only", commit, "--", path))
+    """Whether `revision` is a tag or a commit at which `path` may differ from the work tree.
+
+    A branch does not count, since the work tree can be merged to it. A commit that a shallow clone lacks does.
+    """
+    is_commit = bool(re.fullmatch(r"[0-9a-f]{7,40}", revision))
+    changed = _git(root, "diff", "--name-only", revision if is_commit else f"refs/tags/{revision}", "--", path)
+    return is_commit if changed is None else bool(changed)
 
 
 def _git(root: str, *arguments: str) -> str | None:

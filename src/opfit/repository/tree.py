@@ -4,11 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from opfit.sources.load import KUSTOMIZATION_FILES
 from opfit.system.errors import InputError
 from opfit.system.files import decode, reason_of
 from opfit.system.limits import MAX_BYTES
-
-KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 def work_tree_of(path: str) -> str:

@@ -29,6 +29,11 @@ def chart_tag(version: str) -> str:
     return version.replace("+", "_")
 
 
+def is_loopback(address: str) -> bool:
+    """Whether an `oci://` address is on this machine, where a registry may speak plain HTTP."""
+    return bool(re.match(r"oci://(?:localhost|127\.[\d.]+|\[::1\])[:/]", address))
+
+
 def _segment(text: str) -> str:
     """A valid segment of a repository's name. One that is valid already stays as it is."""
     separated = re.sub(r"[^a-z0-9]+", lambda run: run[0] if re.fullmatch(r"[._]|__|-+", run[0]) else "-", text.lower())

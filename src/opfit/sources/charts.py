@@ -1,16 +1,23 @@
 """Charts, through the user's own helm, with its repositories and credentials."""
 
+import base64
 import glob
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from opfit.codec.loader import load
 from opfit.data.paths import lookup
+from opfit.objects.hooks import hook_events
+from opfit.objects.resource import Resource
+from opfit.sources.chart_address import is_loopback
 from opfit.sources.options import Chart, ValuesText
 from opfit.sources.values import read_values, without_secrets
 from opfit.system.errors import InputError, MissingProgramError
@@ -19,7 +26,6 @@ from opfit.system.programs import find_program, pipe_with, program_output, short
 
 # Older versions cannot render against a cluster whose objects are not Helm's own.
 _OLDEST_HELM = (3, 17)
-_LOOPBACK = re.compile(r"oci://(?:localhost|127\.[\d.]+|\[::1\])[:/]")
 
 
 def helm() -> str:
@@ -29,6 +35,12 @@ def helm() -> str:
 def is_remote(chart: Chart) -> bool:
     is_path = os.path.exists(chart.location) or chart.location.endswith((".tgz", ".tar.gz"))
     return bool(chart.repo) or "://" in chart.location or not is_path
+
+
+def is_test(resource: Resource) -> bool:
+    """Whether only `helm test` creates this object."""
+    events = hook_events(resource)
+    return bool(events) and all(event.startswith("test") for event in events)
 
 
 @cache
@@ -55,7 +67,7 @@ def render_chart(chart: Chart, name: str, namespace: str) -> str:
 def helm_template(chart: Chart, name: str, flags: Sequence[str], env: Mapping[str, str] | None = None) -> str:
     """What `helm template` prints for a chart on this machine, with its values and these flags."""
     helm_version()
-    values = [each if _is_url(each) else read_values(each) for each in chart.values]
+    values = values_of(chart)
     with ExitStack() as stack:
         pipes = {stack.enter_context(pipe_with(each.text)): each for each in values if isinstance(each, ValuesText)}
         paths = (f"/dev/fd/{descriptor}" for descriptor in pipes)
@@ -73,6 +85,19 @@ def helm_template(chart: Chart, name: str, flags: Sequence[str], env: Mapping[st
             raise InputError(without_secrets(complaint, pipes.values())) from None
 
 
+def evaluated(expression: str, chart: Chart, templates: Mapping[str, str] | None = None, prelude: str = "") -> Any:
+    """The value of a template expression in an empty chart called `probe`, which has only the options of `chart`."""
+    # In base64, no character of the result has to pass through YAML.
+    result = f"{prelude}\nresult: {{{{ toJson ({expression}) | b64enc }}}}"
+    with scratch_directory() as scratch:
+        Path(scratch, "Chart.yaml").write_text("{apiVersion: v2, name: probe, version: 1.0.0}")
+        Path(scratch, "templates").mkdir()
+        for name, text in {**(templates or {}), "result.yaml": result}.items():
+            Path(scratch, "templates", name).write_text(text, encoding="utf-8")
+        output = helm_template(replace(chart, location=scratch, title=chart.name), "", [])
+    return json.loads(base64.b64decode(output.rpartition("result: ")[2]))
+
+
 def capability_flags(chart: Chart, namespace: str) -> list[str]:
     """The flags that tell `helm template` about the release and its cluster."""
     flags = [f"--api-versions={version}" for version in chart.api_versions]
@@ -85,9 +110,9 @@ def capability_flags(chart: Chart, namespace: str) -> list[str]:
     return flags
 
 
-def _is_url(values: str | ValuesText) -> bool:
-    """Whether helm fetches these values itself, perhaps through a plugin."""
-    return isinstance(values, str) and "://" in values
+def values_of(chart: Chart) -> list[str | ValuesText]:
+    """A chart's values, read into memory. A URL stays, since helm fetches it, perhaps through a plugin."""
+    return [each if isinstance(each, str) and "://" in each else read_values(each) for each in chart.values]
 
 
 @contextmanager
@@ -106,7 +131,7 @@ def local_chart(chart: Chart) -> Iterator[str]:
 @contextmanager
 def as_local(chart: Chart) -> Iterator[Chart]:
     """The same chart with its values read, and a remote one pulled until the block ends."""
-    values = [each if _is_url(each) else read_values(each) for each in chart.values]
+    values = values_of(chart)
     with local_chart(chart) as path:
         yield replace(chart, location=path, values=values, repo="", version="", title=chart.name)
 
@@ -128,7 +153,7 @@ def pull_chart(chart: Chart, empty_directory: str) -> str:
             program_output([helm(), "repo", "update", "--", name], chart.location)
             return pull_chart(replace(chart, location=f"{name}/{chart.location}", repo=""), empty_directory)
         # Docker and crane allow plain HTTP on loopback; Helm has to be told.
-        if not (_LOOPBACK.match(chart.location) and "HTTP response to HTTPS client" in str(error)):
+        if not (is_loopback(chart.location) and "HTTP response to HTTPS client" in str(error)):
             raise InputError(_explained(chart, str(error))) from None
         program_output([*command, "--plain-http", "--", chart.location], chart.location)
     return glob.glob(os.path.join(glob.escape(empty_directory), "*"))[0]

@@ -28,7 +28,7 @@ _BUNDLE_API_VERSIONS = {
     **dict.fromkeys(("Service", "ServiceAccount", "ConfigMap", "Secret"), "v1"),
     "ClusterServiceVersion": "operators.coreos.com/v1alpha1",
 }
-_OVERLAY_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 def source_kind(source: str) -> SourceKind:
@@ -46,7 +46,7 @@ def source_kind(source: str) -> SourceKind:
         return "chart" if _is_in_repository(source) else "file"
     if _has(source, "Chart.yaml"):
         return "chart"
-    if any(_has(source, name) for name in _OVERLAY_FILES):
+    if any(_has(source, name) for name in KUSTOMIZATION_FILES):
         return "overlay"
     return "bundle" if _has(source, "manifests") and _has(source, "metadata/annotations.yaml") else "directory"
 
@@ -153,12 +153,13 @@ def _load(source: Source, name: str, namespace: str, render: ChartRenderer | Non
         return subscribe(source, namespace or "default")
     if isinstance(source, Chart):
         return _load_chart(source, name, namespace, render)
-    kind = source_kind(source.location)
+    kind = source_kind(source.location) if source.text is None else "file"
     if kind == "overlay":
         from opfit.sources.overlays import build_overlay
 
         return _of_rendering(build_overlay(source.location), source.name, namespace)
-    texts, by_kind = _texts(source.location), _BUNDLE_API_VERSIONS if kind == "bundle" else None
+    texts = _texts(source.location) if source.text is None else [(source.name, source.text)]
+    by_kind = _BUNDLE_API_VERSIONS if kind == "bundle" else None
     found = [each for file, text in texts for each in read_resources(text, source.title or file, namespace, by_kind)]
     if found:
         return found

@@ -11,10 +11,15 @@ class Manifests(Struct, frozen=True):
     location: str
     # What messages call it, where `location` is a copy.
     title: str = ""
+    # What stdin or a pipe held, once it has been read.
+    text: str | None = None
 
     @property
     def name(self) -> str:
         return self.title or self.location
+
+    def __repr__(self) -> str:
+        return f"<Manifests {self.name}>"
 
 
 class ValuesText(Struct, frozen=True):

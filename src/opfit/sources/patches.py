@@ -15,7 +15,7 @@ from opfit.system.errors import InputError
 from opfit.system.files import scratch_directory
 
 # An annotation by which each object is known again, whatever a patch does to its name.
-_INDEX = ("metadata", "annotations", "opfit.dev/index")
+INDEX = ("metadata", "annotations", "opfit.dev/index")
 
 
 def patched(resources: list[Resource], patches: Sequence[Mapping[str, Any]], release: str) -> list[Resource]:
@@ -38,7 +38,7 @@ def _apply(resources: list[Resource], patch: Mapping[str, Any], title: str) -> l
     kind = lookup(patch, "target", "kind") if "target" in patch else patch["patch"]
     skips_crds = bool(kind) and CRD_KIND not in kind and ("target" not in patch or kind.isalnum())
     sent = {
-        str(index): assign(each.body, _INDEX, str(index))
+        str(index): assign(each.body, INDEX, str(index))
         for index, each in enumerate(resources)
         if lookup(each.outline, "metadata", "name") and not (skips_crds and is_crd(each)) and not is_encrypted(each)
     }
@@ -47,7 +47,7 @@ def _apply(resources: list[Resource], patch: Mapping[str, Any], title: str) -> l
         kustomization = dump({"resources": ["objects.yaml"], "patches": [dict(patch)]})
         Path(scratch, "kustomization.yaml").write_text(kustomization, encoding="utf-8")
         built = [each.body for each in read_resources(build_overlay(scratch, title), title)]
-    by_index = {lookup(body, *_INDEX): body for body in built}
+    by_index = {lookup(body, *INDEX): body for body in built}
     if None in by_index:
         raise InputError(f"{title} replaces an object's annotations whole: patch them key by key")
     result = []
@@ -56,12 +56,12 @@ def _apply(resources: list[Resource], patch: Mapping[str, Any], title: str) -> l
         if before is None or before == after:
             result.append(resource)
         elif after is not None:
-            result.append(resource.with_body(_without_index(after)))
+            result.append(resource.with_body(without_index(after)))
     return result
 
 
-def _without_index(body: Body) -> Body:
-    body = assign(body, _INDEX, ABSENT)
-    if not lookup(body, *_INDEX[:-1]):
-        body = assign(body, _INDEX[:-1], ABSENT)
+def without_index(body: Body) -> Body:
+    body = assign(body, INDEX, ABSENT)
+    if not lookup(body, *INDEX[:-1]):
+        body = assign(body, INDEX[:-1], ABSENT)
     return dict(body)

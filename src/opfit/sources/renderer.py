@@ -14,11 +14,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opfit.generated.detection import Generated, detect_in_texts
-from opfit.sources.charts import render_chart
+from opfit.sources.charts import evaluated, render_chart
 from opfit.sources.given_values import given_values
 from opfit.sources.load import ChartRenderer
 from opfit.sources.options import Chart, ValuesText
-from opfit.system.files import scratch_directory
 
 ACTION = re.compile(rb"\{\{(?!-?\s*/\*).*?\}\}", re.DOTALL)
 # Sprig's functions whose result is not decided by their arguments.
@@ -127,11 +126,7 @@ def _generators_in(actions: bytes) -> Iterator[bytes]:
 
 def default_kube_version() -> tuple[int, int]:
     """The major and minor version that a chart sees where it is given none."""
-    with scratch_directory() as scratch:
-        Path(scratch, "Chart.yaml").write_text("{apiVersion: v2, name: probe, version: 1.0.0}")
-        Path(scratch, "templates").mkdir()
-        Path(scratch, "templates", "a.yaml").write_text("version: {{ .Capabilities.KubeVersion.Version }}")
-        major, minor = re.findall(r"version: v(\d+)\.(\d+)", render_chart(Chart(scratch), "", ""))[0]
+    major, minor = re.findall(r"\d+", evaluated(".Capabilities.KubeVersion.Version", Chart("helm")))[:2]
     return int(major), int(minor)
 
 

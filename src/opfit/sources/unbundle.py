@@ -32,7 +32,7 @@ _COPIED = ("admissionReviewVersions", "sideEffects", "failurePolicy", "matchPoli
 
 
 def unbundled(resources: list[Resource], namespace: str) -> list[Resource]:
-    """The operator watches all namespaces if it can, and otherwise its own."""
+    """The objects with each ClusterServiceVersion replaced. An operator watches all namespaces if it can."""
     for csv in [each for each in resources if is_csv(each)]:
         made = list(_plain_objects(csv, namespace, resources))
         taken = {(each.kind, each.name) for each in made if each.kind != "ServiceAccount"}
@@ -50,9 +50,9 @@ def _plain_objects(csv: Resource, namespace: str, beside: list[Resource]) -> Ite
         raise InputError("{}:{}: {} has no deployments to install".format(*csv.locate(spec.path), csv.label))
     modes = {(mode / "type").text for mode in (spec / "installModes").items() if (mode / "supported").value}
     watched = "" if "AllNamespaces" in modes else namespace
-    yield from map(Resource, accounts_and_roles(csv, namespace, is_global=not watched))
+    yield from map(Resource, _accounts_and_roles(csv, namespace, is_global=not watched))
     for deployment in deployments:
-        serving = Serving(csv, deployment, namespace, watched)
+        serving = _Serving(csv, deployment, namespace, watched)
         body = serving.with_certificate(_deployment(csv, deployment, namespace, watched))
         yield Resource(body, Origin(csv.origin.document, csv.origin.path + deployment.path) if csv.origin else None)
         yield from map(Resource, serving.objects())
@@ -80,7 +80,7 @@ def _deployment(csv: Resource, entry: Cursor, namespace: str, watched: str) -> B
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
 
 
-def accounts_and_roles(csv: Resource, namespace: str, *, is_global: bool) -> Iterator[Body]:
+def _accounts_and_roles(csv: Resource, namespace: str, *, is_global: bool) -> Iterator[Body]:
     """The accounts, roles and bindings. An operator that watches all namespaces has its permissions in all."""
     strategy = Cursor.of(csv, ("spec", "install", "spec"))
     rules: dict[tuple[str, str], list[Body]] = {}
@@ -101,7 +101,9 @@ def accounts_and_roles(csv: Resource, namespace: str, *, is_global: bool) -> Ite
         yield binding(title, scope, ("Role" if scope else "ClusterRole", title), (namespace, name))
 
 
-class Serving:
+class _Serving:
+    """The webhooks and API services of one deployment, with the Service and the certificate that they need."""
+
     def __init__(self, csv: Resource, deployment: Cursor, namespace: str, watched: str) -> None:
         spec, name = Cursor.of(csv, ("spec",)), (deployment / "name").text
         self._webhooks, self._apis = (

@@ -7,7 +7,7 @@ from typing import Any
 from opfit.codec.documents import split_documents
 from opfit.codec.emitter import dump
 from opfit.data.patch import differences
-from opfit.data.paths import child
+from opfit.data.paths import Path, child
 from opfit.objects.secrets import SOPS_CIPHERTEXT, is_sops_document
 from opfit.sources.options import ValuesText
 from opfit.system.errors import InputError
@@ -23,18 +23,27 @@ def read_values(values: str | ValuesText) -> ValuesText:
 
 
 def values_from_text(name: str, text: str) -> ValuesText:
-    """The same for text that has been read."""
+    """The values in a text, decrypted if SOPS has encrypted it."""
     if SOPS_CIPHERTEXT not in text:
         return ValuesText(name, text)
     encrypted = _documents(text, name)
     if not any(map(is_sops_document, encrypted)):
-        if any(str(leaf).startswith(SOPS_CIPHERTEXT) for leaf in _leaves(encrypted)):
+        if any(str(leaf).startswith(SOPS_CIPHERTEXT) for leaf in scalars_in(encrypted)):
             raise InputError(f"{name}: holds SOPS ciphertext, and lacks the `sops` section that decrypts it")
         return ValuesText(name, text)
     from opfit.sources.sops import decrypt
 
     plain = decrypt(text, name)
     return ValuesText(name, plain, "---\n".join(map(dump, _decoy(_documents(plain, name), encrypted))))
+
+
+def values_in(text: str, file: str) -> dict[str, Any]:
+    """The mapping in a chart's values file."""
+    documents = split_documents(text, file)
+    values = documents[0].value if documents else None
+    if not isinstance(values, dict | None):
+        raise InputError(f"{file}: a chart's values must be a mapping")
+    return values or {}
 
 
 def plain_values(name: str, values: Any) -> ValuesText:
@@ -47,29 +56,42 @@ def secret_values(name: str, values: Any) -> ValuesText:
     return ValuesText(name, dump(values), dump(_decoy(values, None)))
 
 
-def without_secrets(message: str, values: Iterable[ValuesText]) -> str:
-    """A program's message, with the secret values that it quotes masked."""
+def secret_entries(values: Iterable[str | ValuesText]) -> Iterator[tuple[Path, Any]]:
+    """The path and the value of each secret among the values that have been read."""
     for each in values:
-        if each.decoy:
-            changed = differences(_documents(each.text, each.name), _documents(each.decoy, each.name))
-            lines = {line for _, secret, _ in changed for line in str(secret).splitlines()}
-            for line in sorted(lines, key=len, reverse=True):
-                if len(line) >= _SHORTEST_MASKED:
-                    for spelling in (line, dump(line).splitlines()[0].strip("'\""), _base64(line)):
-                        message = message.replace(spelling, "***")
+        if isinstance(each, ValuesText) and each.decoy:
+            for plain, decoy in zip(_documents(each.text, each.name), _documents(each.decoy, each.name), strict=False):
+                yield from ((path, secret) for path, secret, _ in differences(plain, decoy))
+
+
+def without_secrets(message: str, values: Iterable[str | ValuesText]) -> str:
+    """A program's message, with the secret values that it quotes masked."""
+    lines = {line for _, secret in secret_entries(values) for line in str(secret).splitlines()}
+    for line in sorted(lines, key=len, reverse=True):
+        if len(line) >= _SHORTEST_MASKED:
+            for spelling in (line, dump(line).splitlines()[0].strip("'\""), _base64(line)):
+                message = message.replace(spelling, "***")
     return message
+
+
+def leaves(values: Any, path: Path = ()) -> list[Path]:
+    """The keys that a values file sets."""
+    if not isinstance(values, dict) or (path and not values):
+        return [path]
+    return [leaf for key, inner in values.items() for leaf in leaves(inner, (*path, key))]
+
+
+def scalars_in(value: Any) -> Iterator[Any]:
+    """Each value inside that is neither a mapping nor a list."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from scalars_in(item)
+    else:
+        yield value
 
 
 def _documents(text: str, name: str) -> list[Any]:
     return [each.value for each in split_documents(text, name)]
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield value
 
 
 def _base64(text: str) -> str:

@@ -329,6 +329,7 @@ def test_files_are_edited_in_place_and_the_chart_goes_by_its_name(tmp_path):
         command = ["export", "flux", "apps", "--chart", directory, *SECRET.split(), "--out"]
         assert "other files" in opfit(*command, "apps/a.yaml", cwd=tmp_path, status=2).stderr
         opfit(*command, "apps", cwd=tmp_path)
+    assert "--path apps" in opfit("export", "flux", "flux:apps", status=2).stderr
     specs = [spec_of((tmp_path / "apps" / name).read_text()) for name in ("a.yaml", "b.yaml")]
     assert [spec.keys() & {"values", "postRenderers"} for spec in specs] == [{"values"}, {"postRenderers"}]
 

@@ -11,23 +11,22 @@ from opfit.actions.repository.jobs import DeclaredRelease, load_deployed, result
 from opfit.cache.charts import has_secret_values
 from opfit.data.paths import Path, assign, format_path, lookup
 from opfit.export.gitops.argocd import SourceEdit
-from opfit.export.gitops.helm_release import ANY_NAMESPACE
-from opfit.export.values.derive import derive
-from opfit.export.values.proposals import leaves
-from opfit.export.values.renderer import HelmCall
+from opfit.export.gitops.helm_release import ANY_NAMESPACE, derive_for
 from opfit.export.values.report import secret_origin, uncarried_findings
 from opfit.generated.detection import without_generated
 from opfit.objects.resource import Body
 from opfit.output.secrets import SecretOrigin
 from opfit.repository.argocd.model import AppSource, HelmSourceRelease
 from opfit.results.findings import Finding, listing
-from opfit.sources.values import plain_values
+from opfit.sources.values import leaves, plain_values
 from opfit.system.errors import InputError
 
 _FIX = "Argo CD runs no post-renderer: run `opfit controller`, or deploy the output of `opfit render`"
 
 
 class ChartEdit(Struct, frozen=True):
+    """The derived values of one source."""
+
     edit: SourceEdit
     # The keys that hold a tag of this version of the chart.
     with_tags: list[Path]
@@ -41,22 +40,17 @@ def chart_edit(release: DeclaredRelease) -> tuple[ChartEdit, bool]:
     assert isinstance(deployed, HelmSourceRelease)
     assert deployed.chart
     fit, findings = chart_fit(release)
-    call = HelmCall(deployed.chart, deployed.chart.location, deployed.name, deployed.namespace or ANY_NAMESPACE)
-    derived = derive(call, fit, deployed.locked_keys)
+    derived = derive_for(deployed, fit, deployed.locked_keys)
     if ANY_NAMESPACE in str(derived.values):
         raise InputError("what fits its chart depends on the namespace, and it names none: give -n")
-    if deployed.skips_crds:
-        derived = replace(derived, remainders=[each for each in derived.remainders if not each.identity.is_static])
     fix = _FIX
     if deployed.locked_keys:
         keys = listing(map(format_path, deployed.locked_keys), 4)
         fix = f"parameters win over values: change {keys} in the Application or its .argocd-source file, or {fix}"
     findings += [*unknown_apis(release), *derived.findings, *uncarried_findings(derived, fix)]
-    upstream: dict[str, Any] = {}
-    for key in leaves(derived.values):
-        if isinstance(before := lookup(derived.upstream, *key), list):
-            upstream = assign(upstream, key, before)
-    result = ChartEdit(SourceEdit(derived.values, upstream), derived.with_tags, secret_origin(derived), findings)
+    result = ChartEdit(
+        SourceEdit(derived.values, derived.upstream), derived.with_tags, secret_origin(derived), findings
+    )
     return result, not (result.secret or has_secret_values(deployed.chart))
 
 
@@ -112,7 +106,7 @@ def _objects(release: DeclaredRelease, values: dict[str, Any]) -> dict[object, B
     assert chart
     chart = replace(chart, values=[*chart.values, plain_values("the derived values", values)])
     try:
-        loaded = load_deployed(replace(release, deployed=replace(release.deployed, chart=chart)))
+        loaded = load_deployed(release.with_changes(chart=chart))
     except InputError:
         return None
     named = (each for each in loaded.resources if not loaded.generated.names(each))
@@ -122,4 +116,4 @@ def _objects(release: DeclaredRelease, values: dict[str, Any]) -> dict[object, B
 def _with_locked(release: DeclaredRelease, keys: list[Path]) -> DeclaredRelease:
     deployed = release.deployed
     assert isinstance(deployed, HelmSourceRelease)
-    return replace(release, deployed=replace(deployed, locked_keys=[*deployed.locked_keys, *keys]))
+    return release.with_changes(locked_keys=[*deployed.locked_keys, *keys])

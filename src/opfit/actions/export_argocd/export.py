@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from opfit.actions.export_argocd.files import FileEditor
 from opfit.actions.export_argocd.plan import EditPlanner, PlacedEdit, cannot_carry, template_groups
 from opfit.actions.export_gitops import ExportedFile, GitOpsOptions
-from opfit.actions.release import Release
+from opfit.actions.repository.edits import is_empty
 from opfit.actions.repository.jobs import DeclaredRelease, selected
 from opfit.actions.repository.opening import open_releases
 from opfit.cache.entries import forget_inputs
 from opfit.data.paths import Path
-from opfit.export.gitops.charts import ChartUse, given_charts, is_at, other_chart
+from opfit.export.gitops.charts import ChartUse, is_at, other_chart, replaced_charts
 from opfit.output.secrets import SecretOrigin
 from opfit.repository.argocd.checkout import Checkout
 from opfit.repository.argocd.helm_source import remote_chart
@@ -24,7 +24,7 @@ from opfit.repository.argocd.model import AppSource, Declared
 from opfit.repository.argocd.plain_sources import file_objects
 from opfit.repository.argocd.reader import ArgoCluster, ReadOptions, read_argocd
 from opfit.repository.charts import fetch_chart
-from opfit.repository.model import Declaration, Deployed
+from opfit.repository.model import Declaration
 from opfit.repository.tree import Tree, is_inside, work_tree_of
 from opfit.results.findings import Finding, as_errors, has_errors
 from opfit.sources.options import Chart
@@ -36,7 +36,7 @@ _UNSEEN = "something that Argo CD applies later replaces the edit: a patch, a te
 
 
 class ArgoExport(Struct, frozen=True):
-    """With an error among the findings, write none of it."""
+    """The edited files of a repository. With an error among the findings, write none of them."""
 
     # The given files that hold objects, edited or not. Those given for their values or Secrets are left out.
     files: list[ExportedFile]
@@ -75,11 +75,11 @@ def export_argocd(
     chosen = _chosen(cluster, only)
     releases, findings = _opened(cluster, chosen, options, uses)
     planner = EditPlanner(cluster, releases, options.profile, is_whole=not only)
-    is_empty = not options.profile.spec.keys() - {"accept"}
-    current = chosen if is_empty else planner.current
-    kept = _kept(cluster, current, undoes_all=is_empty and not only)
+    restores = is_empty(options.profile)
+    current = chosen if restores else planner.current
+    kept = _kept(cluster, current, undoes_all=restores and not only)
     findings = options.profile.without_accepted([*findings, *planner.findings])
-    if not (current or is_empty) and (chosen or cluster.unopened):
+    if not (current or restores) and (chosen or cluster.unopened):
         # With nothing to go on with, a release that cannot be opened is the run's failure.
         findings = as_errors(findings)
     placements = [] if has_errors(findings) else planner.placements
@@ -146,15 +146,8 @@ def _given_charts(actual: Checkout, paths: list[str], options: GitOpsOptions) ->
         or uses[each.key].chart.location
         or any(is_at(uses[each.key], location) for location in options.charts)
     } or (uses if len(uses) == 1 else {})
-    found = {}
-    locations = given_charts(list(charts.values()), options.charts, options.repo)
-    for (key, use), location in zip(charts.items(), locations, strict=True):
-        chart = replace(use.chart, version=options.chart_version or use.chart.version)
-        if location or (options.repo and not options.charts):
-            found[key] = replace(use, chart=replace(chart, location=location or use.chart_name, repo=options.repo))
-        elif chart.location and not options.charts:
-            found[key] = replace(use, chart=chart)
-    return found
+    replaced = replaced_charts(list(charts.values()), options.charts, options.repo, options.chart_version)
+    return {key: use for key, use in zip(charts, replaced, strict=True) if use}
 
 
 def _use_of(source: AppSource) -> ChartUse:
@@ -185,11 +178,9 @@ def _opened(
     cluster: ArgoCluster, chosen: set[AppSource], options: GitOpsOptions, uses: dict[str, ChartUse]
 ) -> tuple[dict[AppSource, DeclaredRelease], list[Finding]]:
     """The chosen sources with their charts on this machine, and what there is to say about reading them."""
-    if not options.profile.spec.keys() - {"accept"}:
+    if is_empty(options.profile):
         return {}, []
-    given = Release(sources=[], profile=options.profile, recipes=options.recipes)
-    deployed = Deployed([each.release for each in cluster.sources if each.release], cluster.findings)
-    opened = open_releases(deployed, given, options.kube_version, options.api_versions)
+    opened = open_releases(cluster.deployed(), options.given, options.kube_version, options.api_versions)
     by_key = {each.key: each for each in opened.releases}
     releases = {each: by_key[each.key] for each in cluster.sources if each in chosen and each.key in by_key}
     skipped = {(each.declaration.file, each.declaration.line) for each in cluster.sources if each not in chosen}

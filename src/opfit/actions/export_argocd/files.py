@@ -26,9 +26,9 @@ from opfit.repository.argocd.originals import (
 from opfit.repository.argocd.plain_sources import is_manifest
 from opfit.repository.argocd.reader import ArgoCluster, override_name
 from opfit.repository.argocd.record import unfitted
-from opfit.repository.fields import merged
 from opfit.repository.tree import joined
 from opfit.results.findings import Finding
+from opfit.sources.given_values import merged_values
 from opfit.system.errors import InputError
 
 _OUT_FIX = "give the root of the repository as --out"
@@ -148,7 +148,9 @@ class FileEditor:
         source = placement.source
         override = placement.edit.as_override(source)
         self._refuse_shared(source)
-        yield _Step(joined(source.directory, override_name(source)), "", lambda body: merged(body or {}, override))
+        yield _Step(
+            joined(source.directory, override_name(source)), "", lambda body: merged_values(body or {}, override)
+        )
 
     def _manifests(self, placement: PlacedEdit) -> Iterator[_Step]:
         self._refuse_shared(placement.source)

@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opfit.actions.export_argocd.charts import ChartEdit, chart_edit, shared_values
-from opfit.actions.repository.edits import PlainEdit, edit_of_objects
-from opfit.actions.repository.jobs import DeclaredRelease, merged_findings, one_for_each_cause, results_of
+from opfit.actions.repository.edits import PlainEdit, edit_of_objects, findings_of
+from opfit.actions.repository.jobs import DeclaredRelease, results_of
 from opfit.data.paths import assign, format_path, lookup, present
 from opfit.export.gitops.argocd import SourceEdit, mirror_fields
 from opfit.export.gitops.argocd_kustomize import kustomize_fields
@@ -73,12 +73,7 @@ class EditPlanner:
         self._charts = charts.values
         self._plain = {e.key: _as_written(plain.values[e.key], e) for e in releases if e.key in plain.values}
         results: dict[str, ChartEdit | PlainEdit] = {**plain.values, **charts.values}
-        by_release = {
-            each.key: one_for_each_cause(each.located(results[each.key].findings))
-            for each in fitted
-            if each.key in results
-        }
-        self.findings = [*charts.unopened, *plain.unopened, *merged_findings(by_release, is_whole=is_whole)]
+        self.findings = [*charts.unopened, *plain.unopened, *findings_of(fitted, results, is_whole=is_whole)]
         failed = {each.key for each in fitted} - results.keys()
         self.current: set[AppSource] = set()
         self.placements: list[PlacedEdit] = []

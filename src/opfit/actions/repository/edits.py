@@ -1,17 +1,31 @@
 """What fitting changes in each release of a repository, as data that can be cached."""
 
+import dataclasses
 import itertools
+from collections.abc import Mapping
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from opfit.actions.repository.jobs import UNMATCHED, DeclaredRelease, is_repeatable, load_deployed, unknown_apis
+from opfit.actions.repository.jobs import (
+    UNMATCHED,
+    DeclaredRelease,
+    is_repeatable,
+    load_deployed,
+    merged_findings,
+    unknown_apis,
+)
 from opfit.export.gitops.helm_release import HelmEdit, helm_edit
 from opfit.export.values.derive import Fit
 from opfit.fitting import Fitted
 from opfit.objects.resource import Body, Resource
+from opfit.profile.profile import Profile
 from opfit.repository.charts import is_floating, wanted_version
-from opfit.results.findings import Finding
+from opfit.results.codes import Code
+from opfit.results.findings import Finding, listing
+
+_BY_CAUSE = (Code.VALUES_CANNOT_CARRY, Code.SETTING_UNREACHABLE)
 
 
 class PlainEdit(Struct, frozen=True):
@@ -21,6 +35,16 @@ class PlainEdit(Struct, frozen=True):
     bodies: dict[int, Body]
     added: list[Body]
     findings: list[Finding]
+
+
+class ReleaseEdit(Protocol):
+    @property
+    def findings(self) -> list[Finding]: ...
+
+
+def is_empty(profile: Profile) -> bool:
+    """Whether the profile asks for no change, so that an export only takes out what an earlier one wrote."""
+    return not profile.spec.keys() - {"accept"}
 
 
 def chart_fit(release: DeclaredRelease) -> tuple[Fit, list[Finding]]:
@@ -41,7 +65,7 @@ def chart_fit(release: DeclaredRelease) -> tuple[Fit, list[Finding]]:
 
 
 def edit_of_chart(release: DeclaredRelease) -> tuple[HelmEdit, bool]:
-    """The job for a HelmRelease."""
+    """The edit for a HelmRelease, and whether it may be cached."""
     assert release.declared_chart
     fit, unmatched = chart_fit(release)
     floating = wanted_version(release.declared_chart) if is_floating(release.declared_chart) else None
@@ -52,8 +76,8 @@ def edit_of_chart(release: DeclaredRelease) -> tuple[HelmEdit, bool]:
 
 
 def edit_of_objects(release: DeclaredRelease) -> tuple[PlainEdit, bool]:
-    """The job for a release without a chart."""
-    loaded = load_deployed(replace(release, deployed=replace(release.deployed, common_metadata={})))
+    """The edit for a release without a chart, and whether it may be cached."""
+    loaded = load_deployed(release.with_changes(common_metadata={}))
     fitted = release.fit(loaded.resources)
     changed = {change.site.resource for change in fitted.changes}
     pairs = enumerate(zip(fitted.resources, loaded.resources, strict=False))
@@ -61,3 +85,23 @@ def edit_of_objects(release: DeclaredRelease) -> tuple[PlainEdit, bool]:
     bodies = {at: new.body for at, (new, old) in pairs if new in changed or not old.is_as_read}
     findings = [*loaded.findings, *fitted.findings]
     return PlainEdit(bodies, [each.body for each in fitted.added], findings), is_repeatable(loaded)
+
+
+def findings_of(releases: list[DeclaredRelease], edits: Mapping[str, ReleaseEdit], *, is_whole: bool) -> list[Finding]:
+    """The findings of the releases that have an edit, each at its declaration. With `is_whole`, none is skipped."""
+    located = {each.key: each.located(edits[each.key].findings) for each in releases if each.key in edits}
+    return merged_findings({key: _one_for_each_cause(own) for key, own in located.items()}, is_whole=is_whole)
+
+
+def _one_for_each_cause(findings: list[Finding]) -> list[Finding]:
+    """The findings, in which the first of the changes that fail for one reason stands for all."""
+    causes: dict[object, list[Finding]] = {}
+    for each in findings:
+        causes.setdefault((each.code, each.fix) if each.code in _BY_CAUSE else each, []).append(each)
+    result = []
+    for first, *others in causes.values():
+        if others and first not in others:
+            more = f"likewise for {len(others)} more, in {listing((each.object for each in others), 4)}"
+            first = dataclasses.replace(first, message=f"{first.message}\n{more}")
+        result.append(first)
+    return result

@@ -1,6 +1,5 @@
 """`export flux --path`: one cluster of a Flux repository, fitted by overlays in a directory of its own."""
 
-import dataclasses
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from opfit.actions.release import Release
+from opfit.actions.repository.edits import is_empty
 from opfit.actions.repository.flux_patches import ClusterOptions, PatchMaker, cluster_edits
 from opfit.cache.entries import forget_inputs
 from opfit.export.gitops.overlay_tree import overlay_name, overlay_tree
@@ -35,7 +35,7 @@ class EditedFile(Struct, frozen=True):
 
 
 class ClusterExport(Struct, frozen=True):
-    """With an error among the findings, write none of it."""
+    """The files that fit one cluster. With an error among the findings, write none of them."""
 
     root: str
     out: str
@@ -66,7 +66,7 @@ class ClusterExport(Struct, frozen=True):
 
 
 def export_cluster(given: Release, options: ClusterOptions) -> ClusterExport:
-    """Writes nothing yet. `given` has the profile and the recipes."""
+    """Works out the files for the profile and the recipes of `given`, and writes none yet."""
     if given.profile.namespace_moves:
         raise InputError("an overlay cannot move a namespace, since Flux would delete the old one: move it in Git")
     forget_inputs()
@@ -82,7 +82,9 @@ def export_cluster(given: Release, options: ClusterOptions) -> ClusterExport:
     maker = PatchMaker(cluster, cluster_edits(cluster, given, options), given.profile, actual, out)
     with activity("confirming the overlays"):
         texts, refusals = overlay_tree(cluster, maker.changes(), out)
-    findings = [*maker.findings, *refusals, *(_dropped_overlays(cluster, actual, out) if given.profile.spec else ())]
+    findings = [*maker.findings, *refusals]
+    if not is_empty(given.profile):
+        findings += _dropped_overlays(cluster, actual, out)
     overlays = {os.path.relpath(path, out): text for path, text in sorted(texts.items()) if is_inside(path, out)}
     edits = restored | {path: text for path, text in texts.items() if not is_inside(path, out)}
     edited = {
@@ -122,10 +124,8 @@ def _stale(out: str, overlays: dict[str, str]) -> list[str]:
 
 
 def _dropped_overlays(cluster: FluxCluster, actual: Tree, out: str) -> Iterator[Finding]:
-    """A Kustomization that fails now must not lose the overlay that it has, with those of all below it."""
+    """An error for each Kustomization that fails now, and so would lose its overlay and those of all below it."""
     for declaration in cluster.unopened:
         if declaration.kind == "Kustomization" and actual.is_directory(joined(out, overlay_name(declaration))):
             message = f"{declaration.key} cannot be opened now, and would lose the overlay that fits it"
-            yield dataclasses.replace(
-                declaration.warning(Code.RELEASE_UNOPENED, message, "mend that first"), severity="error"
-            )
+            yield declaration.error(Code.RELEASE_UNOPENED, message, "mend that first")

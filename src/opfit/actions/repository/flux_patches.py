@@ -6,20 +6,21 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from opfit.actions.release import Release
-from opfit.actions.repository.edits import PlainEdit, edit_of_chart, edit_of_objects
-from opfit.actions.repository.jobs import merged_findings, one_for_each_cause, results_of, selected
+from opfit.actions.repository.edits import PlainEdit, edit_of_chart, edit_of_objects, findings_of, is_empty
+from opfit.actions.repository.jobs import results_of, selected
 from opfit.actions.repository.opening import open_releases
 from opfit.codec.loader import load
 from opfit.export.gitops.chart_sources import in_mirror
 from opfit.export.gitops.helm_release import HelmEdit
 from opfit.export.gitops.overlay_tree import BuildChanges, overlay_name
-from opfit.export.gitops.patches import ObjectPatch, file_stems, object_patch, slug
+from opfit.export.gitops.patches import ObjectPatch, file_stems, object_patch
 from opfit.export.gitops.post_renderers import exposes_secret_data
 from opfit.export.gitops.variables import freezes_secret, with_variables
 from opfit.export.kustomize import guarded_patch
 from opfit.export.selectors import Selectors
 from opfit.objects.resource import Body, Resource
 from opfit.objects.secrets import is_encrypted
+from opfit.output.names import slug
 from opfit.profile.profile import Profile
 from opfit.repository.flux.objects import HELM_GROUP, SOURCE_GROUP, Applied
 from opfit.repository.flux.reader import Build, FluxCluster
@@ -29,7 +30,7 @@ from opfit.results.codes import Code
 from opfit.results.findings import Finding, has_errors
 
 
-class ClusterOptions(Struct, frozen=True, kw_only=True):
+class ClusterOptions(Struct, frozen=True):
     """The flags of `export flux --path`."""
 
     path: str
@@ -54,7 +55,7 @@ def cluster_edits(cluster: FluxCluster, given: Release, options: ClusterOptions)
     deployed, profile = cluster.deployed(), given.profile
     declarations = [*(each.declaration for each in deployed.releases), *cluster.unopened]
     chosen = selected(declarations, options.only)
-    if not profile.spec.keys() - {"accept"}:
+    if is_empty(profile):
         # An empty profile needs no chart, and leaves even what an export of single files wrote into the bases.
         return ClusterEdits({}, {}, {each: "unchanged" if each in chosen else "skipped" for each in declarations}, [])
     opened = open_releases(deployed, given, options.kube_version, options.api_versions)
@@ -66,10 +67,7 @@ def cluster_edits(cluster: FluxCluster, given: Release, options: ClusterOptions)
     of_reading = [
         each for each in (*opened.findings, *plain.unopened, *charts.unopened) if (each.file, each.line) in places
     ]
-    by_release = {
-        each.key: one_for_each_cause(each.located(edits[each.key].findings)) for each in releases if each.key in edits
-    }
-    findings = [*profile.without_accepted(of_reading), *merged_findings(by_release, is_whole=not options.only)]
+    findings = [*profile.without_accepted(of_reading), *findings_of(releases, edits, is_whole=not options.only)]
     outcomes = {
         each: "unchanged" if each.key in edits else "unopened" if each in chosen else "skipped" for each in declarations
     }
@@ -126,11 +124,8 @@ class PatchMaker:
         if applied.is_a(HELM_GROUP, "HelmRelease"):
             owner = self._declared.get(applied) or applied.declaration()
             edit = self._charts.get(owner.key)
-            yield (
-                ".values",
-                owner,
-                edit.applied_to(fitted or applied.resource.body, is_recorded=False) if edit else None,
-            )
+            body = fitted or applied.resource.body
+            yield ".values", owner, edit.applied_to(body, is_recorded=False) if edit else None
         elif applied.is_a(SOURCE_GROUP, "HelmRepository") or (
             applied in self._chart_sources and applied.resource.kind == "OCIRepository"
         ):
@@ -151,12 +146,12 @@ class PatchMaker:
         return False
 
     def _kept(self, built: Build, applied: Applied, name: str) -> list[ObjectPatch]:
-        """A release that is not fitted anew keeps its patch, so that a server that is down does not unfit it."""
+        """The last export's patch, which a release keeps so that a server that is down does not unfit it."""
         text = self._earlier.get(overlay_name(built.declaration), {}).get(name)
         return [ObjectPatch(name, applied, text, None)] if text else []
 
     def _add_objects(self, changes: BuildChanges, built: Build, owner: Declaration, bodies: list[Body]) -> None:
-        """Each new object goes to the first Kustomization that needs it, since two would take it from each other."""
+        """Adds each new object to the first Kustomization that needs it, since two would take it from each other."""
         if owner.key not in self._current:
             earlier = self._earlier.get(overlay_name(built.declaration), {})
             bodies = [load(text) for name, text in earlier.items() if name.endswith(".added.yaml")]
@@ -173,7 +168,6 @@ def _earlier_files(tree: Tree, out: str, root: str) -> dict[str, dict[str, str]]
     files: dict[str, dict[str, str]] = {}
     for path in tree.files_under(out):
         folder = os.path.basename(os.path.dirname(path))
-        files.setdefault(root if folder.startswith(f"{root}.") else folder, {})[os.path.basename(path)] = tree.text(
-            path
-        )
+        overlay = root if folder.startswith(f"{root}.") else folder
+        files.setdefault(overlay, {})[os.path.basename(path)] = tree.text(path)
     return files

@@ -1,10 +1,9 @@
 """Work on each release of a repository: in worker processes, cached, and with no failure stopping the others."""
 
 import dataclasses
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from opfit.actions.loading import Destination, Hooks, Loaded, load_release
 from opfit.actions.release import Release
 from opfit.cache.charts import CachingRenderer, for_today, generates, has_secret_values, traits_of
 from opfit.cache.entries import CacheEntry, entry_for
-from opfit.fitting import Context, Fitted, fit
+from opfit.fitting import Context, Fitted
 from opfit.objects.hooks import hook_events
 from opfit.objects.reader import read_crds
 from opfit.objects.resource import Resource
@@ -24,23 +23,21 @@ from opfit.recipes.library import Recipes
 from opfit.repository.charts import FetchedChart
 from opfit.repository.model import Declaration, DeployedRelease
 from opfit.repository.post_render import post_rendered, with_common_metadata
-from opfit.repository.unopened import declares_release, unopened_releases
+from opfit.repository.unopened import declares_release
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing
-from opfit.sources.load import load_sources
+from opfit.sources.charts import is_test
 from opfit.sources.mending import mend
-from opfit.sources.options import Chart, Manifests, ValuesText
+from opfit.sources.options import Chart, Manifests
 from opfit.sources.renderer import chart_texts, template_actions
 from opfit.sources.values import without_secrets
 from opfit.system.activity import activity
 from opfit.system.errors import InputError
-from opfit.system.files import PRIVATE, scratch_directory, write_file
 from opfit.system.workers import run_all
 
 T = TypeVar("T")
 
 UNMATCHED = (Code.COMPONENT_UNMATCHED, Code.PORT_UNMATCHED, Code.OVERRIDE_UNMATCHED)
-_BY_CAUSE = (Code.VALUES_CANNOT_CARRY, Code.SETTING_UNREACHABLE)
 _IDENTITY = ("apiVersion", "kind", "metadata")
 _TEMPLATE = re.compile(r"^# Source: (.*)", re.MULTILINE)
 _QUESTION = re.compile(rb'APIVersions\.Has\s+"([\w-]+\.[\w.-]+/[\w/]+)"')
@@ -78,22 +75,21 @@ class DeclaredRelease(Struct, frozen=True, eq=False):
             for at, each in enumerate(resources)
         ]
         related = [each for text in self.crds for each in read_crds(text, "a CRD of another release")]
-        fitted = fit(shown, self.profile, Context(related, self.recipes), complete=complete)
+        given = Release(sources=[], profile=self.profile, recipes=self.recipes)
+        fitted = given.fit(shown, related, complete=complete)
         for at, body in bodies.items():
             fitted.resources[at].body = body | {"metadata": fitted.resources[at].body["metadata"]}
-        own = (
-            each
-            for each in fitted.findings
-            if not (each.code == Code.OPERANDS_UNKNOWN and each.object in self.deployed.controllers)
-        )
-        others = unopened_releases(
-            (each for each in resources if not self.is_followed(each)), self.profile, complete=complete
-        )
-        return replace(fitted, findings=[*own, *self.profile.without_accepted(others)])
+        # The repository shows the pods that these stand for.
+        known = {(Code.RELEASE_UNOPENED, each.label) for each in resources if self.is_followed(each)}
+        known |= {(Code.OPERANDS_UNKNOWN, label) for label in self.deployed.controllers}
+        return replace(fitted, findings=[each for each in fitted.findings if (each.code, each.object) not in known])
+
+    def with_changes(self, **fields: Any) -> "DeclaredRelease":
+        """The release with other values in these fields of `deployed`."""
+        return replace(self, deployed=replace(self.deployed, **fields))
 
     def without_secrets(self, findings: Iterable[Finding]) -> list[Finding]:
-        chart = self.deployed.chart
-        values = [each for each in chart.values if isinstance(each, ValuesText)] if chart else []
+        values = self.deployed.chart.values if self.deployed.chart else self.deployed.variables
         return [dataclasses.replace(each, message=without_secrets(each.message, values)) for each in findings]
 
     def located(self, findings: Iterable[Finding]) -> list[Finding]:
@@ -103,6 +99,8 @@ class DeclaredRelease(Struct, frozen=True, eq=False):
 
 
 class Results(Struct, Generic[T], frozen=True):
+    """What a job gave."""
+
     # By release, for those that could be opened.
     values: dict[str, T]
     unopened: list[Finding]
@@ -115,9 +113,9 @@ Job = Callable[[DeclaredRelease], tuple[T, bool]]
 def results_of(
     job: Job[T], releases: list[DeclaredRelease], model: type[T], doing: str, *, raises: bool = False
 ) -> Results[T]:
-    """`job` has to be a module's own function. `doing` names it for the user.
+    """Runs a job on each release that has no cached result. With `raises`, a release that fails stops them all.
 
-    With `raises`, a release that fails stops them all.
+    `job` has to be a module's own function, and `doing` names it for the user.
     """
     known = {each: _entry(job, each).read(model) for each in releases}
     missing = [each for each, result in known.items() if result is None]
@@ -129,9 +127,8 @@ def results_of(
             done.append(index)
             update(f"{doing}: {len(done)}/{len(missing)} {missing[index].key}")
 
-        computed = dict(
-            zip(missing, run_all(_run, [(job, each, raises) for each in missing], sizes, show), strict=True)
-        )
+        outcomes = run_all(_run, [(job, each, raises) for each in missing], sizes, show)
+    computed = dict(zip(missing, outcomes, strict=True))
     results: Results[T] = Results({}, [])
     for release, cached in known.items():
         if isinstance(result := computed[release] if cached is None else cached, Finding):
@@ -149,7 +146,7 @@ def _run(job: Job[T], release: DeclaredRelease, raises: bool) -> T | Finding:
         if raises:
             raise
         return unopened(release, error)
-    if is_repeatable:
+    if is_repeatable and not release.deployed.with_secrets:
         entry.write(result)
     return result
 
@@ -175,14 +172,11 @@ def _entry(job: Job[T], release: DeclaredRelease) -> CacheEntry:
 def load_deployed(release: DeclaredRelease) -> Loaded:
     """The objects that the release's controller applies, with every hook that it runs."""
     deployed = release.deployed
-    with scratch_directory() as scratch:
-        source: Chart | Manifests = deployed.chart or Manifests(os.path.join(scratch, "built.yaml"), deployed.key)
-        if not deployed.chart:
-            if not deployed.manifests:
-                return Loaded([], [], [])
-            write_file(source.location, deployed.manifests, PRIVATE)
-        plain = Release(sources=[source], name=deployed.name, namespace=deployed.namespace, profile=release.profile)
-        loaded = load_release(plain, hooks=Hooks.ALL, destination=Destination.TREE, renderer=CachingRenderer())
+    if not (deployed.chart or deployed.manifests):
+        return Loaded([], [], [])
+    source = deployed.chart or Manifests(deployed.key, text=deployed.manifests)
+    plain = Release(sources=[source], name=deployed.name, namespace=deployed.namespace, profile=release.profile)
+    loaded = load_release(plain, hooks=Hooks.ALL, destination=Destination.TREE, renderer=CachingRenderer())
     resources = _as_applied(deployed, loaded.resources) if deployed.chart else loaded.resources
     # What a chart generates is made in the cluster, and not from this rendering.
     findings = [each for each in loaded.findings if each.code != Code.CHART_UNSTABLE]
@@ -200,10 +194,9 @@ def _as_applied(deployed: DeployedRelease, rendered: list[Resource]) -> list[Res
     for each in rendered:
         if each.origin and (source := _TEMPLATE.search(each.origin.document.before + each.origin.document.text[:512])):
             template = source[1]
-        events = hook_events(each)
         if "/templates/" not in template:
             static.append(each)
-        elif deployed.runs_tests or not (events and all(event.startswith("test") for event in events)):
+        elif deployed.runs_tests or not is_test(each):
             templated.append(each)
     if deployed.post_renderers:
         # A patch finds an object as the chart wrote it, which may be without a namespace.
@@ -249,9 +242,8 @@ def _is_built_in(group: str) -> bool:
 
 
 def _pods_and_images(release: DeclaredRelease, chart: Chart) -> set[str]:
-    name, namespace = release.deployed.name, release.deployed.namespace
-    resources = load_sources([chart], name=name, namespace=namespace, render=CachingRenderer())
-    fitted = fit(resources, Profile(), Context(recipes=release.recipes, is_whole=False), complete=True)
+    resources = load_deployed(release.with_changes(chart=chart, post_renderers=())).resources
+    fitted = Release(sources=[]).fit_in(Context(recipes=release.recipes, is_whole=False), resources, complete=True)
     return {str(use.mapped.source) for use in fitted.images.uses} | {
         each.resource.label for each in fitted.components if not hook_events(each.resource)
     }
@@ -281,17 +273,3 @@ def selected(declarations: list[Declaration], only: Sequence[str]) -> set[Declar
             f"--only {unknown[0]}: no release has that name; there are: {listing(each.name for each in declarations)}"
         )
     return {each for each in declarations if not only or not names(each).isdisjoint(only)}
-
-
-def one_for_each_cause(findings: list[Finding]) -> list[Finding]:
-    """The findings, in which the first of the changes that fail for one reason stands for all."""
-    causes: dict[object, list[Finding]] = {}
-    for each in findings:
-        causes.setdefault((each.code, each.fix) if each.code in _BY_CAUSE else each, []).append(each)
-    result = []
-    for first, *others in causes.values():
-        more = f"\nlikewise for {len(others)} more, in {listing((each.object for each in others), 4)}"
-        result.append(
-            dataclasses.replace(first, message=first.message + more) if others and first not in others else first
-        )
-    return result

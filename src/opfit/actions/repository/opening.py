@@ -26,13 +26,15 @@ from opfit.system.errors import InputError
 
 
 class OpenCluster(Struct, frozen=True):
+    """The releases of one cluster that are ready to render."""
+
     releases: list[DeclaredRelease]
     # Those of reading the repository, with one for each release that is not among `releases`.
     findings: list[Finding]
 
 
 def open_repository(given: Release, *, upstream: bool = False, from_dir: str | None = None) -> OpenCluster:
-    """The one source of `given` is the repository. With `upstream`, it is read as before `export` fitted it."""
+    """Opens the repository that is the one source of `given`. With `upstream`, as before `export` fitted it."""
     source = as_source(given.sources[0])
     if len(given.sources) > 1 or not isinstance(source, Repository):
         raise InputError("flux:PATH and argocd:PATH are whole clusters: give one of them, and no other SOURCE")
@@ -53,7 +55,7 @@ def open_releases(
     from_dir: str | None = None,
     raises: bool = False,
 ) -> OpenCluster:
-    """Each release gets the profile and the recipes of `given`. With `raises`, a missing chart stops them all."""
+    """The releases with the profile and the recipes of `given`. With `raises`, a missing chart stops them all."""
     forget_unused()
     with activity("fetching charts"):
         charts = _fetch_all(deployed.releases, given.profile.chart_mirror, from_dir)
@@ -108,7 +110,7 @@ def _fetch_all(
 
 
 def _with_served_apis(releases: list[DeclaredRelease]) -> list[DeclaredRelease]:
-    """A controller renders against its cluster, which has the built-in kinds and every CRD of the repository."""
+    """The releases with the APIs of their cluster: the built-in kinds, and every CRD of the repository."""
     traits = {each: traits_of(each.deployed.chart) for each in releases if each.deployed.chart}
     if not any(each.reads_api_versions for each in traits.values()):
         return releases
@@ -131,7 +133,7 @@ def _offering(release: DeclaredRelease, served: set[str]) -> DeclaredRelease:
         each for each in served if "." not in each.partition("/")[0] or "/".join(each.split("/")[:2]) in traits.asks_for
     )
     chart = replace(chart, api_versions=(*chart.api_versions, *sorted(likely)))
-    return replace(release, deployed=replace(release.deployed, chart=chart))
+    return release.with_changes(chart=chart)
 
 
 def _served_apis(release: DeclaredRelease) -> tuple[list[str], bool]:
@@ -139,19 +141,10 @@ def _served_apis(release: DeclaredRelease) -> tuple[list[str], bool]:
 
 
 def _with_crds(releases: list[DeclaredRelease]) -> list[DeclaredRelease]:
-    """A custom resource is fitted by its schema, which usually comes with its operator's chart."""
+    """The releases with the CRDs of their custom resources, which usually come with an operator's chart."""
     if not (releases and (releases[0].profile.sets_pods or releases[0].profile.images.moves_images)):
         return releases
-    wanted = {
-        each: sorted(
-            {
-                f"{own.group}/{own.kind}"
-                for own in read_resources(each.deployed.manifests)
-                if is_custom(own) and not each.is_followed(own)
-            }
-        )
-        for each in releases
-    }
+    wanted = {each: _custom_kinds(each) for each in releases}
     groups = {kind.partition("/")[0] for kinds in wanted.values() for kind in kinds}
     bringers = [
         each
@@ -167,6 +160,11 @@ def _with_crds(releases: list[DeclaredRelease]) -> list[DeclaredRelease]:
     return [replace(each, crds=[crds[kind] for kind in wanted[each] if kind in crds]) for each in releases]
 
 
+def _custom_kinds(release: DeclaredRelease) -> list[str]:
+    custom = filter(is_custom, read_resources(release.deployed.manifests))
+    return sorted({f"{each.group}/{each.kind}" for each in custom if not release.is_followed(each)})
+
+
 def _crds(release: DeclaredRelease) -> tuple[dict[str, str], bool]:
     """The YAML of each CRD, by its group and kind."""
     crds = filter(is_crd, load_deployed(release).resources)
@@ -174,7 +172,7 @@ def _crds(release: DeclaredRelease) -> tuple[dict[str, str], bool]:
 
 
 def _with_services(releases: list[DeclaredRelease]) -> list[DeclaredRelease]:
-    """Behind a proxy, a release has to call the others' Services directly."""
+    """The releases with each other's Services, which they have to call past a proxy."""
     if not (releases and releases[0].profile.sets("proxy")):
         return releases
     found = results_of(_services, releases, list[tuple[str, str]], "looking for Services").values

@@ -1,5 +1,4 @@
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,12 +6,11 @@ import click
 
 from opfit.actions.export_argocd.export import ArgoExport, export_argocd
 from opfit.actions.export_gitops import GitOpsOptions
-from opfit.cli.gitops import export_json, gitops_options, stream, summarize, writing_files
+from opfit.cli.gitops import conclude, gitops_options, secret_findings, stream, writing_files
 from opfit.cli.help import example
 from opfit.cli.options import FILE, Fitting, output_option
-from opfit.cli.output import emit, emit_json, report
-from opfit.output.secrets import refusals, secrets_in
-from opfit.results.findings import Finding, as_errors, has_errors
+from opfit.cli.output import emit, report
+from opfit.results.findings import as_errors, has_errors
 
 
 @click.command("argocd", epilog=example("opfit export argocd bootstrap -p prod.yaml --out ."))
@@ -36,8 +34,10 @@ def command(
 ) -> None:
     """Edit Argo CD's Applications and ApplicationSets, so that they deploy fitted.
 
-    FILE may be a directory. With the repository's root as --out, all that they reach is fitted where it is.
+    FILE may be a directory, or argocd:PATH. With the repository's root as --out, all that they reach is fitted
+    where it is.
     """
+    locations = [each.removeprefix("argocd:") for each in locations]
     out = "" if out in (None, "-") else str(out)
     if output == "json" and not (out or check):
         raise click.UsageError("-o json needs --out or --check, since the files would be printed too")
@@ -45,27 +45,18 @@ def command(
     chosen = GitOpsOptions(profile=fitting.profile, recipes=fitting.recipes, **options)
     exported = export_argocd(locations, chosen, within=within, only=only)
     findings = as_errors(exported.findings) if strict else exported.findings
-    findings = [*findings, *([] if write_secrets else _secret_findings(exported))]
+    if not write_secrets:
+        findings = findings + secret_findings(
+            [*exported.files, *(file for _, file in exported.others.values() if file)]
+        )
     if not (out or check):
         report(findings)
         emit(stream(exported.files))
         return
-    writes = not (check or has_errors(findings))
-    if writes:
+    if not (check or has_errors(findings)):
         _write(exported, out, locations, write_secrets)
-    if output == "json":
-        emit_json(export_json(exported.releases, exported.stale, findings, writes))
-    else:
-        shown = "the repository" if out == "." else out or ", ".join(locations)
-        summarize(exported.releases, exported.stale, findings, check=check, out=shown, edited=exported.stale)
-    if has_errors(findings) or (check and exported.stale):
-        sys.exit(1)
-
-
-def _secret_findings(exported: ArgoExport) -> list[Finding]:
-    files = [*exported.files, *(file for _, file in exported.others.values() if file)]
-    known = {each.name: each.secret for each in files if each.secret and each.text != each.as_read}
-    return refusals(secrets_in({e.name: e.text for e in files}, known, {e.name: e.as_read for e in files}))
+    shown = "the repository" if out == "." else out or ", ".join(locations)
+    conclude(exported.releases, exported.stale, findings, check=check, output=output, out=shown, edited=exported.stale)
 
 
 def _write(exported: ArgoExport, out: str, locations: Sequence[str], write_secrets: bool) -> None:

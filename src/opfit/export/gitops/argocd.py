@@ -6,16 +6,16 @@ from typing import Any
 from msgspec import Struct
 
 from opfit.data.paths import Path, lookup
-from opfit.export.values.proposals import leaves
 from opfit.objects.resource import Body
 from opfit.repository.argocd.helm_source import inline_documents, remote_chart
 from opfit.repository.argocd.model import AppSource
 from opfit.repository.argocd.record import unfitted, with_strings_opened, written_values
 from opfit.repository.argocd.templates import BRACES, with_texts
 from opfit.repository.charts import address_of
-from opfit.repository.fields import merged
 from opfit.repository.record import with_derived_values
 from opfit.sources.chart_address import mirrored_address
+from opfit.sources.given_values import merged_values
+from opfit.sources.values import leaves
 from opfit.system.errors import InputError
 
 
@@ -80,9 +80,9 @@ class SourceEdit(Struct, frozen=True):
         old, new = ([*inline_documents(each.spec), {}] for each in (before, after))
         has_values = (
             not self.values
-            or merged(old[0], self.values).items() <= _over_same_keys(new[0], old[0], self.values).items()
+            or merged_values(old[0], self.values).items() <= _over_same_keys(new[0], old[0], self.values).items()
         )
-        return has_values and merged(after.spec, self.fields) == after.spec
+        return has_values and merged_values(after.spec, self.fields) == after.spec
 
 
 def mirror_fields(source: AppSource, mirror: str) -> dict[str, str]:

@@ -4,23 +4,22 @@ Argo CD adds its patches to the directory's own, which run before that kustomiza
 are written for the objects as they are at that moment, and the real kustomize confirms the result.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from opfit.data.patch import differences
-from opfit.data.paths import ABSENT, Path, assign, lookup
-from opfit.export.gitops.patches import inline_patch
+from opfit.data.paths import Path, assign, lookup
+from opfit.export.gitops.patches import canonical, container_images, inline_patch, patch_target
 from opfit.export.selectors import Selectors
 from opfit.objects.reference import Reference, parse_reference
 from opfit.objects.resource import Body, Resource
 from opfit.repository.argocd.model import AppSource
 from opfit.repository.argocd.plain_sources import image_name, kustomization_of
-from opfit.repository.fields import merged
-from opfit.repository.kustomize import NAME_HASH, build
+from opfit.repository.kustomize import build
 from opfit.repository.tree import Tree
+from opfit.sources.given_values import merged_values
 
 _AFTER_PATCHES = frozenset(
     "namespace namePrefix nameSuffix commonLabels labels commonAnnotations patchesJson6902 replicas images imageTags "
@@ -47,19 +46,20 @@ def kustomize_fields(tree: Tree, source: AppSource, fitted: Mapping[int, Body]) 
     options: dict[str, Any] = {"images": list(dict.fromkeys(images))} if renamed else {}
     options |= {"patches": [*(lookup(source.spec, "kustomize", "patches") or ()), *patches]} if patches else {}
     fields = {"kustomize": options} if options else {}
-    edited = kustomization_of(tree, replace(source, spec=merged(source.spec, fields)))
-    actual = {_canonical(each.resource.body) for each in build(tree, source.directory, edited)}
-    return fields, [Resource(each).label for each in wanted if _canonical(each) not in actual]
+    edited = kustomization_of(tree, replace(source, spec=merged_values(source.spec, fields)))
+    actual = {canonical(each.resource.body) for each in build(tree, source.directory, edited)}
+    return fields, [Resource(each).label for each in wanted if canonical(each) not in actual]
 
 
-_Step = tuple[Resource, Resource, Body]
+# An object as Argo CD's patches see it, as it is built, and as it is wanted.
+_Stages = tuple[Resource, Resource, Body]
 
 
-def _renamed_images(steps: list[_Step], own: list[str]) -> dict[str, str]:
+def _renamed_images(steps: list[_Stages], own: list[str]) -> dict[str, str]:
     """An item of `kustomize.images` for each name whose containers all get one new name, and one suffix or none."""
     moves: dict[str, set[tuple[str, str]]] = {}
     for early, built, wanted in (each for each in steps if each[0].kind != "CustomResourceDefinition"):
-        for path in _image_paths(early.body, ()):
+        for path, _ in container_images(early.body):
             first, old, new = (_reference(body, path) for body in (early.body, built.body, wanted))
             if first and old and new:
                 # With `*`, the tag stays the kustomization's own. It would drop that one's digest.
@@ -71,40 +71,19 @@ def _renamed_images(steps: list[_Step], own: list[str]) -> dict[str, str]:
     return {name: f"{name}={written}{suffix}" for name, written, suffix in single if written}
 
 
-def _patches(steps: list[_Step], renamed: dict[str, str], selectors: Selectors) -> Iterator[dict[str, Any]]:
+def _patches(steps: list[_Stages], renamed: dict[str, str], selectors: Selectors) -> Iterator[dict[str, Any]]:
     for early, built, wanted in steps:
         body = early.body
-        by_name = {at for at in _image_paths(body, ()) if (image := _reference(body, at)) and image.written in renamed}
-        for path, _, new in differences(built.body, wanted) if wanted is not built.body else ():
+        by_name = {
+            at for at, _ in container_images(body) if (image := _reference(body, at)) and image.written in renamed
+        }
+        for path, _, new in differences(built.body, wanted):
             # A patch would show a Secret's data.
             if path not in by_name and (early.kind != "Secret" or path[0] == "metadata"):
-                body = assign(body, path, new if new is ABSENT else _over(lookup(body, *path), new))
+                body = assign(body, path, merged_values(lookup(body, *path), new))
         if body != early.body:
-            target = selectors.target(early)
-            if early.kind in ("ConfigMap", "Secret") and NAME_HASH.fullmatch(early.name[-11:]):
-                # A generator's hash is added last.
-                target["name"] = f"{target['name'][:-11]}(-[a-z0-9]{{10}})?"
-            yield {"target": target, "patch": inline_patch(early, Resource(body))}
-
-
-def _over(present: Any, new: Any) -> Any:
-    return merged(present, new) if isinstance(present, dict) and isinstance(new, dict) else new
-
-
-def _image_paths(value: Any, path: Path) -> Iterator[Path]:
-    """The fields that kustomize takes for images."""
-    for step, inner in (
-        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    ):
-        if step == "image" and path[-2:-1] in (("containers",), ("initContainers",)):
-            yield (*path, step)
-        yield from _image_paths(inner, (*path, step))
+            yield {"target": patch_target(early, selectors), "patch": inline_patch(early, Resource(body))}
 
 
 def _reference(body: Body, path: Path) -> Reference | None:
     return parse_reference(str(lookup(body, *path)))
-
-
-def _canonical(body: Body) -> str:
-    """The object as a text without generators' hashes, which follow the content."""
-    return NAME_HASH.sub("", json.dumps(body, sort_keys=True))

@@ -1,12 +1,10 @@
 """A HelmRepository or an OCIRepository, pointed at the profile's `charts.mirror`."""
 
-import re
-
 from opfit.data.paths import lookup
 from opfit.objects.resource import Body, Resource
 from opfit.profile.profile import Profile
 from opfit.repository.fields import field
-from opfit.sources.chart_address import mirrored_address
+from opfit.sources.chart_address import is_loopback, mirrored_address
 
 # These are for upstream's server, and its credentials must not go to another.
 _OF_UPSTREAM = (
@@ -18,11 +16,10 @@ _OF_UPSTREAM = (
     "passCredentials",
     "insecure",
 )
-_LOOPBACK = re.compile(r"oci://(?:localhost|127\.[\d.]+|\[::1\])[:/]")
 
 
 def in_mirror(source: Resource, profile: Profile) -> Body:
-    """The source logs in with the profile's first pull secret, which has the format that Flux wants."""
+    """The source with its address in the mirror, where it logs in with the profile's first pull secret."""
     url = field(source, ("spec", "url"), str).rstrip("/")
     is_repository = source.kind == "HelmRepository"
     # A HelmRepository has the address of its charts without their names.
@@ -35,6 +32,6 @@ def in_mirror(source: Resource, profile: Profile) -> Body:
         spec["type"] = "oci"
     if secret := lookup(profile.spec.get("imagePullSecrets"), 0):
         spec["secretRef"] = {"name": lookup(secret, "name") or secret}
-    if _LOOPBACK.match(address):
+    if is_loopback(address):
         spec["insecure"] = True
     return source.body | {"spec": spec}

@@ -5,19 +5,19 @@ import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from opfit.data.paths import Path
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
-from opfit.repository.charts import chart_file, wanted_version
-from opfit.repository.fields import problem, values_in
+from opfit.repository.charts import EXACT_VERSION, wanted_version
+from opfit.repository.fields import problem
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
+from opfit.sources.chart_images import chart_metadata
 from opfit.sources.charts import is_remote
 from opfit.sources.options import Chart
 from opfit.system.errors import InputError
-
-_EXACT_VERSION = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+(?:[-+][\w.+-]+)?")
 
 
 class ChartUse(Struct, frozen=True):
@@ -33,7 +33,19 @@ class ChartUse(Struct, frozen=True):
     git_path: str = ""
 
 
-def given_charts(uses: list[ChartUse], locations: Sequence[str], repo: str) -> list[str]:
+def replaced_charts(uses: list[ChartUse], locations: Sequence[str], repo: str, version: str) -> list[ChartUse | None]:
+    """Each use with the chart that `--chart`, `--repo` and `--chart-version` give it. None if they give it none."""
+
+    def replaced(use: ChartUse, location: str) -> ChartUse | None:
+        chart = replace(use.chart, version=version or use.chart.version)
+        if location or (repo and not locations):
+            return replace(use, chart=replace(chart, location=location or use.chart_name, repo=repo))
+        return replace(use, chart=chart) if chart.location and not locations else None
+
+    return list(map(replaced, uses, _given_charts(uses, locations, repo)))
+
+
+def _given_charts(uses: list[ChartUse], locations: Sequence[str], repo: str) -> list[str]:
     """For each use, the `--chart` that has its path in Git, or else its name. Empty if there is none."""
     if len(locations) == len({(use.chart_name, use.git_path) for use in uses}) == 1:
         # It may be a fork, under another name.
@@ -60,14 +72,11 @@ def is_at(use: ChartUse, location: str) -> bool:
 def other_chart(use: ChartUse, path: str) -> Iterator[Finding]:
     """A warning if the chart at `path` has another name or version than the one that the files deploy."""
     metadata = _metadata(path)
-    name, version, wanted = (
-        metadata.get("name"),
-        str(metadata.get("version")),
-        wanted_version(use.chart).replace("_", "+"),
-    )
+    name, version = metadata.get("name"), str(metadata.get("version"))
+    wanted = wanted_version(use.chart).replace("_", "+")
     if use.chart_name != name and not is_remote(use.chart) and not is_at(use, use.chart.location):
         message = f"{use.resource.label} deploys {use.git_path or use.chart_name}, and the values come from {name}"
-    elif _EXACT_VERSION.fullmatch(wanted) and wanted.removeprefix("v") != version.removeprefix("v"):
+    elif EXACT_VERSION.fullmatch(wanted) and wanted.removeprefix("v") != version.removeprefix("v"):
         message = f"{use.resource.label} deploys version {wanted} of its chart, and the values come from {version}"
     else:
         return
@@ -81,6 +90,6 @@ def _name_of(location: str, repo: str) -> str:
 
 
 def _metadata(path: str) -> dict[str, object]:
-    if (text := chart_file(path, "Chart.yaml")) is None:
+    if not (metadata := chart_metadata(path)):
         raise InputError("--chart is no chart: it has no Chart.yaml")
-    return values_in(text, "Chart.yaml")
+    return metadata

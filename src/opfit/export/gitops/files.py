@@ -10,8 +10,7 @@ from opfit.codec.documents import Document, split_documents
 from opfit.codec.splice import edited_text
 from opfit.data.paths import Path, assign, lookup
 from opfit.objects.resource import Origin, Resource
-from opfit.repository.tree import KUSTOMIZATION_FILES
-from opfit.sources.load import manifest_files
+from opfit.sources.load import KUSTOMIZATION_FILES, manifest_files
 from opfit.system.files import read_file, read_stream
 
 
@@ -37,7 +36,7 @@ class GivenFile(Struct, eq=False):
         return "".join(pieces)
 
 
-class Files:
+class GivenFiles:
     """The files and directories that an export is given."""
 
     def __init__(self, locations: Sequence[str], namespace: str = "") -> None:

@@ -2,28 +2,28 @@
 
 import pathlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from opfit.codec.loader import load
-from opfit.data.patch import differences
 from opfit.data.paths import Path, assign, lookup
 from opfit.export.gitops.post_renderers import PatchContext, post_renderers
 from opfit.export.values.derive import Derived, Fit, derive
 from opfit.export.values.renderer import ChartRunner, HelmCall, Rendering
 from opfit.export.values.report import echo_findings
 from opfit.objects.resource import Body
-from opfit.repository.fields import merged
 from opfit.repository.model import DeployedRelease
 from opfit.repository.post_render import post_rendered
 from opfit.repository.record import POST_RENDERERS, with_derived_values
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing
-from opfit.sources.options import Chart, ValuesText
+from opfit.sources.given_values import merged_values
+from opfit.sources.options import ValuesText
+from opfit.sources.values import secret_entries
 from opfit.system.errors import InputError
 from opfit.system.files import scratch_directory
 
@@ -47,7 +47,7 @@ class HelmEdit(Struct, frozen=True):
     findings: list[Finding] = []
 
     def applied_to(self, release: Body, *, is_recorded: bool) -> Body:
-        """With `is_recorded`, an annotation tells a later run how to take the edit out again."""
+        """The HelmRelease with this edit. With `is_recorded`, an annotation tells a later run how to undo it."""
         body = release
         if self.images:
             renderers = [*(lookup(body, *POST_RENDERERS) or ()), {"kustomize": {"images": self.images}}]
@@ -63,26 +63,34 @@ class HelmEdit(Struct, frozen=True):
 def _with_values(body: Body, path: Path, values: dict[str, Any], before: dict[str, Any], is_recorded: bool) -> Body:
     if is_recorded:
         return with_derived_values(body, path, values, before)
-    return dict(assign(body, path, merged(lookup(body, *path) or {}, values)))
+    return dict(assign(body, path, merged_values(lookup(body, *path) or {}, values)))
+
+
+def derive_for(release: DeployedRelease, fit: Fit, locked: Collection[Path], *, keeps_tags: bool = False) -> Derived:
+    """The values for a chart as Flux or Argo CD deploys it. `upstream` has only the lists that they replace."""
+    derived = derive(_call_of(release), fit, locked, keeps_tags=keeps_tags)
+    remainders = [each for each in derived.remainders if not (release.skips_crds and each.identity.is_static)]
+    return replace(derived, remainders=remainders, upstream=_at_keys(derived.upstream, derived.values))
+
+
+def _call_of(release: DeployedRelease) -> HelmCall:
+    assert release.chart
+    chart, namespace = release.chart, release.namespace or ANY_NAMESPACE
+    return HelmCall(
+        chart, chart.location, release.name, namespace, partial(_post_rendered, release), release.runs_tests
+    )
 
 
 def helm_edit(release: DeployedRelease, fit: Fit, floating_version: str | None) -> HelmEdit:
-    """The release's chart has to be on this machine. `floating_version` is its range, if it has no one version."""
+    """The edit for a release with a local chart. `floating_version` is its range, if it has no one version."""
     assert release.chart
-    chart, secrets = release.chart, list(_secret_keys(release.chart))
-    call = HelmCall(
-        chart,
-        chart.location,
-        release.name,
-        release.namespace or ANY_NAMESPACE,
-        post_render=lambda rendering: _post_rendered(release, rendering),
-        runs_tests=release.runs_tests,
-    )
-    derived = derive(call, fit, secrets, keeps_tags=floating_version is not None)
-    if release.skips_crds:
-        derived = replace(derived, remainders=[each for each in derived.remainders if not each.identity.is_static])
+    # A secret in an item of a list locks the whole list.
+    secrets = [
+        tuple(takewhile(lambda step: isinstance(step, str), at)) for at, _ in secret_entries(release.chart.values)
+    ]
+    derived = derive_for(release, fit, secrets, keeps_tags=floating_version is not None)
     context = PatchContext(
-        variant=_variant(call, derived) if derived.remainders else None,
+        variant=_variant(_call_of(release), derived) if derived.remainders else None,
         has_secrets=bool(secrets),
         strategy=release.post_render_strategy,
         knows_namespace=bool(release.namespace),
@@ -93,20 +101,11 @@ def helm_edit(release: DeployedRelease, fit: Fit, floating_version: str | None) 
     if floating_version is not None and renderers.patches:
         findings.append(_floating(release, floating_version, renderers.patches))
     added = [each.body for each in derived.added]
-    upstream = _at_keys(derived.upstream, derived.values)
-    return HelmEdit(derived.values, upstream, renderers.images, renderers.patches, added, findings)
-
-
-def _secret_keys(chart: Chart) -> Iterator[Path]:
-    """The keys that hold a secret, in themselves or in an item of their list."""
-    for each in chart.values:
-        if isinstance(each, ValuesText) and each.decoy:
-            for path, _, _ in differences(load(each.text), load(each.decoy)):
-                yield tuple(takewhile(lambda step: isinstance(step, str), path))
+    return HelmEdit(derived.values, derived.upstream, renderers.images, renderers.patches, added, findings)
 
 
 def _post_rendered(release: DeployedRelease, rendering: Rendering) -> Rendering:
-    """Values are judged by what reaches the cluster, and so after the user's own post-renderers."""
+    """The objects after the user's own post-renderers, since values are judged by what reaches the cluster."""
     templated = [key for key in rendering if not key.is_static]
     results = dict(zip(templated, post_rendered(release, [rendering[key] for key in templated]), strict=True))
     return {key: result for key, each in rendering.items() if (result := results.get(key, each))}

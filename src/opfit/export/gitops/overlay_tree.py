@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -10,17 +10,18 @@ from opfit.codec.documents import Document
 from opfit.codec.emitter import dump
 from opfit.codec.splice import edited_file
 from opfit.data.paths import lookup
-from opfit.export.gitops.patches import ObjectPatch, file_stems, object_patch, slug, unexpected
+from opfit.export.gitops.patches import ObjectPatch, file_stems, object_patch, unexpected
 from opfit.export.selectors import Selectors
 from opfit.objects.resource import Body, Resource
+from opfit.output.names import slug
 from opfit.repository.fields import field as field_of
-from opfit.repository.flux.kustomization import generated_kustomization, own_kustomization, scanned
+from opfit.repository.flux.kustomization import directory_of, generated_kustomization, own_kustomization, scanned
 from opfit.repository.flux.objects import Applied
 from opfit.repository.flux.reader import Build, FluxCluster
 from opfit.repository.flux.restore import Original, marked, may_be_flux_kustomization, original_of
 from opfit.repository.kustomize import Kustomization, build, with_paths
 from opfit.repository.model import Declaration
-from opfit.repository.tree import is_inside, joined
+from opfit.repository.tree import Tree, is_inside, joined
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing
 from opfit.system.errors import InputError
@@ -28,6 +29,9 @@ from opfit.system.errors import InputError
 _HEADER = "# Written by `opfit export flux`, which replaces this file on its next run.\n"
 _LISTED = "# Flux took every file of the directory. They are listed here, so export again when you add one.\n"
 _POINTERS = ("path", "components", "sourceRef")
+_COMPONENT = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"}
+# What Flux adds with these fields runs after a component, and could undo it.
+_AFTER_COMPONENTS = ("patches", "patchesStrategicMerge", "patchesJson6902", "images", "namePrefix", "nameSuffix")
 
 # Paths in the repository, with their new texts.
 Texts = dict[str, str]
@@ -46,6 +50,16 @@ class BuildChanges(Struct, frozen=True):
         return next(results, applied.built.body)
 
 
+class _OverlayForm(NamedTuple):
+    """One way to write an overlay."""
+
+    # The fields that point the Flux Kustomization at it.
+    pointers: dict[str, Any]
+    # Its kustomization without the changes, and a comment on that.
+    base: Kustomization
+    note: str = ""
+
+
 def overlay_name(kustomization: Declaration) -> str:
     namespace, name = kustomization.namespace, kustomization.name
     return slug(name) if namespace in ("flux-system", "") else f"{slug(namespace)}_{slug(name)}"
@@ -59,15 +73,27 @@ def overlay_tree(cluster: FluxCluster, changes: Mapping[Build, BuildChanges], ou
         writer.write_overlay(built)
     writer.write_root()
     if writer.texts:
-        # Where Flux takes every file of a directory, this keeps it from taking the overlays too.
-        top = marked(
-            {"resources": [], "buildMetadata": ["originAnnotations"]}, Original(cluster=cluster.builds[0].directory)
-        )
-        writer.texts[joined(out, "kustomization.yaml")] = _HEADER + dump(top)
+        writer.texts |= _top(cluster, out)
     return writer.texts, writer.findings
 
 
+def _top(cluster: FluxCluster, out: str) -> Texts:
+    """An empty kustomization in `out`. Where Flux takes every file of a directory, it then passes over the overlays."""
+    top = marked(
+        {"resources": [], "buildMetadata": ["originAnnotations"]}, Original(cluster=cluster.builds[0].directory)
+    )
+    return {joined(out, "kustomization.yaml"): _HEADER + dump(top)}
+
+
+def _listed(tree: Tree, directory: str, holder: str) -> Kustomization:
+    """A kustomization for `holder` with the files that Flux takes from a directory without one."""
+    entries = (each for each in scanned(tree, directory) if original_of(tree, each) is None)
+    return {"resources": [os.path.relpath(tree.in_repository(each), holder) for each in entries]}
+
+
 class _OverlayWriter:
+    """Collects the texts of the overlays, each in the first form that kustomize confirms."""
+
     def __init__(self, cluster: FluxCluster, changes: Mapping[Build, BuildChanges], out: str) -> None:
         self._cluster, self._tree, self._changes, self._out = cluster, cluster.tree, changes, out
         # The new `path`, `components` and `sourceRef` of each Flux Kustomization that has an overlay.
@@ -81,18 +107,15 @@ class _OverlayWriter:
             return
         assert built.object
         directory = joined(self._out, overlay_name(built.declaration))
-        pointers, original = self._pointers_to(built, directory)
-        flux = built.flux.with_body(built.flux.body | {"spec": built.flux.body["spec"] | pointers})
         files = {joined(directory, each.name): each.text for each in changes.patches}
         files |= {joined(directory, name): dump(body) for name, body in changes.added.items()}
+        own = {"resources": list(changes.added), "transformers": [each.name for each in changes.patches]}
         problem = ""
-        for note, base in self._bases(built, directory):
-            own = {"resources": list(changes.added), "transformers": [each.name for each in changes.patches]}
+        for pointers, base, note in self._forms(built, directory):
             kustomization = base | {key: [*(base.get(key) or ()), *names] for key, names in own.items() if names}
-            texts = files | {
-                joined(directory, "kustomization.yaml"): _HEADER + note + dump(marked(kustomization, original))
-            }
-            if not (problem := self._problem(built, changes, texts, directory, flux)):
+            texts = files | {joined(directory, "kustomization.yaml"): _HEADER + note + dump(kustomization)}
+            flux = built.flux.with_body(built.flux.body | {"spec": built.flux.body["spec"] | pointers})
+            if not (problem := self._problem(built, changes, texts, flux)):
                 self.texts |= texts
                 self._pointers[built.object] = pointers
                 return
@@ -115,14 +138,16 @@ class _OverlayWriter:
             field_of(written, ("spec", "path"), str), field_of(written, ("spec", "components"), list), source
         )
 
-    def _bases(self, built: Build, overlay: str) -> Iterator[tuple[str, Kustomization]]:
-        """The ways in which an overlay can have the old objects, best first, each with a comment."""
+    def _forms(self, built: Build, overlay: str) -> Iterator[_OverlayForm]:
+        """The ways in which an overlay can get the old objects, best first."""
         old = built.tree.in_repository(built.directory)
+        pointers, original = self._pointers_to(built, overlay)
         if not built.tree.kustomization_in(built.directory):
-            entries = [each for each in scanned(built.tree, built.directory) if original_of(built.tree, each) is None]
-            yield _LISTED, {"resources": [os.path.relpath(built.tree.in_repository(each), overlay) for each in entries]}
+            if component := self._as_component(built, overlay):
+                yield component
+            yield _OverlayForm(pointers, marked(_listed(built.tree, built.directory, overlay), original), _LISTED)
             return
-        yield "", {"resources": [os.path.relpath(old, overlay)]}
+        yield _OverlayForm(pointers, marked({"resources": [os.path.relpath(old, overlay)]}, original))
 
         def moved(name: str, _: str) -> str:
             path = joined(built.directory, name)
@@ -131,7 +156,22 @@ class _OverlayWriter:
 
         # Flux edits the kustomization file itself, which is not always the same as adding a layer on top of it.
         note = f"# This repeats the kustomization of {old}, so export again when that changes.\n"
-        yield note, with_paths(own_kustomization(built.tree, built.directory), moved)
+        repeated = with_paths(own_kustomization(built.tree, built.directory), moved)
+        yield _OverlayForm(pointers, marked(repeated, original), note)
+
+    def _as_component(self, built: Build, overlay: str) -> _OverlayForm | None:
+        """The overlay as the last of `spec.components`, which leaves it to Flux to find the directory's files."""
+        assert built.object
+        flux, written = built.flux, built.object.built
+        path, others = os.path.relpath(overlay, built.directory), field_of(written, ("spec", "components"), list)
+        # A variable may stand for more than one directory.
+        is_reachable = built.tree is self._tree and joined(directory_of(written), path) == overlay
+        if not is_reachable or any(lookup(flux.body, "spec", name) for name in _AFTER_COMPONENTS):
+            return None
+        # The patches are for the objects in this namespace, which Flux would only set afterwards.
+        namespace = field_of(flux, ("spec", "targetNamespace"), str)
+        base = marked({"namespace": namespace} if namespace else {}) | _COMPONENT
+        return _OverlayForm({"components": [*others, path]}, base)
 
     def _with_pointers(self, built: Build, pointers: Mapping[Applied, dict[str, Any]]) -> BuildChanges:
         """The build's changes, with a patch for each of its Flux Kustomizations that `pointers` has."""
@@ -145,7 +185,7 @@ class _OverlayWriter:
         return changes
 
     def write_root(self) -> None:
-        """The cluster's own directory keeps its path, which `flux bootstrap` insists on, so its files are edited."""
+        """Edits the files of the cluster's own directory, whose path `flux bootstrap` insists on."""
         root, problem = self._cluster.builds[0], ""
         for edits_in_place in (True, False):
             texts, edited = self._pointed_in_place(root) if edits_in_place else ({}, set())
@@ -155,7 +195,7 @@ class _OverlayWriter:
                 for holder, own in by_holder.items():
                     attempt |= self._transformers_for(root, holder, own)
                 expected = self._with_pointers(root, self._pointers)
-                if not (problem := self._problem(root, expected, self.texts | attempt, root.directory, root.flux)):
+                if not (problem := self._problem(root, expected, self.texts | attempt, root.flux)):
                     self.texts |= attempt
                     return
         self._refuse(root, problem)
@@ -196,11 +236,9 @@ class _OverlayWriter:
     def _transformers_for(self, root: Build, holder: str, changes: BuildChanges) -> Texts:
         """The directories with these changes, and the holder's kustomization file with references to them."""
         inside = os.path.relpath(holder, root.directory)
-        name = (
-            overlay_name(root.declaration)
-            if inside in (".", "flux-system")
-            else f"{overlay_name(root.declaration)}.{slug(inside)}"
-        )
+        name = overlay_name(root.declaration)
+        if inside not in (".", "flux-system"):
+            name += f".{slug(inside)}"
         parts = {
             "resources": (f"{name}.objects", {name: dump(body) for name, body in changes.added.items()}),
             "transformers": (name, {each.name: each.text for each in changes.patches}),
@@ -220,23 +258,13 @@ class _OverlayWriter:
             return texts | {
                 file: edited_file(self._tree.text(file), self._tree.shown(file), lambda each: referring(each.value))
             }
-        entries = [
-            os.path.relpath(each, holder)
-            for each in scanned(self._tree, holder)
-            if original_of(self._tree, each) is None
-        ]
-        return texts | {
-            joined(holder, "kustomization.yaml"): _HEADER + _LISTED + dump(marked(referring({"resources": entries})))
-        }
+        listed = marked(referring(_listed(self._tree, holder, holder)))
+        return texts | {joined(holder, "kustomization.yaml"): _HEADER + _LISTED + dump(listed)}
 
-    def _problem(self, built: Build, changes: BuildChanges, texts: Texts, directory: str, flux: Resource) -> str:
+    def _problem(self, built: Build, changes: BuildChanges, texts: Texts, flux: Resource) -> str:
         """What is wrong with the objects that Flux would build from these files. It is empty if nothing is."""
-        top = {
-            joined(self._out, "kustomization.yaml"): dump(
-                marked({"resources": [], "buildMetadata": ["originAnnotations"]})
-            )
-        }
-        tree = self._tree.edited(texts | top)
+        tree = self._tree.edited(texts | _top(self._cluster, self._out))
+        directory = directory_of(flux) if built.object else built.directory
         try:
             objects = build(tree, directory, generated_kustomization(tree, directory, flux))
         except InputError as error:
@@ -247,18 +275,6 @@ class _OverlayWriter:
         return f"{listing(wrong, 4)} would not be as fitted" if wrong else ""
 
     def _refuse(self, built: Build, problem: str) -> None:
-        declaration = built.declaration
-        message = f"no overlay can fit {declaration.key}: {problem}"
+        message = f"no overlay can fit {built.declaration.key}: {problem}"
         fix = "export without --only, with every chart available; or leave it out of the profile's changes"
-        self.findings.append(
-            Finding(
-                "error",
-                Code.VALUES_CANNOT_CARRY,
-                declaration.label,
-                "",
-                message,
-                fix,
-                declaration.file,
-                declaration.line,
-            )
-        )
+        self.findings.append(built.declaration.error(Code.VALUES_CANNOT_CARRY, message, fix))

@@ -6,20 +6,23 @@ Kustomize runs a kustomization's `transformers` last, even after the patches, im
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from msgspec import Struct
 
 from opfit.codec.emitter import dump
 from opfit.codec.loader import load
-from opfit.data.paths import assign, lookup
+from opfit.data.paths import Path, assign, lookup
 from opfit.export.kustomize import guarded_patch
 from opfit.export.selectors import Selectors
 from opfit.objects.resource import Body, Resource
+from opfit.output.names import slug
 from opfit.repository.flux.objects import Applied
-from opfit.repository.kustomize import NAME_HASH
 
 _ANNOTATIONS = ("metadata", "annotations")
+# What kustomize adds to the name of a ConfigMap or Secret that it generates.
+_NAME_HASH = re.compile(r"-[bcdfghkmt24-9]{10}\b")
 
 
 class ObjectPatch(Struct, frozen=True):
@@ -30,11 +33,6 @@ class ObjectPatch(Struct, frozen=True):
     text: str
     # The object with this patch and those before it. It is None for a file that is kept from the last export.
     result: Body | None
-
-
-def slug(*words: str) -> str:
-    """A name for a file or a directory."""
-    return re.sub(r"[^a-z0-9.]+", "-", "-".join(words).lower())[:150].strip("-.")
 
 
 def file_stems(objects: list[Applied]) -> dict[Applied, str]:
@@ -58,17 +56,30 @@ def inline_patch(old: Resource, new: Resource) -> str:
     return patch if load(patch.strip()) == load(patch) else f"{patch}# End of the patch.\n"
 
 
-def object_patch(name: str, applied: Applied, before: Body, after: Body, selectors: Selectors) -> ObjectPatch:
-    """The patch fails if the object is no longer as it was `before`."""
-    target = selectors.target(applied.built)
-    if _without_hash(applied.built) != applied.built.name:
-        # A generator's hash is added after the last transformer.
+def patch_target(resource: Resource, selectors: Selectors) -> dict[str, str]:
+    """The `target` for a built object. A generator's hash is added to its name after the last patch."""
+    target = selectors.target(resource)
+    if _without_hash(resource) != resource.name:
         target["name"] = f"{target['name'].rpartition('-')[0]}(-[a-z0-9]{{10}})?"
+    return target
+
+
+def container_images(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """The images that kustomize renames: those in every list that is called `containers` or `initContainers`."""
+    if path[-2:-1] in (("containers",), ("initContainers",)) and isinstance(lookup(value, "image"), str):
+        yield (*path, "image"), value["image"]
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from container_images(item, (*path, step))
+
+
+def object_patch(name: str, applied: Applied, before: Body, after: Body, selectors: Selectors) -> ObjectPatch:
+    """The PatchTransformer for one object, which fails if that is no longer as it was `before`."""
     transformer = {
         "apiVersion": "builtin",
         "kind": "PatchTransformer",
         "metadata": {"name": name.removesuffix(".yaml")},
-        "target": target,
+        "target": patch_target(applied.built, selectors),
         "patch": inline_patch(Resource(before), Resource(after)),
     }
     return ObjectPatch(name, applied, dump(transformer), after)
@@ -83,7 +94,11 @@ def unexpected(
     unchanged = {_text_of(each.built) for each in objects if each not in results} & set(map(_text_of, built))
     expected = [each.built.with_body(body) if (body := results.get(each)) else each.built for each in objects]
     wanted, actual = (
-        {_canonical(each): each.label for each in side if each.ref not in unknown and _text_of(each) not in unchanged}
+        {
+            canonical(each.body): each.label
+            for each in side
+            if each.ref not in unknown and _text_of(each) not in unchanged
+        }
         for side in ([*expected, *map(Resource, added)], built)
     )
     return sorted({(wanted | actual)[each] for each in wanted.keys() ^ actual.keys()})
@@ -94,11 +109,11 @@ def _text_of(resource: Resource) -> str | None:
     return resource.origin.document.text if resource.origin and resource.is_as_read else None
 
 
-def _canonical(resource: Resource) -> str:
-    """A generator's hash follows the content, and so does every reference to it."""
-    return NAME_HASH.sub("", json.dumps(resource.body, sort_keys=True))
+def canonical(body: Body) -> str:
+    """An object as a text without generators' hashes, which follow the content."""
+    return _NAME_HASH.sub("", json.dumps(body, sort_keys=True))
 
 
 def _without_hash(resource: Resource) -> str:
-    is_generated = resource.kind in ("ConfigMap", "Secret") and NAME_HASH.fullmatch(resource.name[-11:])
+    is_generated = resource.kind in ("ConfigMap", "Secret") and _NAME_HASH.fullmatch(resource.name[-11:])
     return resource.name[:-11] if is_generated else resource.name

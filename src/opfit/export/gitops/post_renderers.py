@@ -11,7 +11,7 @@ from opfit.codec.emitter import dump
 from opfit.codec.loader import load
 from opfit.data.patch import differences, json_pointer
 from opfit.data.paths import assign, lookup
-from opfit.export.gitops.patches import inline_patch
+from opfit.export.gitops.patches import container_images, inline_patch
 from opfit.export.selectors import Selectors
 from opfit.export.values.derive import Derived, Remainder
 from opfit.export.values.renderer import Rendering
@@ -132,18 +132,6 @@ def _name_pattern(resource: Resource, variant: Resource) -> str:
     return "".join(a.replace(".", r"\.") if a == b else "[0-9]+" for a, b in pairs)
 
 
-def _container_images(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """The images that kustomize renames: those in every list that is called `containers` or `initContainers`."""
-    if isinstance(value, dict):
-        if path[-2:-1] in (("containers",), ("initContainers",)) and isinstance(value.get("image"), str):
-            yield (*path, "image"), value["image"]
-        for key, item in value.items():
-            yield from _container_images(item, (*path, key))
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _container_images(item, (*path, index))
-
-
 def _name_and_tag(image: str) -> tuple[str, str]:
     parts = _IMAGE.fullmatch(image)
     return (parts[1], parts[2]) if parts else (image, "")
@@ -156,7 +144,7 @@ def _renames(derived: Derived, context: PatchContext) -> dict[str, str]:
     for resource in {*derived.objects, *remainders}:
         remainder = remainders.get(resource)
         variant = (context.variant or {}).get(remainder.identity) if remainder else None
-        for path, image in _container_images(resource.outline):
+        for path, image in container_images(resource.outline):
             (name, tag), (new, new_tag) = map(
                 _name_and_tag, (image, str(lookup((remainder.fitted if remainder else resource).body, *path)))
             )
@@ -167,7 +155,7 @@ def _renames(derived: Derived, context: PatchContext) -> dict[str, str]:
 
 def _renamed(resource: Resource, renames: dict[str, str]) -> Resource:
     body = resource.body
-    for path, image in _container_images(body):
+    for path, image in container_images(body):
         name, tag = _name_and_tag(image)
         body = assign(body, path, renames[name] + tag) if name in renames else body
     return resource.with_body(body)

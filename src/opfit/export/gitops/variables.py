@@ -11,9 +11,9 @@ from opfit.data.paths import lookup
 from opfit.export.gitops.helm_release import HelmEdit
 from opfit.objects.resource import Body
 from opfit.objects.writer import write_resources
-from opfit.repository.fields import merged
 from opfit.repository.flux.objects import Applied
 from opfit.repository.flux.variables import Variables, escaped
+from opfit.sources.given_values import merged_values
 
 # A shorter value, or one with other characters, is too likely to stand in a new text by chance.
 _TELLING_VALUE = re.compile(r"(?!true$|false$)[\w./:@-]{3,}")
@@ -32,12 +32,12 @@ def with_variables(applied: Applied, fitted: Body, variables: Variables) -> Body
 
 
 def edit_with_variables(release: Applied, edit: HelmEdit, variables: Variables) -> HelmEdit:
-    """The same for an edit that is written into the HelmRelease's own file."""
+    """An edit for a HelmRelease's own file, in the spelling that Flux substitutes."""
     spec = with_variables(release, edit.applied_to(release.resource.body, is_recorded=False), variables)["spec"]
     return replace(
         edit,
         values=_picked(spec.get("values"), edit.values),
-        upstream=merged(edit.upstream, lookup(release.written.body, "spec", "values") or {}),
+        upstream=merged_values(edit.upstream, lookup(release.written.body, "spec", "values") or {}),
         patches=spec["postRenderers"][-1]["kustomize"]["patches"] if edit.patches else [],
     )
 

@@ -99,13 +99,6 @@ def part_pattern(part: str) -> re.Pattern[str]:
     return re.compile(rf"{before}{re.escape(part)}(?!\w)")
 
 
-def leaves(values: Any, path: Path = ()) -> list[Path]:
-    """The keys that a values file sets."""
-    if not isinstance(values, dict) or (path and not values):
-        return [path]
-    return [leaf for key, inner in values.items() for leaf in leaves(inner, (*path, key))]
-
-
 def _changed(old: Any, new: Any) -> Any:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new

@@ -17,13 +17,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opfit.codec.documents import Document, split_documents
-from opfit.objects.hooks import hook_events
 from opfit.objects.identity import ObjectRef
 from opfit.objects.reader import read_rendered
 from opfit.objects.resource import Resource
-from opfit.sources.charts import capability_flags, helm_template
+from opfit.sources.charts import capability_flags, helm_template, is_test, values_of
 from opfit.sources.options import Chart, ValuesText
-from opfit.sources.values import read_values
 from opfit.system.errors import InputError
 from opfit.system.files import is_disk_full
 
@@ -75,7 +73,7 @@ class ChartRunner:
     def __init__(self, call: HelmCall, scratch: Path) -> None:
         self._call = call
         # A pipe can only be read once, and SOPS should only be asked once.
-        self.given = [each if "://" in str(each) else read_values(each) for each in call.chart.values]
+        self.given = values_of(call.chart)
         self._parsed: dict[str, list[Resource]] = {}
         self._first_refs: dict[tuple[str, str], list[ObjectRef]] = {}
         self.count = 0
@@ -144,12 +142,6 @@ class ChartRunner:
                 assert resource.origin
                 resource.origin.document.first_line = document.first_line
         return self._parsed[text]
-
-
-def is_test(resource: Resource) -> bool:
-    """Whether only `helm test` creates this object."""
-    events = hook_events(resource)
-    return bool(events) and events <= {"test", "test-success"}
 
 
 def unpacked(chart: str, directory: Path) -> Path:

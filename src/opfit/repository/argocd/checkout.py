@@ -34,7 +34,7 @@ class Checkout:
             problem = "is another repository" if self._remotes else f"is not this directory, which lacks {path}"
             raise InputError(f"{shown_url(url)} {problem}")
         if revision not in ("", "HEAD") and is_pinned_elsewhere(self.tree.root, revision, from_root(path)):
-            raise InputError(f"it is pinned to {revision}, where {path} differs from the work tree")
+            raise InputError(f"it is pinned to {revision}, which this clone lacks or where {path} differs")
 
     @cached_property
     def files(self) -> list[str]:

@@ -14,12 +14,12 @@ from opfit.objects.secrets import stored_data
 from opfit.objects.selectors import selects
 from opfit.repository.argocd.checkout import Checkout
 from opfit.repository.argocd.templates import Parameters, TemplateEngine, normalized
-from opfit.repository.fields import field, merged
+from opfit.repository.fields import NOUNS, field
+from opfit.sources.given_values import merged_values
 from opfit.sources.sops import decrypted_resources
 from opfit.system.errors import InputError
 
 _IN_CLUSTER = "https://kubernetes.default.svc"
-_NOUNS: dict[type, str] = {dict: "a mapping", list: "a list", str: "a string"}
 
 
 def is_cluster_secret(resource: Resource) -> bool:
@@ -79,7 +79,7 @@ class Generators:
             )
         rows = readers[kind](spec)
         if values:
-            filled = self._engine.filled([(values, merged(row, inherited)) for row in rows])
+            filled = self._engine.filled([(values, merged_values(row, inherited)) for row in rows])
             rows = [row | self._shaped({"values": own}) for row, own in zip(rows, filled, strict=True)]
         if spec.get("flatList"):
             rows = [{"clusters": rows}]
@@ -153,7 +153,7 @@ class Generators:
                 clashes = [key for key in first if second.get(key, first[key]) != first[key]]
                 if clashes and not self._engine.is_go:
                     raise InputError(f"both generators of its matrix give {clashes[0]}")
-                rows.append(merged(second, first))
+                rows.append(merged_values(second, first))
         return rows
 
     def _merge(self, spec: Any) -> list[Parameters]:
@@ -170,14 +170,14 @@ class Generators:
 
         base, *others = map(by_key, generators)
         for other in others:
-            base = {key: merged(row, other.get(key, {})) for key, row in base.items()}
+            base = {key: merged_values(row, other.get(key, {})) for key, row in base.items()}
         return list(base.values())
 
 
 def _get(holder: Any, key: str, expected: type) -> Any:
     value = lookup(holder, key)
     if value is not None and not isinstance(value, expected):
-        raise InputError(f"{key} in its generators must be {_NOUNS[expected]}")
+        raise InputError(f"{key} in its generators must be {NOUNS[expected]}")
     return value or expected()
 
 

@@ -3,24 +3,25 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
 
 from opfit.codec.documents import split_documents
-from opfit.data.paths import Path, assign, lookup
+from opfit.data.paths import assign, lookup
 from opfit.repository.argocd.checkout import Checkout
 from opfit.repository.argocd.model import AppSource, HelmSourceRelease
 from opfit.repository.argocd.templates import ACTION
-from opfit.repository.charts import chart_file
-from opfit.repository.fields import field, item_paths, merged
+from opfit.repository.fields import field, item_paths
 from opfit.repository.tree import from_root, joined
 from opfit.results.codes import Code
 from opfit.results.findings import Finding
+from opfit.sources.chart_images import chart_file
 from opfit.sources.download import shown_url
+from opfit.sources.given_values import merged_values
 from opfit.sources.options import Chart, ValuesText
-from opfit.sources.values import plain_values, values_from_text
+from opfit.sources.values import leaves, plain_values, values_from_text
 from opfit.system.errors import InputError
 
 _HELM = ("source", "helm")
@@ -102,7 +103,7 @@ class HelmSource:
             namespace=self._field("namespace", str) or namespace,
             chart=chart,
             skips_crds=lookup(source.spec, "helm", "skipCrds") is True,
-            locked_keys=[key for each in (*documents[1:], literals) for key in _leaves(each)],
+            locked_keys=[key for each in (*documents[1:], literals) for key in leaves(each)],
         )
 
     def _field(self, name: str, expected: type) -> Any:
@@ -125,7 +126,7 @@ class HelmSource:
         literals: dict[str, Any] = {}
         for name, text in texts.items():
             steps = tuple(step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", name))
-            literals = merged(literals, assign({}, steps, text))
+            literals = merged_values(literals, assign({}, steps, text))
         return [f"{name}={text}" for name, text in sets.items()], literals
 
     def _value_files(self) -> list[ValuesText]:
@@ -165,11 +166,3 @@ class HelmSource:
         ending = os.sep + os.path.normpath(name).lstrip("/").rpartition(f"..{os.sep}")[2]
         given = [each for each in self._checkout.given.items() if os.path.abspath(each[1]).endswith(ending)]
         return [(shown, self._checkout.tree.text(path)) for path, shown in given] if len(given) == 1 else []
-
-
-def _leaves(values: Any, path: Path = ()) -> Iterator[Path]:
-    if isinstance(values, dict) and (values or not path):
-        for key, inner in values.items():
-            yield from _leaves(inner, (*path, key))
-    else:
-        yield path

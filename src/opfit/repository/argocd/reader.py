@@ -33,7 +33,6 @@ from opfit.sources.load import load_sources
 from opfit.sources.options import Chart, ValuesText
 from opfit.system.errors import InputError
 
-_FIX = "make that readable here, or fit the release where it is kept and accept this code for it"
 _SET_FIX = "add what it needs to the files, such as a cluster's Secret without its `config`, or accept this code for it"
 _MENTION = re.compile(rb"kind\"?: *[\"']?Application|argoproj\.io/secret-type")
 # Past this many, Applications are taken to generate each other without end.
@@ -41,6 +40,8 @@ _MOST_APPLICATIONS = 20_000
 
 
 class ReadOptions(Struct, frozen=True, kw_only=True):
+    """Where the reader gets what the files do not hold."""
+
     # The chart that stands in for a source's own, if any does.
     substitute: Callable[[AppSource], Chart | None] = lambda _: None
     # The path of a remote chart's archive.
@@ -66,7 +67,7 @@ class ArgoCluster(Struct, frozen=True):
 def read_argocd(
     checkout: Checkout, paths: Sequence[str], options: ReadOptions | None = None, *, upstream: bool = False
 ) -> ArgoCluster:
-    """Starts from these files and directories. With `upstream`, all is read as before `export argocd` fitted it."""
+    """Reads all that these paths reach. With `upstream`, it is as it was before `export argocd` fitted it."""
     if upstream:
         checkout = checkout.edited(restoring_edits(checkout.tree, checkout.files))
     reader = _ApplicationReader(checkout, options or ReadOptions(), upstream)
@@ -147,7 +148,7 @@ class _ApplicationReader:
             self._waiting.append((declared, resource))
 
     def run(self) -> None:
-        """An Application may bring a cluster's Secret, so the sets come last, and again when there is a new one."""
+        """Opens all that is waiting. The sets come last, and again whenever an Application brings a cluster."""
         failures: dict[Declared, str] = {}
         clusters_known: dict[Declared, int] = {}
         while True:
@@ -204,7 +205,7 @@ class _ApplicationReader:
             paths = [each for each in listed if not _only_lends_files(field(application, each, dict))]
         except InputError as error:
             self.cluster.unopened.append(declared)
-            self.cluster.findings.append(declared.declaration.unopened(str(error), _FIX))
+            self.cluster.findings.append(declared.declaration.unopened(str(error)))
             return
         for path in paths:
             name = self._unique(application, f"{application.name}[{path[-1]}]" if paths[1:] else application.name)
@@ -214,7 +215,7 @@ class _ApplicationReader:
             try:
                 source.release = self._release(source)
             except InputError as error:
-                self.cluster.findings.append(declaration.unopened(str(error), _FIX))
+                self.cluster.findings.append(declaration.unopened(str(error)))
 
     def _unique(self, application: Resource, name: str) -> str:
         """A name for the release. Two clusters' directories may each have an Application of one name."""

@@ -1,18 +1,15 @@
 """An ApplicationSet's templates, filled with parameters. helm runs the Go ones, since it has Sprig's functions too."""
 
-import base64
 import json
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from opfit.cache.entries import program_fingerprint
 from opfit.cache.store import digest_of, recall, remember
-from opfit.sources.charts import helm_template
+from opfit.sources.charts import evaluated
 from opfit.sources.options import Chart, ValuesText
 from opfit.system.errors import InputError
-from opfit.system.files import scratch_directory
 
 Parameters = dict[str, Any]
 
@@ -28,9 +25,7 @@ _SLUG = """{{- $slug := regexReplaceAll "[^a-z0-9]+" (lower .) "-" | trimAll "-"
 {{- $words := regexFind "^.*-" (print $slug "-" | trunc (add1 LENGTH | int)) -}}
 {{- ternary $words "" BY_WORDS | default (trunc LENGTH $slug) | trimAll "-" -}}"""
 _RUN = """{{- $texts := list }}
-{{- range .Values.jobs }}{{ $texts = append $texts (include .template (mustFromJson .parameters)) }}{{ end }}
-texts: {{ toJson $texts | b64enc }}
-"""
+{{- range .Values.jobs }}{{ $texts = append $texts (include .template (mustFromJson .parameters)) }}{{ end }}"""
 
 
 class TemplateEngine(NamedTuple):
@@ -105,24 +100,13 @@ def _run_by_helm(jobs: list[tuple[str, str]]) -> list[str]:
         helpers[call[0]] = f"{{{{ {_NORMALIZED} }}}}" if call[1] == "normalize" else slug
         return f'include "{call[0]}"'
 
-    names = {text: f"templates/_{at}.tpl" for at, text in enumerate(dict.fromkeys(text for text, _ in jobs))}
+    names = {text: f"_{at}.tpl" for at, text in enumerate(dict.fromkeys(text for text, _ in jobs))}
     files = {name: ACTION.sub(lambda action: _OWN_CALL.sub(included, action[0]), text) for text, name in names.items()}
-    files |= {
-        "Chart.yaml": "{apiVersion: v2, name: set, version: 1.0.0}",
-        "templates/_helpers.tpl": "".join(
-            f'{{{{ define "{name}" }}}}{text}{{{{ end }}}}' for name, text in helpers.items()
-        ),
-        "templates/run.yaml": _RUN,
-    }
-    listed = [{"template": f"set/{names[text]}", "parameters": parameters} for text, parameters in jobs]
-    with scratch_directory() as scratch:
-        Path(scratch, "templates").mkdir()
-        for name, text in files.items():
-            Path(scratch, name).write_text(text, encoding="utf-8")
-        chart = Chart(scratch, [ValuesText("parameters", json.dumps({"jobs": listed}))], title="its template")
-        try:
-            output = helm_template(chart, "set", [])
-        except InputError as error:
-            cause = re.split(r'_\d+\.tpl[":\d)]* *', str(error).partition("\n\n")[0])[-1]
-            raise InputError(f"its template fails: {' '.join(cause.split())}") from None
-    return list(json.loads(base64.b64decode(output.rpartition("texts: ")[2])))
+    files["_helpers.tpl"] = "".join(f'{{{{ define "{name}" }}}}{text}{{{{ end }}}}' for name, text in helpers.items())
+    listed = [{"template": f"probe/templates/{names[text]}", "parameters": parameters} for text, parameters in jobs]
+    chart = Chart("its template", [ValuesText("parameters", json.dumps({"jobs": listed}))])
+    try:
+        return list(evaluated("$texts", chart, files, _RUN))
+    except InputError as error:
+        cause = re.split(r'_\d+\.tpl[":\d)]* *', str(error).partition("\n\n")[0])[-1]
+        raise InputError(f"its template fails: {' '.join(cause.split())}") from None

@@ -15,13 +15,14 @@ from opfit.codec.loader import load
 from opfit.data.paths import Path, lookup
 from opfit.objects.crds import CRD_GROUP, CRD_KIND
 from opfit.objects.resource import Resource
-from opfit.repository.fields import field, item_paths, merged, problem, values_in
+from opfit.repository.fields import field, item_paths, problem
 from opfit.repository.flux.objects import HELM_GROUP, SOURCE_GROUP, Applied, Data, Objects, data_of
 from opfit.repository.model import DeployedRelease
 from opfit.results.codes import Code
 from opfit.results.findings import Finding
+from opfit.sources.given_values import merged_values
 from opfit.sources.options import Chart, ValuesText
-from opfit.sources.values import secret_values
+from opfit.sources.values import secret_values, values_in
 from opfit.system.errors import InputError
 
 _LONGEST_NAME = 53
@@ -182,13 +183,13 @@ def _values(applied: Applied, objects: Objects) -> tuple[ValuesText, list[str]]:
             # As in ChartValuesFromReferences of github.com/fluxcd/pkg/chartutil, the value is set in place. So it also
             # changes the inline values wherever the merge has shared them, and there survives their last merge.
             steps, is_literal = _steps(release, path), reference.get("literal") is True
-            values = _set(merged(values, inline), steps, _typed(data.texts[key], is_literal))
-            decoys = _set(merged(decoys, inline_decoys), steps, _typed(data.decoys[key], is_literal))
+            values = _set(merged_values(values, inline), steps, _typed(data.texts[key], is_literal))
+            decoys = _set(merged_values(decoys, inline_decoys), steps, _typed(data.decoys[key], is_literal))
         else:
             own = values_in(data.texts[key], title)
             own_decoys = load(secret_values("", own).decoy) if data.is_secret else values_in(data.decoys[key], title)
-            values, decoys = merged(values, own), merged(decoys, own_decoys)
-    values, decoys = merged(values, inline), merged(decoys, inline_decoys)
+            values, decoys = merged_values(values, own), merged_values(decoys, own_decoys)
+    values, decoys = merged_values(values, inline), merged_values(decoys, inline_decoys)
     name = f"the values of {release.label}"
     return ValuesText(name, dump(values), "" if decoys == values else dump(decoys)), unread
 

@@ -44,7 +44,11 @@ def own_kustomization(tree: Tree, directory: str) -> Kustomization:
 def generated_kustomization(tree: Tree, directory: str, flux: Resource) -> Kustomization:
     """A directory's kustomization, with what the Flux Kustomization adds to it."""
     result = dict(own_kustomization(tree, directory))
-    for name, own_name in (("targetNamespace", "namespace"), ("namePrefix",) * 2, ("nameSuffix",) * 2):
+    for name, own_name in (
+        ("targetNamespace", "namespace"),
+        ("namePrefix", "namePrefix"),
+        ("nameSuffix", "nameSuffix"),
+    ):
         if text := field(flux, ("spec", name), str):
             result[own_name] = text
     components = [field(flux, path, str) for path in item_paths(flux, ("spec", "components"))]
@@ -72,7 +76,7 @@ def _listed(kustomization: Kustomization, name: str) -> list[dict[str, str]]:
 
 
 def _with_image(images: list[dict[str, str]], image: dict[str, str]) -> list[dict[str, str]]:
-    """An entry of the same name is merged with it. A tag and a digest replace each other."""
+    """The entries with one more, merged into any of its name. A tag and a digest replace each other."""
     for index, old in enumerate(images):
         if lookup(old, "name") == image.get("name"):
             replaced = ("newTag", "digest") if image.get("newTag") or image.get("digest") else ()

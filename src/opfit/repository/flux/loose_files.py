@@ -11,7 +11,8 @@ from opfit.repository.flux.kustomization import directory_of, generated_kustomiz
 from opfit.repository.flux.objects import KUSTOMIZE_GROUP, Applied, Objects, applied
 from opfit.repository.flux.variables import Variables
 from opfit.repository.kustomize import BuiltObject, build, files_of, read_kustomization
-from opfit.repository.tree import KUSTOMIZATION_FILES, Tree, joined
+from opfit.repository.tree import Tree, joined
+from opfit.sources.load import KUSTOMIZATION_FILES
 from opfit.system.errors import InputError
 
 # Each round follows one more level of nested Kustomizations.
@@ -41,7 +42,7 @@ class _Root(Struct, frozen=True):
 
 
 def read_loose_files(tree: Tree, documents: Mapping[str, list[Resource]]) -> LooseFiles:
-    """`documents` has the objects in each of the given files, by its path in the tree."""
+    """Finds how each object is deployed. `documents` has those of each given file, by its path in the tree."""
     read = LooseFiles({each: [] for own in documents.values() for each in own}, {})
     objects, earlier = Objects(), None
     for _ in range(_MOST_ROUNDS):
@@ -73,7 +74,7 @@ def _roots(tree: Tree, documents: Mapping[str, list[Resource]], known: LooseFile
 
 
 def _directory_for(tree: Tree, file: str, path: str) -> str:
-    """A Flux Kustomization's path starts at a repository's root, which is some directory above its own file."""
+    """The directory that a Flux Kustomization's path names, from a root somewhere above its own file."""
     above = [str(each) for each in Path(file).parents]
     git_roots = [each for each in above if os.path.exists(tree.on_disk(joined(each, ".git")))]
     candidates = git_roots[:1] or ([] if path == "." else above[:-1])

@@ -55,7 +55,7 @@ class Applied(Struct, frozen=True, eq=False):
 
 
 def applied(built: BuiltObject, tree: Tree, variables: Variables, decoys: Variables, *, upstream: bool) -> Applied:
-    """With `upstream`, a HelmRelease loses what `export flux` has written into it."""
+    """A built object as Flux applies it. With `upstream`, a HelmRelease loses what `export flux` wrote into it."""
     is_release = (built.resource.group, built.resource.kind) == (HELM_GROUP, "HelmRelease")
     written = unfitted(built.resource) if upstream and is_release else built.resource
     resource = substituted(written, variables)
@@ -127,7 +127,7 @@ class Objects:
 
 
 def data_of(source: Applied) -> Data:
-    """Raises InputError for what is encrypted, unless the user's sops can decrypt it."""
+    """The texts in a ConfigMap or Secret. Raises InputError if the user's sops cannot decrypt them."""
     if not is_secret(source.resource):
         texts, decoys = (
             {key: field(each, ("data", key), str) for key in field(each, ("data",), dict)}
@@ -149,5 +149,5 @@ def data_of(source: Applied) -> Data:
 
 
 def _decoy_text(text: str) -> str:
-    """A switch is no secret, and has to stay a switch."""
+    """Another text in place of a secret one. A switch is no secret, and stays."""
     return text if text.strip().lower() in ("true", "false") else str(load(secret_values("", text).decoy))

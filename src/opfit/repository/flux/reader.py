@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import Struct
 from msgspec.structs import replace
 
+from opfit.codec.emitter import dump
 from opfit.data.paths import lookup
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Resource
@@ -22,10 +23,10 @@ from opfit.repository.flux.variables import Variables
 from opfit.repository.kustomize import BuiltObject, build
 from opfit.repository.model import Declaration, Deployed, DeployedRelease
 from opfit.repository.tree import Tree, from_root, joined
+from opfit.sources.options import ValuesText
 from opfit.system.errors import InputError
 
 _SOURCE_REF = ("spec", "sourceRef")
-_UNOPENED_FIX = "make that readable here, or fit the release where it is kept and accept this code for it"
 _BOOTSTRAP = {
     "apiVersion": f"{KUSTOMIZE_GROUP}/v1",
     "kind": "Kustomization",
@@ -43,15 +44,20 @@ class Build(Struct, frozen=True, eq=False):
     tree: Tree
     directory: str
     variables: Variables
+    # The same with another value for each that came from a Secret.
+    decoys: Variables
     objects: list[Applied]
 
     def release(self, referred: set[ObjectRef]) -> DeployedRelease:
+        with_secrets = [each.resource.ref for each in self.objects if each.has_secret]
+        variables = ValuesText("the variables", dump(self.variables.values), dump(self.decoys.values))
         return DeployedRelease(
             declaration=self.declaration,
             manifests=write_resources(each.resource for each in self.objects),
             common_metadata=field(self.flux, ("spec", "commonMetadata"), dict),
             files={each.resource.label: self.tree.shown(each.file) for each in self.objects},
-            with_secrets=[each.resource.ref for each in self.objects if each.has_secret],
+            with_secrets=with_secrets,
+            variables=[variables] if with_secrets else [],
             inputs=[each.resource.ref for each in self.objects if each.resource.ref in referred],
             controllers=("Deployment/kustomize-controller", "Deployment/helm-controller"),
             followed_groups=(HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_GROUP),
@@ -59,7 +65,7 @@ class Build(Struct, frozen=True, eq=False):
 
 
 class FluxCluster(Struct, frozen=True):
-    """The first build is that of the cluster's own directory, and each other one comes after its parent."""
+    """All that Flux deploys to a cluster. The first build is its own directory's, and others follow their parents."""
 
     tree: Tree
     builds: list[Build]
@@ -75,15 +81,15 @@ class FluxCluster(Struct, frozen=True):
             *(each.release(self.referred) for each in self.builds),
             *(each.release for each in self.helm_releases),
         ]
-        unopened = [each.unopened(reason, _UNOPENED_FIX) for each, reason in self.unopened.items()]
+        unopened = [each.unopened(reason) for each, reason in self.unopened.items()]
         return Deployed(releases, [*unopened, *(found for each in self.helm_releases for found in each.findings)])
 
 
 def read_flux(tree: Tree, directory: str, *, upstream: bool = False) -> FluxCluster:
-    """With `upstream`, the cluster is read as it was before `export flux` fitted it."""
+    """Reads the cluster of a directory. With `upstream`, it is as it was before `export flux` fitted it."""
     if upstream:
         tree = tree.edited(restoring_edits(tree, directory))
-    reader = _Reader(tree, upstream)
+    reader = _ClusterReader(tree, upstream)
     reader.read_kustomizations(directory)
     return FluxCluster(
         tree, reader.builds, reader.read_helm_releases(), reader.sources, reader.objects.referred, reader.unopened
@@ -99,7 +105,7 @@ class _Waiting(Struct, eq=False):
     had_source: bool = False
 
 
-class _Reader:
+class _ClusterReader:
     def __init__(self, tree: Tree, upstream: bool) -> None:
         self._tree, self._upstream = tree, upstream
         self.objects = Objects()
@@ -132,7 +138,7 @@ class _Reader:
         return list(releases.values())
 
     def _read_root(self, directory: str) -> None:
-        """The directory holds the Kustomization that deploys it, whose own settings then count as well."""
+        """Builds the cluster's directory, with the settings of the Kustomization in it that deploys it."""
         tree, flux, none = self._tree, Resource(_BOOTSTRAP), Variables()
         built = build(tree, directory, generated_kustomization(tree, directory, flux))
         if not built:
@@ -151,7 +157,7 @@ class _Reader:
             variables, decoys = variables_of(flux, flux, first)
             built = build(tree, directory, generated_kustomization(tree, directory, flux))
         objects = [applied(each, tree, variables, decoys, upstream=self._upstream) for each in built]
-        self._add(Build(declaration, own[0] if own else None, flux, tree, directory, variables, objects))
+        self._add(Build(declaration, own[0] if own else None, flux, tree, directory, variables, decoys, objects))
         if source := self.objects.find(SOURCE_GROUP, field(flux, _SOURCE_REF, dict), flux):
             self.sources.own = source.resource
 
@@ -203,7 +209,9 @@ class _Reader:
         directory = directory_of(flux)
         variables, decoys = variables_of(flux, waiting.object.decoy, self.objects)
         objects = [applied(each, tree, variables, decoys, upstream=self._upstream) for each in waiting.built]
-        self._add(Build(waiting.object.declaration(), waiting.object, flux, tree, directory, variables, objects))
+        self._add(
+            Build(waiting.object.declaration(), waiting.object, flux, tree, directory, variables, decoys, objects)
+        )
 
     def _add(self, built: Build) -> None:
         self.builds.append(built)
@@ -215,7 +223,7 @@ class _Reader:
                 self._waiting.append(_Waiting(each, each.resource))
 
     def _located(self, source: ChartSource) -> ChartSource:
-        """A chart that is in the repository gets its directory."""
+        """The source with the directory of its chart, if that is in the repository."""
         if source.chart.location:
             return source
         tree = self.sources.tree_of(source.reference, source.holder, source.name)

@@ -1,7 +1,7 @@
 """How files under a cluster's directory refer to opfit's overlays, and the edits that take those references out.
 
-A Flux Kustomization's `spec.path` may name an overlay, and so may a kustomization file. Each overlay
-says in an annotation what the reference replaced, so the user's files hold nothing but the reference.
+A Flux Kustomization's `spec.path` or `spec.components` may name an overlay, and so may a kustomization file. Each
+overlay says in an annotation what the reference replaced, so the user's files hold nothing but the reference.
 """
 
 import os
@@ -15,7 +15,8 @@ from opfit.codec.splice import edited_file
 from opfit.data.paths import ABSENT, assign, lookup
 from opfit.repository.flux.objects import KUSTOMIZE_GROUP
 from opfit.repository.kustomize import Kustomization, read_kustomization
-from opfit.repository.tree import KUSTOMIZATION_FILES, Tree, from_root, joined
+from opfit.repository.tree import Tree, from_root, joined
+from opfit.sources.load import KUSTOMIZATION_FILES
 from opfit.system.errors import InputError
 
 _RECORD = ("metadata", "annotations", "opfit.dev/original")
@@ -42,7 +43,7 @@ def marked(kustomization: Kustomization, original: Original | None = None) -> Ku
 
 
 def original_of(tree: Tree, directory: str) -> Original | None:
-    """None if the directory's kustomization is not opfit's."""
+    """What a directory's kustomization says that it replaced. None if it is not opfit's."""
     try:
         record = lookup(read_kustomization(tree, directory), *_RECORD)
     except InputError:
@@ -54,7 +55,7 @@ def original_of(tree: Tree, directory: str) -> Original | None:
 
 
 def may_be_flux_kustomization(document: Document) -> bool:
-    """A quick look, which spares parsing Flux's own CRDs."""
+    """Whether a document looks like a Flux Kustomization. Its text tells, which spares parsing Flux's own CRDs."""
     text = document.text
     return KUSTOMIZE_GROUP in text and "openAPIV3Schema" not in text and bool(_KUSTOMIZATION.search(text))
 
@@ -71,24 +72,25 @@ def restoring_edits(tree: Tree, directory: str) -> dict[str, str | None]:
             if is_own and (read_kustomization(tree, directory) or {}).keys() <= _OWN_FIELDS:
                 edits[path] = None
             else:
-                text = tree.text(path)
-                edits[path] = edited_file(text, tree.shown(path), lambda each: _without_overlays(tree, directory, each))
+                edits[path] = edited_file(
+                    tree.text(path), tree.shown(path), lambda each: _without_overlays(tree, directory, _value_of(each))
+                )
         elif path.endswith((".yaml", ".yml")) and KUSTOMIZE_GROUP.encode() in tree.read(path):
             edits[path] = edited_file(tree.text(path), tree.shown(path), lambda each: _pointed_back(tree, each))
     return {path: text for path, text in edits.items() if text != tree.text(path)}
 
 
 def _value_of(document: Document) -> Any:
-    """None for what is no YAML. Flux may never read it, and otherwise the build reports it."""
+    """A document's data, or None if it is no YAML. Flux may never read it, and otherwise the build reports it."""
     try:
         return document.value
     except InputError:
         return None
 
 
-def _without_overlays(tree: Tree, directory: str, document: Document) -> Any:
-    content = _value_of(document)
-    for key in ("resources", "transformers"):
+def _without_overlays(tree: Tree, directory: str, content: Any) -> Any:
+    """A kustomization, or a Flux Kustomization's `spec`, without the overlays in its lists of paths."""
+    for key in ("resources", "transformers", "components"):
         if isinstance(listed := lookup(content, key), list):
             others = [each for each in listed if original_of(tree, joined(directory, str(each))) is None]
             content = content if others == listed else assign(content, (key,), others or ABSENT)
@@ -101,7 +103,7 @@ def _pointed_back(tree: Tree, document: Document) -> Any:
     spec = lookup(document.value, "spec")
     overlay = from_root(str(lookup(spec, "path") or ""))
     if (original := original_of(tree, overlay)) is None or original.path is None:
-        return None
+        return document.value | {"spec": _without_overlays(tree, overlay, spec)} if spec else None
     directory = from_root(original.path)
     spec = assign(spec, ("path",), original.path or ABSENT)
     if isinstance(spec.get("components"), list):

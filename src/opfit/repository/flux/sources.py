@@ -52,7 +52,7 @@ def _matcher(patterns: list[str]) -> Callable[[str], bool | None]:
 
 
 class Sources:
-    """`own` is the source of the Kustomization that `flux bootstrap` made, if that is in the repository."""
+    """Flux's sources as trees. `own` is the one that `flux bootstrap` made, if that is in the repository."""
 
     def __init__(self, tree: Tree, objects: Objects) -> None:
         self._tree, self._objects = tree, objects
@@ -117,7 +117,7 @@ class Sources:
         return next((each for each in sources if each.get("alias") == alias), {}), pattern
 
     def _artifact(self, generator: Resource, artifact: tuple[str | int, ...]) -> Tree:
-        """Each copy works as `cp -r` does."""
+        """The files of a generator's artifact. Each copy works as `cp -r` does."""
         copies = {}
         for copy in item_paths(generator, (*artifact, "copy")):
             source, pattern = self._source_of(generator, copy)

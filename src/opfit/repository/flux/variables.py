@@ -20,14 +20,15 @@ _ESCAPED = re.compile(r"\$+(?=[${])")
 
 
 class Variables(Struct, frozen=True):
+    """The variables of one Kustomization."""
+
     values: Mapping[str, str] = {}
     # Without this, a ConfigMap or Secret could not be read, and a variable that has no value stays as it is written.
     is_complete: bool = True
 
     def apply_to(self, resource: Resource) -> bool:
         """Whether Flux substitutes in this object. It does nothing at all while it has no variable."""
-        switches = [lookup(resource.outline, "metadata", each, SUBSTITUTE) for each in ("annotations", "labels")]
-        return (bool(self.values) or not self.is_complete) and "disabled" not in switches
+        return (bool(self.values) or not self.is_complete) and not is_exempt(resource)
 
     def substituted(self, text: str) -> str:
         return "".join(value for _, value in self.pieces(text)) if "$" in text else text
@@ -50,6 +51,13 @@ class Variables(Struct, frozen=True):
             return written
         value = self.values.get(name, "")
         return str(len(value.encode())) if counts else _operated(value, operator, self.substituted(argument))
+
+
+def is_exempt(resource: Resource) -> bool:
+    """Whether a label or an annotation switches substitution off for this object."""
+    return any(
+        lookup(resource.outline, "metadata", each, SUBSTITUTE) == "disabled" for each in ("annotations", "labels")
+    )
 
 
 def escaped(text: str) -> str:
