@@ -6,7 +6,8 @@ import pytest
 from opfit.codec.emitter import dump
 from opfit.codec.loader import load
 from opfit.export.helm.chart import chart_files
-from opfit.fitting import TextTemplate, fit
+from opfit.fitting import fit
+from opfit.fitting.operands import TextTemplate
 from opfit.sandbox.certificates import Authority
 from opfit.sources.load import load_sources
 from tests.export.support import assert_same, export_chart, helm_template, kustomize_build

@@ -14,10 +14,12 @@ from opfit.export.helm.placement import add_placement
 from opfit.export.helm.ports import add_ports
 from opfit.export.helm.template import LOST_TEXT, Template, escaped
 from opfit.export.helm.values import readme_text, schema_text, values_text
-from opfit.fitting import Fitted, TextTemplate, own_namespace
+from opfit.fitting import Fitted
+from opfit.fitting.operands import TextTemplate
 from opfit.objects.crds import defined_kind, is_crd
 from opfit.objects.reader import versions_span
 from opfit.objects.resource import Resource
+from opfit.objects.scopes import own_namespace
 from opfit.objects.writer import write_resources
 from opfit.output.names import file_names
 from opfit.output.record import RECORD, Files

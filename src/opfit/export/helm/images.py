@@ -8,20 +8,10 @@ from msgspec.structs import replace
 from opfit.data.paths import present
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.template import Expression, Text, When, go_string
-from opfit.fitting import (
-    CompiledImage,
-    FileImage,
-    ImageSite,
-    Mapped,
-    PrefixSite,
-    ReferencePart,
-    Route,
-    mapper_for,
-    mirror_path,
-    prefix_path,
-)
+from opfit.fitting.image_sites import CompiledImage, FileImage, ImageSite, PrefixSite, ReferencePart
 from opfit.objects.reference import Reference
 from opfit.output.names import unique
+from opfit.profile.images import Mapped, Route, mapper_for, mirror_path, prefix_path
 from opfit.results.codes import Code
 from opfit.results.findings import listing, warning
 

@@ -9,7 +9,8 @@ from typing import Any
 from opfit.data.paths import ABSENT, Path, assign, can_assign, lookup, present
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.template import Expression, Nested, When, go_string
-from opfit.fitting import Component, FieldBinding, Operand, Workload, holders_of, inherited_pull_secrets, operand_edits
+from opfit.fitting import Component, Workload
+from opfit.fitting.operands import FieldBinding, Operand
 from opfit.objects.resource import Resource
 from opfit.settings import merge
 from opfit.settings.affinity import AFFINITY_PARTS, merge_affinity
@@ -88,7 +89,7 @@ def add_placement(draft: Draft) -> None:
 def _fields(component: Component) -> Iterator[_ComponentField]:
     if isinstance(component, Workload):
         for row in (row for row in SETTINGS.values() if row.in_chart):
-            for holder in holders_of(component, row.target):
+            for holder in component.holders(row.target):
                 yield _ComponentField(component, row.name, FieldBinding((*holder.path, row.name)))
     elif isinstance(component, Operand) and component.is_running and not component.inherits:
         for name, binding in component.bindings.items():
@@ -106,7 +107,7 @@ def _can_be_templated(operand: Operand, binding: FieldBinding) -> bool:
 def _edit(draft: Draft, field: _ComponentField) -> Edit | None:
     component = field.component
     settings = component.settings(draft.fitted.profile)
-    edits = operand_edits(settings, component) if isinstance(component, Operand) else settings.edits
+    edits = component.edits(settings) if isinstance(component, Operand) else settings.edits
     own = (edit for edit in edits if edit.setting is field.setting and not edit.container)
     return next((edit for edit in own if edit.field == field.name), None)
 
@@ -119,7 +120,7 @@ def _split(draft: Draft, field: _ComponentField) -> _Split:
         return _Split(None, field.fitted, ABSENT if field.fitted else present(body, binding.path))
     inherited = None
     if field.name == PULL_SECRETS and isinstance(component, Workload):
-        inherited = inherited_pull_secrets(draft.sites.known, component)
+        inherited = component.inherited_pull_secrets(draft.sites.known)
     edit = _edit(draft, field)
     wanted = draft.values[PULL_SECRETS] if field.name == PULL_SECRETS else edit and edit.value
     if edit and wanted and binding.encoding == "native":

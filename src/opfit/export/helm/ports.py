@@ -3,7 +3,7 @@
 from opfit.data.paths import present
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.template import Expression, Text, When, go_string
-from opfit.fitting import AppendItem, Hole, Listener, PortEdit, PortPlan, Reach, filled, plan_move
+from opfit.fitting.port_moves import AppendItem, Hole, Listener, PortEdit, PortPlan, Reach, plan_move
 
 
 def add_ports(draft: Draft) -> None:
@@ -33,7 +33,7 @@ def _offer(draft: Draft, listener: Listener, plan: PortPlan) -> None:
 
 def _put(draft: Draft, edit: PortEdit, number: Expression, has_moved: str) -> None:
     site, template = edit.site, draft.templates[edit.site.resource]
-    value = filled(edit, lambda hole: _expression(hole, number))
+    value = edit.filled(lambda hole: _expression(hole, number))
     if isinstance(edit, AppendItem):
         template.append(site.path, When(has_moved, value))
     elif site.span:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from opfit.codec.loader import YamlError, load
 from opfit.data.paths import assign, lookup
 from opfit.export.values.renderer import Rendering
-from opfit.fitting import inherited_pull_secrets, workloads_of
+from opfit.fitting import workloads_of
 from opfit.objects.catalog import Catalog
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
@@ -70,7 +70,7 @@ def as_admitted(rendering: Rendering) -> Rendering:
     for identity, resource in rendering.items():
         for workload in workloads_of(resource):
             field = workload.pod / "imagePullSecrets"
-            if not field.value and (secrets := inherited_pull_secrets(known, workload)):
+            if not field.value and (secrets := workload.inherited_pull_secrets(known)):
                 admitted[identity] = resource.with_body(assign(admitted[identity].body, field.path, secrets))
     return admitted
 

@@ -9,9 +9,10 @@ from opfit.data.patch import differences
 from opfit.data.paths import ABSENT, Path, lookup
 from opfit.export.values.facts import Fact, as_admitted, differing_fields, facts_at, parsed, with_data_opened
 from opfit.export.values.renderer import Rendering
-from opfit.fitting import Fitted, Mapped
+from opfit.fitting import Fitted
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
+from opfit.profile.images import Mapped
 from opfit.results.changes import Change, Site
 
 # Half of one of these breaks what worked before, such as a probe that moves without its listener.
