@@ -82,7 +82,7 @@ class SourceEdit(Struct, frozen=True):
             not self.values
             or merged_values(old[0], self.values).items() <= _over_same_keys(new[0], old[0], self.values).items()
         )
-        return has_values and merged_values(after.spec, self.fields) == after.spec
+        return bool(has_values and merged_values(after.spec, self.fields) == after.spec)
 
 
 def mirror_fields(source: AppSource, mirror: str) -> dict[str, str]:
