@@ -1,1 +1,1 @@
-"""Every reason that objects would fail on a cluster, found without touching one. `run.check` is the way in."""
+"""Every reason that objects would fail on a cluster, found without touching one. `engine.check` is the way in."""

@@ -1,6 +1,6 @@
 """Every check, over fitted objects and what is known of the cluster."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from opfit.checks.admission.limit_ranges import check_limit_ranges, limits_by_namespace
@@ -24,7 +24,6 @@ from opfit.checks.wiring import check_wiring
 from opfit.fitting import Fitted
 from opfit.fitting.port_moves import Reach
 from opfit.objects.catalog import Catalog
-from opfit.objects.resource import Resource
 from opfit.objects.secrets import is_encrypted
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, has_errors
@@ -102,14 +101,10 @@ def check_together(
     return reports
 
 
-def _catalog_of(releases: Iterable[Fitted]) -> Catalog:
+def _catalog_of(releases: Collection[Fitted]) -> Catalog:
     """All objects of the releases and their cluster. One in the sources hides the live one that it will replace."""
-    related: list[Resource] = []
-    own: list[Resource] = []
-    for fitted in releases:
-        related += fitted.sites.context.related
-        own += fitted.resources
-    return Catalog([*related, *own])
+    related = (each for fitted in releases for each in fitted.sites.context.related)
+    return Catalog([*related, *(each for fitted in releases for each in fitted.resources)])
 
 
 def _check_objects(fitted: Fitted, known: Catalog, facts: Facts) -> Iterator[Finding]:

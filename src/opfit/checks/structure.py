@@ -187,18 +187,11 @@ def compiled_pattern(pattern: str) -> Any:
 def _number_faults(number: float, schema: Schema, path: Path, native: bool) -> Iterator[Fault]:
     bits = {"int32": 31, "int64": 63}.get(schema.get("format", ""))
     low, high = schema.get("minimum"), schema.get("maximum")
-    if low is not None and (number < low or (number == low and schema.get("exclusiveMinimum"))):
-        yield Fault(
-            Code.SCHEMA_VALUE,
-            path,
-            f"{number} must be {'above' if schema.get('exclusiveMinimum') else 'at least'} {low}",
-        )
-    elif high is not None and (number > high or (number == high and schema.get("exclusiveMaximum"))):
-        yield Fault(
-            Code.SCHEMA_VALUE,
-            path,
-            f"{number} must be {'below' if schema.get('exclusiveMaximum') else 'at most'} {high}",
-        )
+    excludes_low, excludes_high = schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")
+    if low is not None and (number < low or (number == low and excludes_low)):
+        yield Fault(Code.SCHEMA_VALUE, path, f"{number} must be {'above' if excludes_low else 'at least'} {low}")
+    elif high is not None and (number > high or (number == high and excludes_high)):
+        yield Fault(Code.SCHEMA_VALUE, path, f"{number} must be {'below' if excludes_high else 'at most'} {high}")
     elif bits and not -(2**bits) <= number < 2**bits:
         # The server stores it in a custom resource, which its operator then cannot read.
         yield Fault(Code.SCHEMA_VALUE, path, f"{number} does not fit in {schema['format']}", is_refused=native)

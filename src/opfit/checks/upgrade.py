@@ -7,12 +7,12 @@ from opfit.data.paths import Path, format_path, lookup
 from opfit.objects.crds import is_crd, served_versions
 from opfit.objects.cursor import Cursor
 from opfit.objects.quantities import quantity
+from opfit.objects.rbac import RBAC_GROUP
 from opfit.objects.resource import Resource
 from opfit.objects.secrets import stored_data
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, warning
 
-_RBAC = "rbac.authorization.k8s.io"
 _STORAGE = "storage.k8s.io"
 _IMMUTABLE = {
     ("apps", "Deployment"): "spec.selector",
@@ -24,8 +24,8 @@ _IMMUTABLE = {
     ("", "Service"): "spec.clusterIP",
     ("", "Secret"): "type",
     ("", "PersistentVolumeClaim"): "spec.accessModes spec.storageClassName spec.volumeMode spec.selector",
-    (_RBAC, "RoleBinding"): "roleRef",
-    (_RBAC, "ClusterRoleBinding"): "roleRef",
+    (RBAC_GROUP, "RoleBinding"): "roleRef",
+    (RBAC_GROUP, "ClusterRoleBinding"): "roleRef",
     (_STORAGE, "StorageClass"): "provisioner parameters reclaimPolicy volumeBindingMode",
     (_STORAGE, "CSIDriver"): "spec.attachRequired spec.volumeLifecycleModes",
     ("scheduling.k8s.io", "PriorityClass"): "value preemptionPolicy",

@@ -18,9 +18,8 @@ def check_wiring(survey: Survey, known: Catalog) -> Iterator[Finding]:
         yield from _probes(pod)
         yield from _shared_numbers(pod)
     for service in survey.catalog.of_kind("Service"):
-        spec = Cursor.of(service, ("spec",))
-        pods = [survey.pods[each] for each in survey.index.behind((spec / "selector").mapping, service.namespace)]
-        for item in (spec / "ports").items():
+        pods = [survey.pods[each] for each in survey.index.behind(service)]
+        for item in Cursor.of(service, ("spec", "ports")).items():
             yield from _reaches(item / ("targetPort" if (item / "targetPort").value else "port"), pods)
     for policy in survey.catalog.of_kind("NetworkPolicy", "networking.k8s.io"):
         spec = Cursor.of(policy, ("spec",))

@@ -10,7 +10,6 @@ from opfit.fitting.coverage.findings import coverage_findings
 from opfit.fitting.coverage.images import image_gaps
 from opfit.fitting.discovery import Sites, discover
 from opfit.fitting.images.fitting import FittedImages, fit_images
-from opfit.fitting.pods import fit_pods, localize
 from opfit.fitting.run import Run
 from opfit.objects.resource import Resource
 from opfit.objects.secrets import is_encrypted
@@ -58,9 +57,7 @@ def fit(
         from opfit.fitting.namespace_moves import move_namespaces
 
         move_namespaces(run)
-    added = localize(run)
-    if profile.sets_pods:
-        _fit_components(run)
+    added = _fit_components(run) if profile.sets_pods else []
     if profile.sets("ports"):
         from opfit.fitting.ports.moving import move_ports
 
@@ -89,7 +86,11 @@ def fit(
     )
 
 
-def _fit_components(run: Run) -> None:
+def _fit_components(run: Run) -> list[Resource]:
+    """Gives every component its settings, and returns the objects that those brought."""
+    from opfit.fitting.pods import fit_pods, localize
+
+    added = localize(run)
     # Operands are found first, because a Subscription's start from its operator's values before the fit.
     has_operands = len(run.sites.components) > len(run.sites.workloads)
     fit_pods(run)
@@ -97,6 +98,7 @@ def _fit_components(run: Run) -> None:
         from opfit.fitting.custom.fitting import fit_operands
 
         fit_operands(run)
+    return added
 
 
 def _encrypted_findings(run: Run) -> Iterator[Finding]:

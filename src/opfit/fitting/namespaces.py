@@ -9,10 +9,10 @@ from opfit.fitting.entries import Entry, tree_entries
 from opfit.objects.catalog import Catalog
 from opfit.objects.crds import is_crd
 from opfit.objects.cursor import Cursor
+from opfit.objects.rbac import RBAC_GROUP
 from opfit.objects.resource import Resource
 from opfit.results.changes import Site, Span
 
-_RBAC = "rbac.authorization.k8s.io"
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
 
@@ -34,13 +34,13 @@ def staying_bindings(resources: list[Resource], namespace: str) -> set[Resource]
     if catalog.find("Namespace", namespace):
         # The objects create the namespace, so it has no Role before them.
         return set()
-    bindings = {each: Cursor.of(each, ("roleRef",)) for each in catalog.of_kind("RoleBinding", _RBAC)}
+    bindings = {each: Cursor.of(each, ("roleRef",)) for each in catalog.of_kind("RoleBinding", RBAC_GROUP)}
     return {
         binding
         for binding, role in bindings.items()
         if lookup(binding.body, "metadata", "namespace") == namespace
         and (role / "kind").value == "Role"
-        and not catalog.find("Role", (role / "name").text, namespace, _RBAC)
+        and not catalog.find("Role", (role / "name").text, namespace, RBAC_GROUP)
     }
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from opfit.data.paths import lookup
 from opfit.fitting.components import Workload
+from opfit.objects.resource import Resource
 from opfit.objects.selectors import selects
 
 _ANYWHERE = None
@@ -28,6 +29,7 @@ class PodIndex:
             found += fewest
         return [workload for workload in found if selects(selector, workload.labels)]
 
-    def behind(self, service_selector: Any, namespace: str) -> list[Workload]:
+    def behind(self, service: Resource) -> list[Workload]:
         """The workloads that a Service's selector picks. An empty one picks nothing."""
-        return self.selected({"matchLabels": service_selector}, namespace) if service_selector else []
+        labels = lookup(service.body, "spec", "selector")
+        return self.selected({"matchLabels": labels}, service.namespace) if labels else []

@@ -2,9 +2,8 @@
 
 from typing import Any
 
+from opfit.objects.rbac import RBAC_GROUP
 from opfit.objects.resource import Body
-
-_RBAC = "rbac.authorization.k8s.io"
 
 
 def new_object(api_version: str, kind: str, name: str, namespace: str = "", **fields: Any) -> Body:
@@ -18,16 +17,16 @@ def account(name: str, namespace: str) -> Body:
 
 def role(name: str, namespace: str, rules: list[Body]) -> Body:
     """A Role, or without a namespace a ClusterRole."""
-    return new_object(f"{_RBAC}/v1", "Role" if namespace else "ClusterRole", name, namespace, rules=rules)
+    return new_object(f"{RBAC_GROUP}/v1", "Role" if namespace else "ClusterRole", name, namespace, rules=rules)
 
 
 def binding(name: str, namespace: str, granted: tuple[str, str], to: tuple[str, str]) -> Body:
     """Grants a role, by kind and name, to a ServiceAccount, by namespace and name."""
     return new_object(
-        f"{_RBAC}/v1",
+        f"{RBAC_GROUP}/v1",
         "RoleBinding" if namespace else "ClusterRoleBinding",
         name,
         namespace,
-        roleRef={"apiGroup": _RBAC, "kind": granted[0], "name": granted[1]},
+        roleRef={"apiGroup": RBAC_GROUP, "kind": granted[0], "name": granted[1]},
         subjects=[{"kind": "ServiceAccount", "name": to[1], "namespace": to[0]}],
     )

@@ -33,6 +33,6 @@ class Catalog:
         return {defined_kind(crd): crd for crd in self.of_kind(CRD_KIND, CRD_GROUP)}
 
     def find(self, kind: str, name: str, namespace: str = "", group: str = "") -> Resource | None:
-        """The object of that name. Of several, the last one counts, as it does in an apply."""
+        """The object of that name. Of several in one namespace, the last counts, as it does in an apply."""
         found = self._by_name.get((group, kind, name), {})
         return found.get(namespace) or found.get("") or (None if namespace else next(iter(found.values()), None))

@@ -8,7 +8,7 @@ from opfit.objects.resource import Resource
 
 
 class Cursor:
-    """A place in a resource and its value when the node was made: None where it is absent or the shape differs."""
+    """A place in a resource and its value when the cursor was made: None where it is absent or the shape differs."""
 
     __slots__ = ("path", "resource", "value")
 
@@ -25,7 +25,7 @@ class Cursor:
         return Cursor(self.resource, (*self.path, step), child(self.value, step))
 
     def __repr__(self) -> str:
-        return f"<Node {self.resource.label} {self.path}>"
+        return f"<Cursor {self.resource.label} {self.path}>"
 
     def at(self, path: Path) -> "Cursor":
         value = self.value

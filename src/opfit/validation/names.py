@@ -1,7 +1,7 @@
 """The grammars of Kubernetes' names, labels and selectors."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from opfit.objects.cursor import Cursor
 from opfit.results.codes import Code
@@ -64,6 +64,11 @@ def label_selector(cursor: Cursor) -> Iterator[Fault]:
         yield from value_count(requirement)
         yield from spelled(requirement / "key", "label key")
         yield from (fault for value in (requirement / "values").items() for fault in spelled(value, "label value"))
+
+
+def repeated_names(items: Iterable[Cursor], whose: str, code: Code = Code.VALUE_INVALID) -> Iterator[Fault]:
+    names = (item / "name" for item in items)
+    return repeats([(name, name.value) for name in names if name.value], f"{whose} name", code)
 
 
 def repeats(cursors: list[tuple[Cursor, object]], what: str, code: Code = Code.VALUE_INVALID) -> Iterator[Fault]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from opfit.data.paths import Path
+from opfit.objects.containers import handlers
 from opfit.objects.cursor import Cursor
 from opfit.results.codes import Code
 from opfit.validation.fault import Fault
@@ -98,8 +99,7 @@ def _baseline_container(container: Cursor, minor: int) -> Iterator[Fault]:
     for port in (container / "ports").items():
         if (port / "hostPort").value:
             yield _fault(port / "hostPort", f"{name} uses a host port")
-    probes = (container / probe for probe in ("livenessProbe", "readinessProbe", "startupProbe"))
-    for handler in (*probes, *(hook for _, hook in (container / "lifecycle").fields())):
+    for handler in handlers(container):
         for host in (handler / "httpGet" / "host", handler / "tcpSocket" / "host"):
             if host.value and minor >= _PROBE_HOSTS_FORBIDDEN:
                 yield _fault(host, f"a probe or hook of {name} names a host")

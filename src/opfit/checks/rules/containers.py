@@ -7,7 +7,7 @@ from opfit.objects.cursor import Cursor
 from opfit.objects.quantities import quantity
 from opfit.results.codes import Code
 from opfit.validation.fault import Fault
-from opfit.validation.names import invalid, is_valid, repeats, spelled
+from opfit.validation.names import invalid, is_valid, repeated_names, repeats, spelled
 
 _ACTIONS = ("exec", "httpGet", "tcpSocket", "grpc", "sleep")
 _STANDARD_RESOURCES = ("cpu", "memory", "ephemeral-storage")
@@ -37,7 +37,7 @@ def container_faults(pod: Cursor) -> Iterator[Fault]:
         for mount in (container / "volumeMounts").items():
             if has_all_its_volumes and (mount / "name").value not in volumes:
                 yield invalid(mount / "name", "names no volume of the pod")
-    yield from repeats([(each / "name", (each / "name").value) for each in containers(pod)], "a container's name")
+    yield from repeated_names(containers(pod), "a container's")
     # Init containers run one at a time, so only the others can clash among themselves.
     for together in ([*(pod / "containers").items()], *([each] for each in (pod / "initContainers").items())):
         ports = [port for container in together for port in (container / "ports").items() if (port / "hostPort").value]
@@ -77,8 +77,7 @@ def _ports(container: Cursor, on_host_network: bool) -> Iterator[Fault]:
             yield from spelled(port / "name", "port name")
         if on_host_network and (port / "hostPort").value not in (None, 0, (port / "containerPort").value):
             yield invalid(port / "hostPort", "must equal containerPort under hostNetwork")
-    named = [(port / "name", (port / "name").value) for port in ports if (port / "name").value]
-    yield from repeats(named, "a port's name", Code.PORT_DUPLICATE)
+    yield from repeated_names(ports, "a port's", Code.PORT_DUPLICATE)
 
 
 def resource_faults(resources: Cursor) -> Iterator[Fault]:

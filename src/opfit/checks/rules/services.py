@@ -6,7 +6,7 @@ from opfit.checks.rules.containers import port_number, port_or_name
 from opfit.objects.cursor import Cursor
 from opfit.results.codes import Code
 from opfit.validation.fault import Fault
-from opfit.validation.names import invalid, labels, repeats, spelled
+from opfit.validation.names import invalid, labels, repeated_names, repeats, spelled
 
 
 def service_faults(spec: Cursor) -> Iterator[Fault]:
@@ -29,11 +29,6 @@ def service_faults(spec: Cursor) -> Iterator[Fault]:
         yield from port_number(node_port, lowest=0)
         if node_port.value and kind == "ClusterIP":
             yield invalid(node_port, "needs the type NodePort or LoadBalancer")
-    named = [(port / "name", (port / "name").value) for port in ports if (port / "name").value]
-    yield from repeats(named, "a port's name", Code.PORT_DUPLICATE)
-    outer = [
-        (p / "nodePort", ((p / "nodePort").value, (p / "protocol").text or "TCP"))
-        for p in ports
-        if (p / "nodePort").value
-    ]
-    yield from repeats(list(outer), "a node port", Code.PORT_DUPLICATE)
+    yield from repeated_names(ports, "a port's", Code.PORT_DUPLICATE)
+    outer = [(port / "nodePort", (port / "protocol").text or "TCP") for port in ports if (port / "nodePort").value]
+    yield from repeats([(each, (each.value, protocol)) for each, protocol in outer], "a node port", Code.PORT_DUPLICATE)

@@ -10,6 +10,7 @@ from opfit.checks.facts import Facts
 from opfit.checks.scheduling.conflicts import pinned_to
 from opfit.checks.scheduling.pod_sets import PodSet
 from opfit.checks.scheduling.pods import Pod, clashes, mapping, running_pods
+from opfit.checks.upgrade import is_within
 from opfit.data.paths import lookup
 from opfit.fitting import Workload
 from opfit.objects.olm import is_csv
@@ -30,9 +31,9 @@ def check_rollout(pod_set: PodSet, nodes: list[str], facts: Facts) -> Iterator[F
     elif workload.kind == "Deployment" or is_csv(workload.resource):
         field, live = "strategy", facts.deployments.get((pod.namespace, workload.name))
         strategy = (workload.cursor / "spec" / field).mapping or mapping(lookup(live, field))
-        is_stuck = _starts_before_stopping(strategy, pod_set.replicas) and (
-            bool(pinned_to(pod)) or (_has_no_spare_node(pod_set, nodes, facts) and _is_updated(workload, live))
-        )
+        is_updated = not is_within(workload.template.value, lookup(live, "template"))
+        has_no_room = bool(pinned_to(pod)) or (is_updated and _has_no_spare_node(pod_set, nodes, facts))
+        is_stuck = has_no_room and _starts_before_stopping(strategy, pod_set.replicas)
     else:
         return
     if is_stuck:
@@ -80,16 +81,3 @@ def _holds(old: Pod, new: Pod) -> bool:
     """Whether an old pod has a port that the new one needs. Its undeclared ports are taken to be the same."""
     has_undeclared = old.spec.get("hostNetwork") is True and bool(new.undeclared_ports)
     return has_undeclared or bool(clashes(new.bound_ports, old.host_ports))
-
-
-def _is_updated(workload: Workload, live: object) -> bool:
-    return not _is_within(workload.template.value, lookup(live, "template"))
-
-
-def _is_within(wanted: object, live: object) -> bool:
-    """Whether the live value is the wanted one, with the server's defaults added."""
-    if isinstance(wanted, dict):
-        return all(_is_within(item, lookup(live, key)) for key, item in wanted.items())
-    if isinstance(wanted, list) and isinstance(live, list):
-        return len(wanted) == len(live) and all(map(_is_within, wanted, live))
-    return str(wanted) == str(live) or not (wanted or live)

@@ -1,6 +1,5 @@
 """What a resource asks of its operator beyond what the trial saw that wrote the operator's recipe."""
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ from opfit.fitting.entries import words_of
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Resource
 from opfit.recipes.conditions import is_true, leads_to
-from opfit.recipes.paths import steps
+from opfit.recipes.paths import is_plain, steps
 
 if TYPE_CHECKING:
     from opfit.recipes.model import Recipe
@@ -18,7 +17,6 @@ _OF_PODS = tuple(
     "tolerations affinity selector constraints resources env volumes mounts secrets context labels annotations "
     "metadata hostnetwork".split()
 )
-_KEY = re.compile(r"[\w-]+", re.ASCII)
 _DEEPEST = 5
 _OFF = {"enabled": False, "enable": False, "disabled": True, "disable": True}
 
@@ -36,14 +34,14 @@ def _sections(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         yield path
     if isinstance(value, dict) and len(path) < _DEEPEST:
         for key, item in value.items():
-            if _KEY.fullmatch(key) and not "".join(words_of(key)).endswith(_OF_PODS):
+            if is_plain(key) and not "".join(words_of(key)).endswith(_OF_PODS):
                 yield from _sections(item, (*path, key))
 
 
 def _is_choice(key: str, value: Any) -> bool:
     """Whether a field chooses how the operator deploys, as `mode: daemonset` and `strategy: production` do."""
     is_named = key == "strategy" or words_of(key)[-1:] in (("mode",), ("model",))
-    return is_named and isinstance(value, str) and bool(_KEY.fullmatch(value))
+    return is_named and isinstance(value, str) and bool(is_plain(value))
 
 
 def switches_off(resource: Resource) -> list[str]:
@@ -53,7 +51,7 @@ def switches_off(resource: Resource) -> list[str]:
         f"{'.'.join(path)}.{name}={value if isinstance(value, str) else str(value).lower()}"
         for path in sections
         for name, value in Cursor.of(resource, path).mapping.items()
-        if value is _OFF.get(name, ...) or (_KEY.fullmatch(name) and _is_choice(name, value))
+        if value is _OFF.get(name, ...) or (is_plain(name) and _is_choice(name, value))
     ]
 
 

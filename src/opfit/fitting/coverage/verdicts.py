@@ -55,11 +55,8 @@ def verdicts(sites: Sites, found: FoundImages, known: "RecipeImages | None") -> 
         (by_workload[own[0]] if own else others.setdefault(resource, other)).unknown.append(unknown)
 
     for gap in gaps:
-        add(
-            gap.where.resource if gap.where else None,
-            gap.where.path if gap.where else (),
-            Unknown(gap.code, gap.summary),
-        )
+        resource, path = (gap.where.resource, gap.where.path) if gap.where else (None, ())
+        add(resource, path, Unknown(gap.code, gap.summary))
     for site in found.unreadable:
         add(site.resource, site.path, Unknown(Code.IMAGE_UNREADABLE, f"{site.value} is not a valid image"))
     for finding in _recipe_findings(known):

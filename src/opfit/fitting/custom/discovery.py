@@ -32,8 +32,10 @@ def operands_of(sites: ObjectIndex, resource: Resource) -> Iterable[Component]:
         return [subscription_operand(resource, sites.known)]
     if sites.context.recipes.describes(resource):
         from opfit.fitting.custom.from_recipe import described_operands
+        from opfit.fitting.custom.subjects import subjects_of
 
-        described = [_with_defaults(sites, each) for each in described_operands(sites, resource)]
+        subjects = subjects_of(resource, sites.context.recipes)
+        described = [_with_defaults(sites, each) for one in subjects for each in described_operands(sites, one)]
         return [*described, *_left_out(sites, resource, described)]
     if is_catalog_source(resource):
         return catalog_operands(resource)

@@ -7,12 +7,11 @@ from msgspec.structs import replace
 
 from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.fitting.custom.config_files import file_as_body, written_file
-from opfit.fitting.custom.operand import CONTAINER_FIELDS, POD_FIELDS, FieldBinding, Operand, settings_taken
-from opfit.fitting.custom.subjects import RecipeSubject, subjects_of
+from opfit.fitting.custom.operand import FieldBinding, Operand, pod_bindings, settings_taken
+from opfit.fitting.custom.subjects import RecipeSubject
 from opfit.fitting.index import ObjectIndex
 from opfit.objects.containers import containers
 from opfit.objects.cursor import Cursor
-from opfit.objects.resource import Resource
 from opfit.recipes.conditions import absolute, expand, holds
 from opfit.recipes.paths import steps
 from opfit.recipes.resources import Field, Part, StatedHostPort
@@ -79,12 +78,7 @@ def _position(items: Any, entry: Mapping[str, str]) -> int:
     return next(matches, len(items))
 
 
-def described_operands(sites: ObjectIndex, resource: Resource) -> Iterator[Operand]:
-    for subject in subjects_of(resource, sites.context.recipes):
-        yield from _operands(sites, subject)
-
-
-def _operands(sites: ObjectIndex, subject: RecipeSubject) -> Iterator[Operand]:
+def described_operands(sites: ObjectIndex, subject: RecipeSubject) -> Iterator[Operand]:
     for part in subject.described.components:
         for place, key in expand(subject.root, steps(part.at)):
             names = {"name": subject.resource.name, "key": key}
@@ -93,20 +87,16 @@ def _operands(sites: ObjectIndex, subject: RecipeSubject) -> Iterator[Operand]:
             exists = isinstance(section.value, dict)
             if (exists or part.create or part.at == "spec") and holds(part, section):
                 names["key"] = (section / part.key_from).text or key
-                if entry and not exists:
-                    yield _operand(
-                        sites, subject, part, place, _entry_bindings(sites, subject, part, place, names), names
-                    )
-                else:
-                    yield _operand(
-                        sites, subject, part, section, _bindings(sites, subject, part, section, names), names
-                    )
+                section, find = (place, _entry_bindings) if entry and not exists else (section, _bindings)
+                yield _operand(sites, subject, part, section, find(sites, subject, part, section, names), names)
 
 
 def _bindings(
     sites: ObjectIndex, subject: RecipeSubject, part: Part, section: Cursor, names: dict[str, str]
 ) -> dict[str, FieldBinding]:
-    bindings = _pod_bindings(subject.root.at(absolute(section, part.pod_spec))) if part.pod_spec else {}
+    pod = subject.root.at(absolute(section, part.pod_spec)) if part.pod_spec else None
+    # An absent pod spec is not created, because one without containers is not valid.
+    bindings = pod_bindings(pod) if pod and isinstance(pod.value, dict) else {}
     for name, field in part.fields.items():
         bindings[name] = _binding(part, field, section, names)
         if isinstance(field, Field) and (configured := next(_configured(sites, subject, field), None)):
@@ -172,16 +162,6 @@ def _host_ports(ports: list[int | StatedHostPort], section: Cursor) -> Iterator[
         elif holds(port, section):
             written = lookup(section.resource.body, *absolute(section, port.path)) if port.path else None
             yield written if isinstance(written, int) else port.port
-
-
-def _pod_bindings(pod: Cursor) -> dict[str, FieldBinding]:
-    """The bindings of a pod spec. An absent one gets none, because one without containers is not valid."""
-    bindings: dict[str, FieldBinding] = {}
-    if isinstance(pod.value, dict):
-        bindings |= {name: FieldBinding((*pod.path, name)) for name in POD_FIELDS}
-    if (first := pod / "containers" / 0).mapping:
-        bindings |= {name: FieldBinding((*first.path, field)) for name, field in CONTAINER_FIELDS.items()}
-    return bindings
 
 
 def _binding(part: Part, field: str | Field, section: Cursor, names: dict[str, str]) -> FieldBinding:

@@ -145,6 +145,14 @@ class Operand(Component, frozen=True, eq=False):
                 yield name, value
 
 
+def pod_bindings(pod: Cursor) -> dict[str, FieldBinding]:
+    """The bindings of a pod spec, and of its first container."""
+    bindings = {name: FieldBinding((*pod.path, name)) for name in POD_FIELDS}
+    if (first := pod / "containers" / 0).mapping:
+        bindings |= {name: FieldBinding((*first.path, field)) for name, field in CONTAINER_FIELDS.items()}
+    return bindings
+
+
 def settings_taken(bindings: Mapping[str, FieldBinding]) -> tuple[str, ...]:
     names = {"affinity" if name in AFFINITY_PARTS else name for name in bindings}
     if "affinity" in bindings or "nodeAffinity" in bindings:

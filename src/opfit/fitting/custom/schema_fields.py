@@ -1,6 +1,5 @@
 """The fields of a CRD's schema that may set something in pods. Drafts of recipes and trials start from these."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,9 +11,8 @@ from opfit.fitting.custom.switches import can_be_created
 from opfit.fitting.entries import words_of
 from opfit.fitting.images.recognise import REGISTRY_WORDS, REPOSITORY_WORDS, is_image_word
 from opfit.objects.crds import properties
+from opfit.recipes.paths import is_plain
 from opfit.recipes.spellings import decode
-
-_KEY = re.compile(r"[\w-]+", re.ASCII)
 
 
 class SchemaField(Struct, frozen=True):
@@ -51,11 +49,11 @@ def _fields(schema: Any, section: tuple[str, ...], *, is_creatable: bool) -> Ite
         return
     settings, others = setting_fields(schema)
     for each in settings:
-        if all(map(_KEY.fullmatch, each.path)):
+        if all(map(is_plain, each.path)):
             default = _decoded(each.encoding, each.default)
             yield SchemaField(section, each.path, each.setting, each.encoding, each.stem, default, is_creatable)
     for name, field in others.items():
-        if not _KEY.fullmatch(name):
+        if not is_plain(name):
             continue
         if lookup(field, "type") == "string" and (role := _image_role(name, section)):
             yield SchemaField(section, (name,), role, "native", stem(name), field.get("default"), is_creatable)

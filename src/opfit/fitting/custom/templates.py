@@ -7,7 +7,7 @@ from typing import Any
 from opfit.codec.documents import Document, split_documents
 from opfit.data.paths import Path, lookup
 from opfit.fitting.components import POD_SETTINGS, Component, Workload
-from opfit.fitting.custom.operand import FieldBinding, Operand, settings_taken
+from opfit.fitting.custom.operand import POD_FIELDS, Operand, pod_bindings, settings_taken
 from opfit.fitting.custom.pod_specs import component_words, is_daemon, pod_specs_in, takes_any_field
 from opfit.fitting.entries import is_prose, words_of
 from opfit.objects.crds import properties, schema_at
@@ -19,14 +19,6 @@ from opfit.settings.table import SETTINGS
 from opfit.system.errors import InputError
 
 _TEMPLATE_SETTINGS = tuple(name for name in POD_SETTINGS if name != "ports")
-_POD_FIELDS = (
-    *(name for name, row in SETTINGS.items() if row.target is Target.POD and not row.expand),
-    "securityContext",
-    "hostNetwork",
-    "dnsPolicy",
-)
-_OF_CONTAINERS = (Target.CONTAINER, Target.EVERY_CONTAINER)
-_CONTAINER_FIELDS = [name for name, row in SETTINGS.items() if row.target in _OF_CONTAINERS and not row.expand]
 _CONTAINERS = re.compile(r"""containers(?:\\?["'])?\s*:\s*(?:\[|-\s|\{[{%]|#)""")
 _IMAGE = re.compile(r"""image(?:\\?["'])?\s*:""")
 
@@ -116,11 +108,8 @@ def _component(name: str, pod: Cursor, schema: Any) -> Component:
         if not _has_metadata(template, schema):
             takes = tuple(name for name in takes if SETTINGS[name].target is not Target.METADATA)
         return PodTemplate(name, resource, template.path, labels, daemon, takes, template.path)
-    bindings = {field: FieldBinding((*pod.path, field)) for field in _POD_FIELDS}
-    if len((pod / "containers").sequence) == 1 and not (pod / "initContainers").value:
-        container = (*pod.path, "containers", 0)
-        bindings |= {field: FieldBinding((*container, field)) for field in _CONTAINER_FIELDS}
-        bindings["containerSecurityContext"] = FieldBinding((*container, "securityContext"))
+    has_one_container = len((pod / "containers").sequence) == 1 and not (pod / "initContainers").value
+    bindings = {field: each for field, each in pod_bindings(pod).items() if has_one_container or field in POD_FIELDS}
     return Operand(name, resource, pod.path, {}, daemon, settings_taken(bindings), bindings=bindings, hint="edit it")
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from opfit.data.paths import Path
 from opfit.fitting.images.finders import FoundImages
-from opfit.fitting.images.prefixes import PrefixSite
+from opfit.fitting.images.prefixes import PrefixSite, filled_form
 from opfit.fitting.images.site import ImageSite
 from opfit.objects.containers import appended
 from opfit.objects.cursor import Cursor
@@ -38,9 +38,7 @@ class CompiledImage(Struct, frozen=True):
 
     def value(self, target: Reference) -> Any:
         text = str(target) if self.takes_suffix and not self.tag_path else target.written
-        if isinstance(self.form, dict):
-            return {key: text if item == "{image}" else item for key, item in self.form.items()}
-        return self.form.replace("{image}", text)
+        return filled_form(self.form, "{image}", text)
 
     def _tag(self, target: Reference) -> dict[Path, str]:
         digest = f"@{target.digest}" if target.digest else ""

@@ -39,13 +39,17 @@ class PrefixSite(Struct, frozen=True):
         return appended(self.site.cursor).path if self.appends else self.site.path
 
     def value(self, prefix: str) -> Any:
-        text = f"{prefix}/" if self.prefix.endswith("/") else prefix
-        if isinstance(self.form, dict):
-            return {key: text if item == "{prefix}" else item for key, item in self.form.items()}
-        return self.form.replace("{prefix}", text)
+        return filled_form(self.form, "{prefix}", f"{prefix}/" if self.prefix.endswith("/") else prefix)
 
     def change(self, prefix: str, cause: Cause) -> Change:
         return replace(self.site, path=self.path).change(self.value(prefix), cause)
+
+
+def filled_form(form: Any, placeholder: str, text: str) -> Any:
+    """A value, an arg or an item of a list, with the text for its placeholder."""
+    if isinstance(form, dict):
+        return {key: text if item == placeholder else item for key, item in form.items()}
+    return form.replace(placeholder, text)
 
 
 class PrefixUse(Struct, frozen=True):

@@ -96,7 +96,7 @@ def _monitor_rules(catalog: Catalog, index: PodIndex) -> Iterator[tuple[PortRule
                 if ("" in scopes or service.namespace in ("", *scopes))
                 and selects(selector, Cursor.of(service, ("metadata", "labels")).mapping)
             ]
-            yield PortRule(item, item / "targetPort"), [pod for service in services for pod in _behind(index, service)]
+            yield PortRule(item, item / "targetPort"), [pod for service in services for pod in index.behind(service)]
 
 
 def _route_rules(catalog: Catalog, index: PodIndex) -> Iterator[tuple[PortRule, list[Workload]]]:
@@ -104,11 +104,7 @@ def _route_rules(catalog: Catalog, index: PodIndex) -> Iterator[tuple[PortRule, 
     for route in catalog.of_kind("Route", "route.openshift.io"):
         spec = Cursor.of(route, ("spec",))
         if service := catalog.find("Service", (spec / "to" / "name").text, route.namespace):
-            yield PortRule(spec / "port", spec / "port" / "targetPort"), _behind(index, service)
-
-
-def _behind(index: PodIndex, service: Resource) -> list[Workload]:
-    return index.behind(Cursor.of(service, ("spec", "selector")).mapping, service.namespace)
+            yield PortRule(spec / "port", spec / "port" / "targetPort"), index.behind(service)
 
 
 def covers_by_range(rule: PortRule, listener: Listener) -> range | None:

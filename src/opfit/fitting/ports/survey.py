@@ -73,9 +73,8 @@ class Survey:
         return [listener for pod in self.pods.values() for _, listener in sorted(pod.listeners.items())]
 
     def _add_service(self, service: Resource) -> None:
-        spec = Cursor.of(service, ("spec",))
-        behind = [self.pods[each] for each in self.index.behind((spec / "selector").mapping, service.namespace)]
-        for item in (spec / "ports").items():
+        behind = [self.pods[each] for each in self.index.behind(service)]
+        for item in Cursor.of(service, ("spec", "ports")).items():
             target = (item / "targetPort").value or (item / "port").value
             if type(target) not in (int, str):
                 continue
