@@ -1,14 +1,16 @@
 """What each kind of change between two versions is called."""
 
+import re
 from pathlib import Path
 
 import pytest
 
+from opfit.cli.comparison import comparison_text
 from opfit.objects import rbac
 from tests.compare.support import compared, granted, versioned
 from tests.fleet.support import fleet, publish, serving, write_app, write_chart, write_fleet, write_profile
 from tests.support.bundles import csv
-from tests.support.cli import opfit, opfit_json
+from tests.support.in_process import opfit, opfit_json
 from tests.support.objects import codes, crd, data, thing, workload, write
 
 
@@ -326,12 +328,29 @@ def test_the_summary_is_short_leads_with_the_danger_and_shows_no_secret(tmp_path
     files = version("1", ["v1beta1*"], "hunter2"), version("2", ["v1beta1-", "v1*"], "hunter3")
     lines = opfit("compare", *files, "--mirror", "m.test", status=None).stdout.splitlines()
     assert lines[0] == "Version 1 -> 2"
-    assert lines[3].startswith("  v1beta1 is no longer served for Kind0") and "no way back" in lines[4]
+    assert lines[3].startswith("  warning: v1beta1 is no longer served for Kind0") and "no way back" in lines[4]
     assert "  m.test/example.com/app0:2" in lines and len(lines) <= 40
     for output in ("text", "markdown", "json"):
         done = opfit("compare", *files, "-o", output, "--strict", status=1)
         assert "hunter" not in done.stdout + done.stderr
     assert opfit("compare", files[0], files[0], "--strict").stdout == "Nothing changes.\n"
+
+
+def test_each_line_that_is_a_warning_says_so_unless_the_profile_accepts_it():
+    old = [crd("properties: {a: {}}"), crd("{}", "Gone"), versioned("v1*", kind="Moved"), workload()]
+    new = [crd("required: [b]"), versioned("v1-", "v2*", kind="Moved"), workload(pod="hostPID: true")]
+    old.append(thing("v1", "PersistentVolumeClaim", "data"))
+
+    def marked(spec=None):
+        result = compared(old, new, spec)
+        text = comparison_text(result, "text")
+        assert text.endswith(f"0 errors, {len(result.findings)} warnings\n")
+        return sorted(re.findall(r"^  warning: .* \[(.+)\]$", text, re.MULTILINE)), sorted(codes(result))
+
+    shown, found = marked()
+    assert (shown, len(found)) == (found, 7)
+    shown, found = marked("accept: [{code: crd-removed}]")
+    assert (shown, len(found)) == (found, 6)
 
 
 def test_json_cuts_no_list_short(tmp_path):

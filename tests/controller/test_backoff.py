@@ -1,8 +1,11 @@
 import asyncio
+import threading
+from unittest.mock import Mock
 
 from opfit.controller.admission.server import Application
 from opfit.controller.health import Heartbeat
 from opfit.controller.reconciling.backoff import Backoff, Backoffs
+from opfit.controller.reconciling.loop import Leader
 
 BACKOFF = Backoff("ns", "Deployment/app", "argocd")
 
@@ -58,3 +61,17 @@ def test_a_loop_that_stops_beating_fails_the_liveness_probe():
     assert (status_at(170), status_at(190)) == (200, 503)
     heartbeat.beat()
     assert status_at(200) == 200
+
+
+def test_a_term_that_fails_to_begin_leaves_no_watch_of_pods_behind(monkeypatch):
+    manager, watch, stopped = Mock(), Mock(), threading.Event()
+    manager.client.list.side_effect = OSError("the records cannot be read")
+
+    def stop():
+        manager.election.is_leader = False
+        stopped.set()
+
+    watch.return_value.stop = stop
+    monkeypatch.setattr("opfit.controller.reconciling.pod_watch.Watch", watch)
+    Leader(manager, [])
+    assert stopped.wait(30)

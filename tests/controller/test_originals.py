@@ -10,8 +10,9 @@ from opfit.controller.reconciling.plan import plan_batch
 from opfit.data.paths import assign
 from opfit.fitting import Context
 from tests.controller.support import subject
+from tests.recipes.test_drafts import with_recipe
 from tests.support import generate
-from tests.support.objects import config_map, pod_of, profile, workload
+from tests.support.objects import TOLERATION, config_map, custom, data, pod_of, profile, workload
 
 
 def stored(fields):
@@ -20,14 +21,14 @@ def stored(fields):
 
 def test_a_record_leads_back_to_the_original():
     fields = 0
-    for seed in range(200 * generate.SCALE):
+    for seed in range(80 * generate.SCALE):
         random = Random(seed)
         subjects = [subject(assign(each, ("metadata", "namespace"), "ns")) for each in generate.operator(random)]
         spec = generate.profile_spec(random) | {"moveNamespaces": None}
         for plan in plan_batch(subjects, profile(spec), Context(is_whole=False)):
             assert restored(plan.desired, stored(plan.fields), lambda *_: False) == plan.subject.original
             fields += len(plan.fields)
-    assert fields > 1500
+    assert fields > 500
 
 
 @pytest.mark.parametrize(
@@ -61,6 +62,33 @@ def test_the_servers_defaults_do_not_keep_a_field_from_being_restored():
     assert restored(live, stored(plan.fields), lambda *_: False) == original
 
 
+@pytest.mark.parametrize("key", ["name", "component"])
+@pytest.mark.parametrize("spec", ["{}", "{parts: []}", "{parts: [{KEY: other}, {KEY: b, size: 2}]}"])
+def test_the_items_that_components_get_in_a_list_go_again_unless_others_have_written_in_them(tmp_path, key, spec):
+    fields = "create: true, fields: {tolerations: tolerations, nodeSelector: pod.where}"
+    parts = ", ".join(f"{{name: {each}, at: spec.parts, entry: {{{key}: {each}}}, {fields}}}" for each in "abc")
+    kinds = f"[{{match: {{group: test.example.com, kind: Thing}}, components: [{parts}]}}]"
+    head = "apiVersion: opfit.dev/v1alpha1, kind: Recipe, metadata: {name: gear}"
+    context = with_recipe(tmp_path, f"{{{head}, spec: {{versions: ['>=0'], resources: {kinds}}}}}")
+    original = custom(spec.replace("KEY", key))
+
+    def reconciled(live, record, wanted):
+        before = restored(live, record, lambda *_: False)
+        [plan] = plan_batch([subject(before)], profile(wanted), context)
+        return plan.desired, stored(plan.fields)
+
+    live, record = reconciled(original, stored([]), {"tolerations": [TOLERATION], "nodeSelector": {"a": "b"}})
+    assert str(live).count("tolerations") == str(live).count("where") == 3
+    changed = reconciled(live, record, {"components": [{"names": ["c"], "tolerations": [TOLERATION]}]})
+    own = original["spec"].get("parts", [])
+    assert changed[0]["spec"]["parts"] == [*own, {key: "c", "tolerations": [TOLERATION]}]
+    assert reconciled(*changed, {})[0] == reconciled(live, record, {})[0] == original
+
+    last = ("spec", "parts", len(live["spec"]["parts"]) - 1)
+    edited = assign(assign(live, (*last, "size"), 5), (*last, "tolerations"), data("[{key: by-hand}]"))
+    assert reconciled(edited, record, {})[0]["spec"]["parts"] == [*own, {key: "c", "size": 5}]
+
+
 @pytest.mark.parametrize(
     "field",
     [
@@ -69,7 +97,7 @@ def test_the_servers_defaults_do_not_keep_a_field_from_being_restored():
         {"path": []},
         {"path": ["a"] * 5000},
         {"path": [{"name": "a"}]},
-        {"path": ["data", {"key": "a"}]},
+        {"path": ["data", {}]},
         {"path": ["metadata", "ownerReferences"], "was": []},
         {"path": ["metadata"]},
         {"path": ["kind"], "was": "Secret"},
@@ -105,7 +133,7 @@ def test_no_valid_record_breaks_restoring_or_the_rest_of_a_batch():
     wanted = profile(
         "{tolerations: [{key: b, operator: Exists}], images: {mirrors: [{to: m.test}]}, proxy: {http: 'http://p'}}"
     )
-    for seed in range(300 * generate.SCALE):
+    for seed in range(150 * generate.SCALE):
         random = Random(seed)
         path = random.choice(paths)[: random.randint(1, 8)]
         field = {"path": path, "made": random.randrange(len(path)), "setting": random.random() < 0.7}

@@ -2,16 +2,21 @@
 
 import base64
 import json
+from functools import reduce
 
 import pytest
 
+from opfit.audit.engine import Auditor
+from opfit.audit.owners import SavedObjects
 from opfit.controller.admission.pod_fields import PODS
 from opfit.controller.admission.pods import PodFitter
 from opfit.controller.cache import Cache
 from opfit.controller.scope import CaSource, ProfileScope
 from opfit.controller.volumes import Volumes
 from opfit.data.paths import ABSENT, assign
-from opfit.fitting import Context, PodMatch, pod_settings
+from opfit.fitting import Context
+from opfit.fitting.pod_alone import PodMatch, pod_settings
+from opfit.objects.resource import Resource
 from opfit.recipes.library import Recipes
 from opfit.settings.table import SETTINGS
 from tests.support.objects import data, fitted, profile, profile_document, required, workload
@@ -40,11 +45,15 @@ POD = workload(
 )
 
 
-def admitted(pod, spec):
+def fitter(spec):
     scope = ProfileScope("home")
     scope.see_profile(("", "test"), profile_document(spec | {"namespaces": ["ns"]}))
     scope.see_ca_source("ns", CaSource.of(VALUES["caBundle"]), is_present=True)
-    patch = PodFitter(scope, Cache(), Recipes(), {}, Volumes()).pod_patch(PODS.decode(json.dumps(pod)), "ns")
+    return PodFitter(scope, Cache(), Recipes(), {}, Volumes())
+
+
+def admitted(pod, spec):
+    patch = fitter(spec).pod_patch(PODS.decode(json.dumps(pod)), "ns")
     for operation in json.loads(base64.b64decode(patch) or "[]"):
         steps = operation["path"].split("/")[1:]
         path = tuple(int(step) if step.isdigit() else step.replace("~1", "/") for step in steps)
@@ -63,6 +72,36 @@ def test_every_row_of_the_table_reaches_a_pod(name, in_entry):
     )
     assert admitted(POD, spec) == expected
     assert admitted(expected, spec) is expected
+
+
+OWNERS = data("[{kind: StatefulSet, name: app}, {kind: Thing, name: other, controller: true}]")
+
+
+@pytest.mark.parametrize(
+    ("created", "stored"),
+    [
+        ({}, {("spec", "nodeName"): "a", ("spec", "volumes", 1, "configMap", "defaultMode"): 420}),
+        ({("spec", "nodeName"): "a"}, {("metadata", "managedFields"): [{"fieldsV1": {"f:spec": {"f:nodeName": {}}}}]}),
+        ({("metadata", "name"): ABSENT, ("metadata", "generateName"): "app-"}, {("metadata", "name"): "app-x7k2p"}),
+        ({("metadata", "name"): "p", ("metadata", "ownerReferences"): OWNERS}, {}),
+    ],
+    ids=["defaults", "pinned", "generated-name", "two-owners"],
+)
+def test_the_status_and_audit_take_a_pod_that_was_admitted_for_fitted(created, stored):
+    entry = {"names": ["app"], "nodeSelector": {"pool": "own"}}
+    spec = {"caBundle": VALUES["caBundle"], "nodeSelector": {"pool": "common"}, "components": [entry]}
+
+    def with_fields(pod, fields):
+        return reduce(lambda body, field: assign(body, *field), fields.items(), pod)
+
+    def verdicts(pod):
+        auditor = Auditor(profile(spec), Recipes(), SavedObjects([]), frozenset())
+        auditor.add(Resource(pod))
+        return fitter(spec).is_missed(pod), bool(auditor.report(lists_images=False).workloads)
+
+    pod = with_fields(admitted(with_fields(POD, created), spec), stored)
+    assert verdicts(pod) == (False, False)
+    assert verdicts(assign(pod, ("spec", "containers", 0, "env"), [])) == (True, True)
 
 
 def test_a_condition_sees_the_whole_pod():

@@ -9,13 +9,15 @@ from msgspec.structs import replace
 from opfit.audit.engine import Auditor
 from opfit.audit.owners import LiveObjects, Owners, SavedObjects
 from opfit.audit.report import AuditReport
-from opfit.audit.saved_images import refuse_other_file, save_images
 from opfit.cluster.discovery import NAMESPACE, POD
+from opfit.codec.emitter import dump
 from opfit.data.paths import lookup
 from opfit.objects.resource import Resource
 from opfit.objects.selectors import selects
+from opfit.output.writer import write_text
 from opfit.profile.profile import Profile
 from opfit.recipes.library import Recipes
+from opfit.registry.lock import replaceable_images
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
 from opfit.sources.load import load_sources
@@ -78,7 +80,7 @@ def audit_sources(sources: Sequence[str], options: AuditOptions) -> AuditReport:
 
 def _audit(pods: Iterable[Resource], objects: Owners, chosen: list[str] | None, options: AuditOptions) -> AuditReport:
     if options.save_images:
-        refuse_other_file(options.save_images)
+        replaceable_images(options.save_images, "--save-images", "a list of images", ["extra"])
     # Admission leaves kube-system alone unless it is named, but its images have to come from somewhere too.
     images_only = frozenset(["kube-system"] if chosen is None else [])
     auditor = Auditor(options.profile, options.recipes, objects, images_only)
@@ -86,7 +88,7 @@ def _audit(pods: Iterable[Resource], objects: Owners, chosen: list[str] | None, 
         auditor.add(pod)
     report = auditor.report(lists_images=bool(options.save_images))
     if options.save_images:
-        save_images(options.save_images, report.images)
+        write_text(options.save_images, dump(Profile({"images": {"extra": report.images}}).as_document("images")))
     findings = [*report.findings, *_nothing_audited(report, chosen)]
     return replace(report, findings=options.profile.without_accepted(findings))
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from opfit.actions.release import Release
 from opfit.objects.reference import Reference, parse_reference
-from opfit.registry.charts import ChartCopy, chart_metadata, saved_charts
+from opfit.registry.charts import ChartCopy, archive_metadata, saved_charts
 from opfit.registry.layout import read_layout
 from opfit.results.findings import listing
 from opfit.sources.chart_address import chart_repository, chart_tag, mirrored_address
@@ -48,7 +48,7 @@ def fetched_charts(release: Release, from_dir: str | None) -> Iterator[tuple[Rel
 
 def _origin(chart: Chart, archive: str) -> tuple[str, str, str]:
     """The URL, version and digest of a chart that has been pulled."""
-    metadata = chart_metadata(archive)
+    metadata = archive_metadata(archive)
     if reference := _oci_reference(chart):
         # Helm names the archive after the tag that it chose, which may differ from the chart's version.
         chosen = os.path.basename(archive).removeprefix(f"{os.path.basename(reference.name)}-").removesuffix(".tgz")

@@ -1,30 +1,26 @@
 """Finding the top owners of unfitted pods. No pod is kept, so a cluster of any size fits in memory."""
 
+from collections.abc import Iterator
+
 from opfit.audit.originals import OriginalImages
-from opfit.audit.owners import Owners, owner_of, top_owner
-from opfit.audit.pods import is_running, is_static, pulled_images, was_pinned
+from opfit.audit.owners import Owners, top_owner
 from opfit.audit.report import AuditReport, UnfittedWorkload
 from opfit.audit.usage import Usage
-from opfit.fitting import (
-    Component,
-    Context,
-    PodMatch,
-    Route,
-    discover,
-    mapper_for,
-    match_pod,
-    missing_settings,
-    pod_settings,
-)
+from opfit.fitting import Component, Context, discover
+from opfit.fitting.pod_alone import PodMatch, is_pinned, match_pod, missing_settings, pod_settings
 from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
 from opfit.objects.identity import ObjectRef
-from opfit.objects.reference import Reference
+from opfit.objects.pods import is_running, is_static, pod_owner, spec_as_created
+from opfit.objects.reference import Reference, parse_reference
 from opfit.objects.resource import Resource
+from opfit.profile.images import Route, mapper_for
 from opfit.profile.profile import Profile
 from opfit.recipes.library import Recipes
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, Severity
+
+_CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
 
 
 class Auditor:
@@ -41,10 +37,10 @@ class Auditor:
         self._usage = None if profile.images.moves_images or profile.sets_pods else Usage()
 
     def add(self, pod: Resource) -> None:
-        images = list(pulled_images(pod))
+        images = list(_pulled_images(pod))
         # A pod that has finished needed its images too.
         self._originals.add(pod, images)
-        if not is_running(pod):
+        if not is_running(pod.body):
             return
         self._pods += 1
         if self._usage:
@@ -52,7 +48,7 @@ class Auditor:
         moves, missing = self._moves(pod, images), self._missing(pod)
         if moves or missing:
             owner = top_owner(pod, self._objects)
-            workload = self._workloads.setdefault(owner, UnfittedWorkload(owner, is_static(pod)))
+            workload = self._workloads.setdefault(owner, UnfittedWorkload(owner, is_static(pod.body.get("metadata"))))
             workload.pods += 1
             workload.images |= moves
             workload.missing += [name for name in missing if name not in workload.missing]
@@ -83,17 +79,16 @@ class Auditor:
         self._findings[Finding(severity, code, owner.label, "", f"{owner} {predicate}", fix, ref=owner)] = None
 
     def _missing(self, pod: Resource) -> list[str]:
-        profile = self._profile
-        if not profile.sets_pods or pod.namespace in self._images_only or is_static(pod):
+        profile, metadata = self._profile, pod.body.get("metadata")
+        if not profile.sets_pods or pod.namespace in self._images_only or is_static(metadata):
             return []
         if not profile.entries and not missing_settings(pod.body, pod_settings(pod.body, profile, PodMatch((), False))):
             # The usual case needs no owner to be read.
             return []
-        owner = owner_of(pod.body.get("metadata"), pod.namespace) or pod.ref
         labels = Cursor.of(pod, ("metadata", "labels")).mapping
         operands = self._operands_of(top_owner(pod, self._objects))
-        match = match_pod(profile, pod.namespace, (owner.kind, owner.name), labels, operands)
-        match = match._replace(is_pinned=match.is_pinned or was_pinned(pod))
+        match = match_pod(profile, pod.namespace, pod_owner(metadata)[:2], labels, operands)
+        match = match._replace(is_pinned=match.is_pinned or is_pinned(spec_as_created(pod.body)))
         return missing_settings(pod.body, pod_settings(pod.body, profile, match))
 
     def _operands_of(self, owner: ObjectRef) -> list[Component]:
@@ -104,3 +99,11 @@ class Auditor:
                 context = Context(recipes=self._recipes, is_whole=False)
                 self._operands[owner] = discover([Resource(body)], context, self._profile).components
         return self._operands[owner]
+
+
+def _pulled_images(pod: Resource) -> Iterator[Reference]:
+    """The images that the kubelet pulls for a pod. One in an env var or an arg is pulled by another pod."""
+    spec = Cursor.of(pod, ("spec",))
+    fields = [each / "image" for name in _CONTAINER_LISTS for each in (spec / name).items()]
+    fields += (volume / "image" / "reference" for volume in (spec / "volumes").items())
+    return filter(None, (parse_reference(field.text.strip()) for field in fields))

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from opfit.fitting import is_flattened, mapper_for, unmirrored
 from opfit.objects.cursor import Cursor
 from opfit.objects.original_images import original_images
 from opfit.objects.reference import Reference, parse_reference
 from opfit.objects.resource import Resource
+from opfit.profile.images import mapper_for
 from opfit.profile.profile import Profile
+from opfit.profile.reversal import is_flattened, unmirrored
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, warning
 

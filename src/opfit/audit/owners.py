@@ -30,7 +30,7 @@ class Owners(Protocol):
         """The object's owner. Raises LookupError where the object itself is not available."""
 
 
-def owner_of(metadata: Any, namespace: str) -> ObjectRef | None:
+def _owner_of(metadata: Any, namespace: str) -> ObjectRef | None:
     """The owner that controls an object, or else its first. A Node only stands in as the owner of a static pod."""
     owners = lookup(metadata, "ownerReferences")
     if not isinstance(owners, list):
@@ -45,7 +45,7 @@ def owner_of(metadata: Any, namespace: str) -> ObjectRef | None:
 def top_owner(pod: Resource, objects: Owners) -> ObjectRef:
     """The last of a pod's chain of owners. A pod without one stands for itself."""
     chain = [pod.ref]
-    owner = owner_of(pod.body.get("metadata"), pod.namespace)
+    owner = _owner_of(pod.body.get("metadata"), pod.namespace)
     while owner and owner not in chain:
         chain.append(owner)
         try:
@@ -77,7 +77,7 @@ class SavedObjects:
     def owner(self, ref: ObjectRef) -> ObjectRef | None:
         if (body := self.body(ref)) is None:
             raise LookupError(ref)
-        return owner_of(body.get("metadata"), ref.namespace)
+        return _owner_of(body.get("metadata"), ref.namespace)
 
 
 class LiveObjects:
@@ -97,7 +97,7 @@ class LiveObjects:
     def owner(self, ref: ObjectRef) -> ObjectRef | None:
         if ref not in self._owners and ref not in self._absent:
             if body := self._get(ref, metadata_only=True):
-                self._owners[ref] = owner_of(body["metadata"], ref.namespace)
+                self._owners[ref] = _owner_of(body["metadata"], ref.namespace)
             else:
                 self._absent.add(ref)
         return self._owners[ref]
@@ -123,7 +123,7 @@ class LiveObjects:
             for page in self._client.pages(kind, self._namespace, metadata_only=True):
                 for body in page.items:
                     ref = Resource(body).ref
-                    self._owners[ref] = owner_of(body["metadata"], ref.namespace)
+                    self._owners[ref] = _owner_of(body["metadata"], ref.namespace)
         except ApiError:
             # The user may still be allowed to get them one by one.
             return

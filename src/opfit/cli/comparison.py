@@ -4,10 +4,11 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import takewhile
 from typing import NoReturn
 
-from opfit.cli.output import counted, emit, emit_json
+from opfit.cli.output import emit, emit_json, tally
 from opfit.cli.terminal import printable, styled
 from opfit.compare.comparison import Comparison
 from opfit.compare.crds import CrdChange
@@ -41,9 +42,7 @@ def print_comparisons(comparisons: Mapping[str, Comparison], output: str, *, str
         # A release that changes in the same way on several clusters is shown once.
         keys: dict[str, list[str]] = {}
         for key, each in changed.items():
-            keys.setdefault(comparison_text(each, output), []).append(
-                _code(key) if output == "markdown" else printable(key)
-            )
+            keys.setdefault(comparison_text(each, output), []).append(_name(key, output))
         emit("\n".join(f"## {', '.join(own)}\n\n{text}" for text, own in keys.items()) or "Nothing changes.\n")
     sys.exit(1 if any(each.fails(strict=strict) for each in changed.values()) else 0)
 
@@ -65,20 +64,18 @@ def comparison_text(comparison: Comparison, style: str) -> str:
         parts.append(
             _markdown(heading, shown) if style == "markdown" else "\n  ".join([styled(heading, "bold"), *shown])
         )
-    errors = sum(each.severity == "error" for each in comparison.findings)
-    total = f"{counted(errors, 'error')}, {counted(len(comparison.findings) - errors, 'warning')}"
-    return "\n\n".join([*parts, total]) + "\n"
+    return "\n\n".join([*parts, tally(comparison.findings)]) + "\n"
 
 
 def _title(versions: tuple[str, str], style: str) -> Iterator[str]:
-    old, new = (_code(each or "none") if style == "markdown" else printable(each or "none") for each in versions)
+    old, new = (_name(each or "none", style) for each in versions)
     if any(versions):
         yield f"Version {old}, as before" if old == new else f"Version {old} -> {new}"
 
 
-def _code(text: str) -> str:
-    """The text as Markdown's inline code, where it is no link, mention or HTML."""
-    return "`" + re.sub(r"[`\s]", " ", printable(text)) + "`"
+def _name(text: str, style: str) -> str:
+    """A name from a manifest. In Markdown it is inline code, where it is no link, mention or HTML."""
+    return "`" + re.sub(r"[`\s]", " ", printable(text)) + "`" if style == "markdown" else printable(text)
 
 
 def _markdown(heading: str, lines: list[str]) -> str:
@@ -90,14 +87,18 @@ def _markdown(heading: str, lines: list[str]) -> str:
 def _sections(comparison: Comparison) -> dict[str, list[str]]:
     findings = sorted(comparison.findings, key=lambda each: (each.severity != "error", each.code != Code.SETTING_LOST))
     apart = (*_OF_CRDS, Code.VALUE_UNRECOVERABLE, Code.FIELD_IMMUTABLE, Code.PRIVILEGE_GAINED)
+
+    def lines_of(code: Code) -> list[str]:
+        return [_line(each) for each in findings if each.code == code]
+
     return {
         "CRDs": list(_crd_lines(comparison)),
-        "Data": [each.message for each in findings if each.code == Code.VALUE_UNRECOVERABLE],
-        "Fields of CRDs": list(_field_lines(comparison.crds)),
+        "Data": lines_of(Code.VALUE_UNRECOVERABLE),
+        "Fields of CRDs": list(_field_lines(comparison)),
         "Settings and coverage": [_line(each) for each in findings if each.code not in apart],
-        "Fields that the server will refuse to change": [_line(e) for e in findings if e.code == Code.FIELD_IMMUTABLE],
+        "Fields that the server will refuse to change": lines_of(Code.FIELD_IMMUTABLE),
         "Permissions gained": _permission_lines(comparison.permissions_added),
-        "Privileges and webhooks gained": [each.message for each in findings if each.code == Code.PRIVILEGE_GAINED],
+        "Privileges and webhooks gained": lines_of(Code.PRIVILEGE_GAINED),
         "Changes": _change_lines(comparison.changes),
         "Images to mirror": comparison.images_added,
         "Ports": [
@@ -138,33 +139,42 @@ def _line(finding: Finding) -> str:
     return f"{finding.severity}: {finding.message} [{finding.code}]"
 
 
+def _crd_line(comparison: Comparison, code: Code, crds: list[CrdChange], text: str) -> str:
+    """A line about CRDs. It is marked as the warning that it sums up, unless the profile accepts that for all."""
+    warned = {each.ref for each in comparison.findings if each.code == code and each.severity == "warning"}
+    return f"warning: {text} [{code}]" if any(each.old.ref in warned for each in crds) else text
+
+
 def _kinds(changes: Iterable[CrdChange]) -> str:
     return listing((each.kind for each in changes), 6)
 
 
 def _crd_lines(comparison: Comparison) -> Iterator[str]:
-    crds = comparison.crds
+    crds, line = comparison.crds, partial(_crd_line, comparison)
     for version, _ in Counter(version for each in crds for version in each.no_longer_served).most_common():
-        yield f"{version} is no longer served for {_kinds(each for each in crds if version in each.no_longer_served)}"
+        own = [each for each in crds if version in each.no_longer_served]
+        yield line(Code.CRD_VERSION_REMOVED, own, f"{version} is no longer served for {_kinds(own)}")
     if one_way := [each for each in crds if each.is_one_way]:
         yield f"There is no way back: the old CRDs lack the version that will be stored for {_kinds(one_way)}"
     refused = {each.ref for each in comparison.findings if each.code in _OF_CRDS and each.severity == "error"}
     if dropped := [each for each in crds if each.new and each.new.ref in refused]:
         yield f"error: the server will refuse {_kinds(dropped)} until the objects have left the dropped version"
-    if removed := [each for each in crds if each.new is None]:
-        yield f"Removed, and their objects with them if they are pruned: {_kinds(removed)}"
+    if gone := [each for each in crds if each.new is None]:
+        yield line(Code.CRD_REMOVED, gone, f"removed, and their objects with them if they are pruned: {_kinds(gone)}")
     for old, new in dict.fromkeys(each.storage for each in crds if each.storage):
-        yield f"{new} is stored in place of {old} for {_kinds(each for each in crds if each.storage == (old, new))}"
+        own = [each for each in crds if each.storage == (old, new)]
+        yield line(Code.CRD_STORAGE_CHANGED, own, f"{new} is stored in place of {old} for {_kinds(own)}")
     if not one_way and any(each.storage or each.no_longer_served for each in crds):
         yield "The old CRDs can be put back."
 
 
-def _field_lines(crds: list[CrdChange]) -> Iterator[str]:
-    for each in crds:
-        if each.removed_fields:
-            yield f"{each.kind} removes or retypes {listing(each.removed_fields, 3)}"
-        if each.required_fields:
-            yield f"{each.kind} now requires {listing(each.required_fields, 3)}"
+def _field_lines(comparison: Comparison) -> Iterator[str]:
+    line = partial(_crd_line, comparison)
+    for crd in comparison.crds:
+        if crd.removed_fields:
+            yield line(Code.CRD_FIELD_REMOVED, [crd], f"{crd.kind} removes or retypes {listing(crd.removed_fields, 3)}")
+        if crd.required_fields:
+            yield line(Code.CRD_FIELD_REQUIRED, [crd], f"{crd.kind} now requires {listing(crd.required_fields, 3)}")
 
 
 def _permission_lines(permissions: list[Permission]) -> list[str]:

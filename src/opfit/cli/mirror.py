@@ -10,14 +10,7 @@ from typing import Any
 
 import click
 
-from opfit.actions.mirror import (
-    MirrorOptions,
-    MirrorResult,
-    Progress,
-    plan_mirror,
-    run_mirror,
-    to_mirror,
-)
+from opfit.actions.mirror import MirrorOptions, MirrorResult, Progress, plan_mirror, run_mirror, to_mirror
 from opfit.actions.release import Release
 from opfit.cli.cluster_options import ClusterChoice, cluster_options
 from opfit.cli.help import example

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from opfit.fitting import Fitted, mapper_for
+from opfit.fitting import Fitted
+from opfit.profile.images import mapper_for
 from opfit.profile.profile import Place, name_matches
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing

@@ -62,7 +62,7 @@ def _is_valid(field: RecordedField) -> bool:
     return (
         0 <= field.made < len(field.path) <= _LONGEST_PATH
         and _can_be_fitted(field.path)
-        and all(isinstance(step, str) or step.keys() == {"name"} for step in field.path)
+        and {} not in field.path
         and all(first <= second for first, second in pairwise(offsets))
     )
 

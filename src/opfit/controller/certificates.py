@@ -31,14 +31,8 @@ class Certificates:
         self._context: ssl.SSLContext | None = None
         self._changed, self.loaded = threading.Event(), threading.Event()
         for kind, name in ((SECRET, CERTIFICATE_SECRET), *((kind, NAME) for kind in WEBHOOK_KINDS)):
-            Watch(
-                client,
-                kind,
-                lambda *_: self._changed.set(),
-                namespace,
-                fields=f"metadata.name={name}",
-                metadata_only=True,
-            )
+            only = {"fields": f"metadata.name={name}", "metadata_only": True}
+            Watch(client, kind, lambda *_: self._changed.set(), namespace, **only)
         in_background("certificates", self._run)
 
     def for_connection(self, connection: ssl.SSLObject, *_: object) -> None:
@@ -65,7 +59,8 @@ class Certificates:
             self._changed.set()
             return
         if data != self._served:
-            time.sleep(_TRUST_SECONDS if self._served.get("ca.crt", data["ca.crt"]) != data["ca.crt"] else 0)
+            if self._served and self._served["ca.crt"] != data["ca.crt"]:
+                time.sleep(_TRUST_SECONDS)
             self._load(data)
 
     def _stored(self) -> Pems:
@@ -91,12 +86,9 @@ class Certificates:
                     value = base64.b64encode(b"".join([authority, *bundle[:2]])).decode()
                     patch.append({"op": "add", "path": f"/webhooks/{index}/clientConfig/caBundle", "value": value})
             if patch:
-                same = {
-                    "op": "replace",
-                    "path": "/metadata/resourceVersion",
-                    "value": configuration["metadata"]["resourceVersion"],
-                }
-                self._client.patch(kind, NAME, "", [same, *patch], style="json", manager=FIELD_MANAGER)
+                version = configuration["metadata"]["resourceVersion"]
+                patch.insert(0, {"op": "replace", "path": "/metadata/resourceVersion", "value": version})
+                self._client.patch(kind, NAME, "", patch, style="json", manager=FIELD_MANAGER)
 
     def _load(self, data: Pems) -> None:
         """Loads the certificate into a new context, so that a bad pair cannot break the one in use."""

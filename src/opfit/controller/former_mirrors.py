@@ -9,11 +9,13 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from opfit.controller.telemetry import log_errors
-from opfit.fitting import Route, find_images, is_flattened, mapper_for, path_in_mirror, unmirrored
+from opfit.fitting.image_sites import find_images
 from opfit.objects.reference import Reference, parse_reference
 from opfit.objects.resource import Resource
+from opfit.profile.images import Route, mapper_for
 from opfit.profile.model import Mirror
 from opfit.profile.profile import Profile
+from opfit.profile.reversal import is_flattened, path_in_mirror, unmirrored
 
 _ANY_IMAGE = "/any/image"
 

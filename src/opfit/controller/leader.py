@@ -12,6 +12,7 @@ from opfit.cluster.errors import ApiError
 from opfit.controller.names import FIELD_MANAGER, NAME
 from opfit.controller.telemetry import in_background, log, log_errors, now_text
 from opfit.objects.builders import new_object
+from opfit.objects.resource import Body
 
 _LEASE_SECONDS = 15
 # A leader that could not renew stops writing well before anyone else may start.
@@ -41,9 +42,7 @@ class Election:
         with self._writing, log_errors("election"):
             lease = self._client.get(LEASE, NAME, self._namespace)
             if lease and lease["spec"].get("holderIdentity") == self._identity:
-                self._client.replace(
-                    LEASE, lease | {"spec": lease["spec"] | {"holderIdentity": ""}}, manager=FIELD_MANAGER
-                )
+                self._write(lease, lease["spec"] | {"holderIdentity": ""})
 
     def _run(self) -> None:
         was_leader = False
@@ -64,9 +63,8 @@ class Election:
         is_ours = spec.get("holderIdentity") == self._identity
         if not is_ours:
             self._renewed = float("-inf")
-            if spec.get("holderIdentity") and time.monotonic() - self._seen_at < spec.get(
-                "leaseDurationSeconds", _LEASE_SECONDS
-            ):
+            is_expired = time.monotonic() - self._seen_at >= spec.get("leaseDurationSeconds", _LEASE_SECONDS)
+            if spec.get("holderIdentity") and not is_expired:
                 return
         now = now_text("microseconds")
         taken = {
@@ -76,14 +74,7 @@ class Election:
         }
         spec = spec | ({} if is_ours else taken) | {"renewTime": now, "leaseDurationSeconds": _LEASE_SECONDS}
         try:
-            if lease:
-                self._client.replace(LEASE, lease | {"spec": spec}, manager=FIELD_MANAGER)
-            else:
-                self._client.create(
-                    LEASE,
-                    new_object(LEASE.api_version, LEASE.name, NAME, self._namespace, spec=spec),
-                    manager=FIELD_MANAGER,
-                )
+            self._write(lease, spec)
         except ApiError as refusal:
             if refusal.code != 409:
                 raise
@@ -91,3 +82,8 @@ class Election:
             if not self.is_leader:
                 self.term += 1
             self._renewed = started
+
+    def _write(self, lease: Body | None, spec: Body) -> None:
+        write = self._client.replace if lease else self._client.create
+        body = lease or new_object(LEASE.api_version, LEASE.name, NAME, self._namespace)
+        write(LEASE, body | {"spec": spec}, manager=FIELD_MANAGER)

@@ -1,8 +1,9 @@
 """Who changed a field, read from an object's managedFields."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
+
+import msgspec
 
 from opfit.controller.names import FIELD_MANAGER
 from opfit.controller.originals import RecordedField, Step, keeps_ours
@@ -32,7 +33,7 @@ def owners(live: Body, steps: list[Step]) -> Iterator[Body]:
     for entry in _entries(live):
         fields = entry.get("fieldsV1") or {}
         for step in steps:
-            key = f"f:{step}" if isinstance(step, str) else "k:" + json.dumps(step, separators=(",", ":"))
+            key = f"f:{step}" if isinstance(step, str) else f"k:{msgspec.json.encode(step, order='sorted').decode()}"
             # An atomic list or mapping is owned whole.
             fields = fields.get(key) if fields else fields
             if fields is None:

@@ -1,6 +1,6 @@
 """What the controller's own objects are called."""
 
-from opfit.cluster.discovery import Kind
+from opfit.cluster.discovery import DEPLOYMENT, Kind
 from opfit.profile.model import API_VERSION
 
 NAME = "opfit"
@@ -22,7 +22,7 @@ WEBHOOK_KINDS = tuple(
 DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets", True)
 # Jobs cannot be edited, and ReplicaSets follow their owners, so those are reached through their pods.
 WORKLOADS = (
-    Kind("apps/v1", "Deployment", "deployments", True),
+    DEPLOYMENT,
     Kind("apps/v1", "StatefulSet", "statefulsets", True),
     DAEMON_SET,
     Kind("batch/v1", "CronJob", "cronjobs", True),

@@ -5,7 +5,7 @@ A field that someone has changed since is either an upgrade, and so the new orig
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from itertools import takewhile
 from typing import Any
 
@@ -18,7 +18,7 @@ from opfit.objects.resource import Body
 from opfit.objects.stored_form import holds_quantity, is_stored_form
 from opfit.results.changes import replace_spans
 
-# A field's name, or the item of a list that has this name, wherever it has moved to.
+# A field's name, or the item of a list that has these values, such as its name, wherever it has moved to.
 Step = str | dict[str, str]
 # The start and end of a part of a fitted text, and what the original had there.
 Splice = tuple[int, int, str]
@@ -67,9 +67,18 @@ def new_record(fields: list[RecordedField], installs: str = "", earlier: list[Re
 
 
 def changed_fields(
-    original: Body, fitted: Body, settings: Set[Path] = frozenset(), moves: Mapping[Path, str] | None = None
+    original: Body,
+    fitted: Body,
+    settings: Set[Path] = frozenset(),
+    moves: Mapping[Path, str] | None = None,
+    entries: Mapping[Path, Body] | None = None,
 ) -> list[RecordedField]:
-    """The fields that differ, and all of `settings`. `moves` gives the port move that changed each path."""
+    """The fields that differ, and all of `settings`. `moves` gives the port move that changed each path.
+
+    `entries` are the list items that were added for components. Each is a section, which others may write in too.
+    """
+    entries = entries or {}
+    list_keys = {path[:-1]: tuple(entry) for path, entry in entries.items()}
     above_settings = {path[:end] for path in settings for end in range(len(path))}
 
     def field(was: Any, now: Any, path: Path, steps: list[Step], made: int) -> RecordedField:
@@ -81,8 +90,10 @@ def changed_fields(
 
     def walk(was: Any, now: Any, path: Path, steps: list[Step], made: int) -> Iterator[RecordedField]:
         is_new = was is ABSENT or was is None
-        made_below = made + 1 if is_new else made
-        if path in settings:
+        made_below, keys = made + 1 if is_new else made, list_keys.get(path, ("name",))
+        if is_new and entries.get(path, now) != now:
+            yield from walk(entries[path], now, path, steps, made_below)
+        elif path in settings:
             yield field(was, now, path, steps, made)
         elif was == now and path not in above_settings:
             return
@@ -91,10 +102,10 @@ def changed_fields(
             for key in dict.fromkeys((*before, *now, *(each[-1] for each in settings if each[:-1] == path))):
                 old, new = before.get(key, ABSENT), now.get(key, ABSENT)
                 yield from walk(old, new, (*path, key), [*steps, str(key)], made_below)
-        elif (names := _names(now)) and (is_new or names[: len(was)] == _names(was)):
-            for index, name in enumerate(names):
+        elif (items := _item_steps(now, keys)) and (is_new or _item_steps(was, keys) == items[: len(was)]):
+            for index, step in enumerate(items):
                 old = ABSENT if is_new or index >= len(was) else was[index]
-                yield from walk(old, now[index], (*path, index), [*steps, {"name": name}], made_below)
+                yield from walk(old, now[index], (*path, index), [*steps, step], made_below)
         elif was != now:
             yield field(was, now, path, steps, made)
 
@@ -162,7 +173,8 @@ def _with_value(body: Body, field: RecordedField, value: Any) -> Body:
     if value != value_of(body, field):
         body = assign(body, path, value)
     for level in range(1, field.made + 1):
-        if lookup(body, *path[:-level]) in ({}, []):
+        # An added list item is empty once it has only the values that identify it.
+        if lookup(body, *path[:-level]) in ({}, [], field.path[-level - 1]):
             body = assign(body, path[:-level], ABSENT)
     return body
 
@@ -219,18 +231,19 @@ def _locate(body: Body, steps: list[Step]) -> Path | None:
     for step in steps:
         if isinstance(step, str):
             path += (step,)
-        elif step["name"] in (names := _names(value)):
-            path += (names.index(step["name"]),)
+        elif step in (items := _item_steps(value, step)):
+            path += (items.index(step),)
         else:
             return None
         value = child(value, path[-1])
     return path
 
 
-def _names(items: Any) -> list[str]:
-    """The names of a list's items. It is empty unless every item has a name of its own."""
-    names = [lookup(item, "name") for item in items] if isinstance(items, list) else []
-    return names if all(isinstance(name, str) for name in names) and len(set(names)) == len(names) else []
+def _item_steps(items: Any, keys: Iterable[str]) -> list[dict[str, str]]:
+    """The step to each item of a list. There are none unless the values of these keys tell all items apart."""
+    steps = [{key: lookup(item, key) for key in keys} for item in items] if isinstance(items, list) else []
+    are_texts = all(isinstance(value, str) for step in steps for value in step.values())
+    return steps if are_texts and len({tuple(step.values()) for step in steps}) == len(steps) else []
 
 
 def _unset(value: Any) -> Any:

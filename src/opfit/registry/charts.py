@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from opfit.fitting import Route
 from opfit.objects.reference import Reference, parse_reference
+from opfit.profile.images import Route
 from opfit.registry.layout import Layout, name_of
 from opfit.registry.oci import IMAGE, Descriptor, digest_of, parse_manifest
 from opfit.registry.transfers import Transfer
@@ -45,7 +45,7 @@ class ChartCopy:
         return Transfer(source, target, route, is_chart=True, archive=archive)
 
 
-def chart_metadata(archive: str) -> dict[str, str]:
+def archive_metadata(archive: str) -> dict[str, str]:
     """The name, versions and description in an archive's Chart.yaml."""
     with tarfile.open(archive) as files:
         member = next(each for each in files if each.name.partition("/")[2] == "Chart.yaml")
@@ -56,7 +56,7 @@ def chart_metadata(archive: str) -> dict[str, str]:
 
 def packaged(archive: str) -> list[bytes]:
     """The manifest, configuration and layer that Helm reads a chart from. The same archive gives the same bytes."""
-    config, content = msgspec.json.encode(chart_metadata(archive)), Path(archive).read_bytes()
+    config, content = msgspec.json.encode(archive_metadata(archive)), Path(archive).read_bytes()
     manifest = {
         "schemaVersion": 2,
         "mediaType": IMAGE,

@@ -16,6 +16,7 @@ import msgspec
 from opfit.objects.reference import parse_reference
 from opfit.registry.failures import Failure, FailureCause, from_complaint
 from opfit.system.programs import find_program
+from opfit.system.proxies import is_loopback
 
 # Between tries. crane also repeats single requests by itself, but not a whole command, nor a refused connection.
 RETRY_WAITS = (1.0, 3.0)
@@ -164,7 +165,7 @@ class Crane:
         return errors if arguments[0] == "copy" else output or b""
 
     def _wait(self, process: subprocess.Popen[bytes], is_transfer: bool, into: IO[bytes] | None) -> tuple[bytes, bytes]:
-        """Its output and errors, or TimeoutExpired once it is idle. crane itself has no such limit."""
+        """A process's output and errors, or TimeoutExpired once it is idle. crane itself has no such limit."""
         moved, moved_at = 0, time.monotonic()
         while True:
             try:
@@ -196,7 +197,7 @@ class Crane:
 
 
 def _bytes_moved(process: subprocess.Popen[bytes]) -> int | None:
-    """All that it has read and written, sockets included. Only Linux counts that."""
+    """The bytes that a process has read and written, sockets included. Only Linux counts that."""
     try:
         return sum(map(int, re.findall(r"[rw]char: (\d+)", Path(f"/proc/{process.pid}/io").read_text())))
     except OSError:
@@ -210,15 +211,15 @@ def would_fall_back(hosts: Sequence[str]) -> bool:
     but the lookups that come before it, to one registry each, are.
     """
     names = [re.sub(r":\d+$", "", host).strip("[]") for host in hosts]
-    has_private = False
-    for name in names:
-        try:
-            address = ipaddress.ip_address(name)
-        except ValueError:
-            is_own, is_private = name == "localhost" or name.endswith(".localhost"), name.endswith(".local")
-        else:
-            is_own, is_private = address.is_loopback, address.is_private
-        if is_own:
-            return False
-        has_private |= is_private
-    return has_private
+    return not any(map(is_own_machine, names)) and any(map(_is_private, names))
+
+
+def is_own_machine(name: str) -> bool:
+    return is_loopback(name) or name.endswith(".localhost")
+
+
+def _is_private(name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name).is_private
+    except ValueError:
+        return name.endswith(".local")

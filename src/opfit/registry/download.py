@@ -33,6 +33,7 @@ from opfit.registry.layout import (
 )
 from opfit.registry.oci import Descriptor, describe, digest_of, walk
 from opfit.system.errors import InputError, OperationError
+from opfit.system.files import reason_of
 
 _DRAFTS = ".partial"
 
@@ -56,7 +57,7 @@ class Downloads:
         blobs: Sequence[bytes] = (),
         subject: str = "",
     ) -> bool:
-        """Put an image in the layout under `name`. False if it was there already, and intact.
+        """Puts an image in the layout under `name`. False if it was there already, and intact.
 
         `manifest` and `blobs` are given where the repository does not have them, and `subject` for an attachment.
         """
@@ -67,8 +68,7 @@ class Downloads:
             annotations = {NAME: name, SUBJECT: subject} if subject else {NAME: name}
             return self._add_to_index(msgspec.structs.replace(root, annotations=annotations)) or has_changed
         except OSError as error:
-            reason = (error.strerror or "failed").lower()
-            raise Failure(FailureCause.OTHER, f"cannot write to the directory: {reason}") from None
+            raise Failure(FailureCause.OTHER, f"cannot write to the directory: {reason_of(error)}") from None
 
     def _download(self, repository: str, digest: str, data: bytes) -> tuple[Descriptor, bool]:
         changed = False
@@ -153,8 +153,8 @@ def downloading(directory: str, crane: Crane) -> Iterator[Downloads]:
                 pool.shutdown(cancel_futures=True)
                 shutil.rmtree(path / _DRAFTS, ignore_errors=True)
     except OSError as error:
-        reason = "it is not a directory" if isinstance(error, FileExistsError) else error.strerror or "failed"
-        raise OperationError(f"cannot write {directory}: {reason.lower()}") from None
+        reason = "it is not a directory" if isinstance(error, FileExistsError) else reason_of(error)
+        raise OperationError(f"cannot write {directory}: {reason}") from None
 
 
 def _open(path: Path) -> tuple[Layout, bool]:

@@ -1,6 +1,8 @@
 """Why one image could not be copied: a closed list of causes, read from crane's error, each with its fix."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Self
 
@@ -33,7 +35,7 @@ class Failure(Exception):
 
     @classmethod
     def of(cls, cause: FailureCause, detail: str, host: str) -> Self:
-        """With the usual fix for its cause."""
+        """A failure with the usual fix for its cause."""
         return cls(cause, detail, _FIXES.get(cause, "").format(host=host))
 
     @property
@@ -48,6 +50,16 @@ class Failure(Exception):
 
     def concerns(self, image: Reference) -> bool:
         return f"{image.registry}/v2/{image.repository}/" in self.complaint
+
+
+@contextmanager
+def ignoring(*causes: FailureCause) -> Iterator[None]:
+    """Ends the block quietly at a failure that has one of these causes."""
+    try:
+        yield
+    except Failure as failure:
+        if failure.cause not in causes:
+            raise
 
 
 # The first that matches wins. The capitals are the error codes of the OCI distribution specification.
@@ -108,13 +120,13 @@ def at_target(failure: Failure, target: Reference) -> Failure | None:
 
 
 def _last_complaint(stderr: str) -> str:
-    """crane logs its progress and its own retries first, and ends with the error."""
+    """The error at the end of crane's output, which starts with its progress and its own retries."""
     start = re.search(r"^Error: ", stderr, re.MULTILINE)
     return " ".join(stderr[start.end() if start else 0 :].split())
 
 
 def _printable(complaint: str) -> str:
-    """Short, and free of what a registry may echo: signed queries, Authorization values, terminal controls."""
+    """The complaint, short and without what a registry may echo: signed queries, logins, terminal controls."""
     text = re.sub(r'; Get "[^"]*": refusing to use HTTP_PROXY.*', "", complaint)
     text = re.sub(r"""(https?://[^\s"?]*)\?[^\s"]*""", r"\1", text)
     text = re.sub(r"\b(Basic|Bearer) [\w+/=.~-]{8,}", r"\1 (hidden)", text)

@@ -15,7 +15,7 @@ import msgspec
 from opfit.registry.failures import Failure
 from opfit.registry.oci import INDEX, MAX_MANIFEST_BYTES, Descriptor, digest_of, parse_manifest, walk
 from opfit.system.errors import InputError, OperationError
-from opfit.system.files import read_file, scratch_directory, write_file
+from opfit.system.files import read_file, reason_of, scratch_directory, write_file
 
 NAME = "org.opencontainers.image.ref.name"
 # On a signature or another attachment: the digest of what it refers to.
@@ -54,7 +54,7 @@ class Layout:
         return file_fault(self.blob(blob.digest), blob)
 
     def refuse_damage(self, images: Iterable[Descriptor]) -> None:
-        """Read every byte of these images, and name each file that does not match its digest."""
+        """Reads every byte of these images, and names each file that does not match its digest."""
         faults: dict[str, str] = {}
         users: dict[str, list[str]] = {}
         blobs: dict[str, Descriptor] = {}
@@ -101,7 +101,7 @@ class Layout:
 
 
 class DamagedLayout(InputError):
-    """Its `index.json` or `oci-layout` cannot be read."""
+    """A layout's `index.json` or `oci-layout` cannot be read."""
 
 
 def read_layout(directory: str) -> Layout:
@@ -151,7 +151,7 @@ def file_fault(file: Path, blob: Descriptor) -> str:
     except FileNotFoundError:
         return "is missing"
     except OSError as error:
-        return f"cannot be read: {(error.strerror or 'failed').lower()}"
+        return f"cannot be read: {reason_of(error)}"
     return "" if intact else "does not match its digest"
 
 

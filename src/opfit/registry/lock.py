@@ -1,7 +1,7 @@
 """Lock files: a Profile that holds only each image's digest and user, so that `-p` is all it takes to use one."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from opfit.codec.emitter import dump
 from opfit.output.writer import writing
@@ -12,18 +12,22 @@ from opfit.system.errors import InputError
 
 
 def read_lock(path: str) -> ImageSettings:
-    """The content of the file that is about to be written. Anything but a lock would be lost, so it is refused."""
+    return replaceable_images(path, "--lock", "a lock", ("digests", "users"))
+
+
+def replaceable_images(path: str, flag: str, noun: str, fields: Sequence[str]) -> ImageSettings:
+    """The content of a file that is about to be written. One with more than these fields of `images` is refused."""
     if os.path.isdir(path):
-        raise InputError(f"--lock {path}: this is a directory: name a file")
+        raise InputError(f"{flag} {path}: this is a directory: name a file")
     if not os.path.isfile(path) or not os.path.getsize(path):
         return ImageSettings()
-    advice = f"--lock {path}: this file is not a lock, and would be overwritten: name another"
+    advice = f"{flag} {path}: this file is not {noun}, and would be lost: name another"
     try:
         profile = load_profile([path])
     except InputError as error:
         raise InputError(*error.problems, advice) from None
     images = profile.images
-    if profile.spec.keys() - {"images"} or images != ImageSettings(digests=images.digests, users=images.users):
+    if profile.spec.keys() - {"images"} or images != ImageSettings(**{name: getattr(images, name) for name in fields}):
         raise InputError(advice)
     return images
 

@@ -47,10 +47,11 @@ class RegistryOrigin:
 
     def send_index(self, repository: str, index: bytes, target: str, destination: str) -> None:
         """Pushes a new index. Once its images are in `target`, crane needs only their manifests for that."""
-        with _pushed_index(self.crane, index, destination) as layout:
+        with _scratch_layout(index) as layout:
             for image in parse_manifest(index).parts:
                 self.send(repository, image.digest, f"{target}@{image.digest}")
                 layout.add_blob(self.manifest(repository, image.digest))
+            self.crane.push(str(layout.path), destination)
 
     @cached_property
     def _lookups(self) -> RegistryRequests:
@@ -98,11 +99,12 @@ class LayoutOrigin:
             self.crane.push(path, destination)
 
     def send_index(self, repository: str, index: bytes, target: str, destination: str) -> None:
-        with _pushed_index(self.crane, index, destination) as layout:
+        with _scratch_layout(index) as layout:
             for image in parse_manifest(index).parts:
                 for part in walk(image, lambda manifest: self.manifest(repository, manifest.digest)):
                     if not layout.blob(part.digest).is_symlink():
                         layout.blob(part.digest).symlink_to(self.layout.blob(part.digest).resolve())
+            self.crane.push(str(layout.path), destination)
 
     def refuse_damage(self, transfers: Iterable[Transfer]) -> None:
         images: list[Descriptor | None] = []
@@ -126,25 +128,21 @@ class LayoutOrigin:
 
 
 @contextmanager
-def _pushed_index(crane: Crane, index: bytes, destination: str) -> Iterator[Layout]:
-    """A temporary layout of one index, which is pushed once the block has added its parts."""
+def _scratch_layout(manifest: bytes, *blobs: bytes, name: str = "") -> Iterator[Layout]:
+    """A temporary layout of one manifest."""
+    root = replace(describe(digest_of(manifest), manifest), annotations={NAME: name} if name else None)
     with scratch_directory() as scratch:
-        layout = Layout(Path(scratch), (describe(digest_of(index), index),))
-        layout.add_blob(index)
-        yield layout
+        layout = Layout(Path(scratch), (root,))
+        for blob in (manifest, *blobs):
+            layout.add_blob(blob)
         layout.write()
-        crane.push(scratch, destination)
+        yield layout
 
 
 @contextmanager
 def archive_origin(transfer: Transfer, crane: Crane) -> Iterator[LayoutOrigin]:
     """A temporary layout that holds one chart under its source's name."""
-    blobs = packaged(transfer.archive)
-    root = replace(describe(digest_of(blobs[0]), blobs[0]), annotations={NAME: pulled_name(transfer.source)})
-    with scratch_directory() as scratch:
-        layout = Layout(Path(scratch), (root,))
-        for blob in blobs:
-            layout.add_blob(blob)
+    with _scratch_layout(*packaged(transfer.archive), name=pulled_name(transfer.source)) as layout:
         yield LayoutOrigin(crane, layout)
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from opfit.fitting import Fitted, Pull, Route, is_declaration, is_pod_image
+from opfit.fitting import Fitted
+from opfit.fitting.image_sites import Pull
 from opfit.objects.cursor import Cursor
+from opfit.profile.images import Route
 from opfit.profile.profile import Profile
 from opfit.registry.architectures import selected_architectures
 from opfit.registry.charts import ChartCopy
@@ -98,7 +100,7 @@ def _taken_for_latest(fitted: Fitted) -> Iterator[Finding]:
     handed = {
         use.mapped.source: use.site.site
         for use in untagged
-        if use.mapped.route is not Route.KEEP and not (is_pod_image(use.site.site) or is_declaration(use.site.site))
+        if use.mapped.route is not Route.KEEP and not use.site.is_certain
     }
     for source, site in handed.items():
         if source.name not in by_hand:

@@ -14,10 +14,10 @@ import urllib3
 from urllib3.exceptions import HTTPError
 
 from opfit.objects.reference import DEFAULT_REGISTRY
-from opfit.registry.crane import Crane
+from opfit.registry.crane import Crane, is_own_machine
 from opfit.registry.failures import Failure, FailureCause, from_complaint
 from opfit.registry.oci import MANIFEST_TYPES, MAX_MANIFEST_BYTES, digest_of, parse_manifest
-from opfit.system.proxies import connection_pool, environment_proxy, is_loopback
+from opfit.system.proxies import connection_pool, environment_proxy
 from opfit.system.tls import client_context
 
 _RETRY = urllib3.Retry(
@@ -133,8 +133,7 @@ class RegistryRequests:
     def _find_root(self, host: str) -> str:
         """The URL of a registry's API. It may be plain HTTP where crane allows that: on loopback, or if insecure."""
         root = f"https://{'index.docker.io' if host == DEFAULT_REGISTRY else host}/v2/"
-        name = urlsplit(root).hostname or ""
-        if self._crane.insecure or is_loopback(name) or name.endswith(".localhost"):
+        if self._crane.insecure or is_own_machine(urlsplit(root).hostname or ""):
             try:
                 self._pool(root).request("GET", root, retries=False)
             except HTTPError as error:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from opfit.fitting import Route
+from opfit.profile.images import Route
 from opfit.registry import steps
 from opfit.registry.crane import Crane
 from opfit.registry.download import Downloads
-from opfit.registry.failures import Failure, FailureCause, at_target
+from opfit.registry.failures import Failure, FailureCause, at_target, ignoring
 from opfit.registry.layout import read_layout
 from opfit.registry.oci import Platform
 from opfit.registry.origins import ImageOrigin, LayoutOrigin, RegistryOrigin, archive_origin
@@ -105,20 +105,18 @@ class MirrorRun:
     def _described(self, outcome: ImageOutcome, copy: ImageOrigin) -> ImageOutcome:
         """The outcome with the platforms and the user of the copy, where those are needed."""
         transfer, repository = outcome.transfer, outcome.transfer.target.name
-        try:
+        # An image in a format that opfit cannot read has still been copied.
+        with ignoring(FailureCause.OTHER):
             if (self.platforms or transfer in self.lists_platforms) and outcome.status is not TransferStatus.RESOLVED:
                 outcome = replace(outcome, platforms=platforms_of(copy, repository, outcome.digest))
             if self.locking and not transfer.is_chart:
                 outcome = replace(outcome, user=user_of(copy, repository, outcome.digest))
-        except Failure as failure:
-            # An image in a format that opfit cannot read has still been copied.
-            if failure.cause is not FailureCause.OTHER:
-                raise
         return outcome
 
     def _leave(self, transfer: Transfer, origin: ImageOrigin) -> ImageOutcome:
         if self.locking and transfer.route is Route.NONE and isinstance(origin, RegistryOrigin):
-            return _with_move(self._described(steps.resolve(transfer, origin), origin), origin)
+            digest = transfer.digest or origin.resolve(transfer.source)
+            return _with_move(self._described(ImageOutcome(transfer, TransferStatus.RESOLVED, digest), origin), origin)
         return ImageOutcome(transfer, TransferStatus.SKIPPED)
 
     def _each(self, step: _Step) -> list[ImageOutcome]:

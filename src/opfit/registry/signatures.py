@@ -48,8 +48,10 @@ def verify_signatures(outcome: ImageOutcome, target: RegistryOrigin, directory: 
     present = find_attachments(target, transfer.target.name, image)
     if directory:
         for each in find_attachments(directory, transfer.source.name, image):
-            other = _under_same_tag(each, present)
-            if each not in present and not (other and _holds_all(transfer, each, other, directory, target)):
+            if each in present:
+                continue
+            other, ours = _under_same_tag(each, present), _entries(directory, transfer.source.name, each.digest)
+            if not (other and ours <= _entries(target, transfer.target.name, other)):
                 raise Failure(FailureCause.NOT_FOUND, _absent(transfer, each), "run without --verify to copy it")
     return replace(outcome, signatures=len(present))
 
@@ -76,12 +78,12 @@ class SignatureCopier:
     def _copy_one(self, outcome: ImageOutcome, attachment: Attachment, present: list[Attachment]) -> ImageOutcome:
         transfer, origin, target = outcome.transfer, self._origin, self._target
         if other := _under_same_tag(attachment, present):
-            if _holds_all(transfer, attachment, other, origin, target):
+            ours = _entries(origin, transfer.source.name, attachment.digest)
+            theirs = _entries(target, transfer.target.name, other)
+            if ours <= theirs:
                 return outcome
             # One tag holds all of an image's signatures, and some there may be the user's own.
-            if _entries(target, transfer.target.name, other) - _entries(
-                origin, transfer.source.name, attachment.digest
-            ):
+            if theirs - ours:
                 return replace(outcome, kept_tags=(*outcome.kept_tags, attachment.tag))
         destination = f"{transfer.target.name}:{attachment.tag or digest_tag(attachment.digest)}"
         origin.send(transfer.source.name, attachment.digest, destination)
@@ -93,13 +95,6 @@ class SignatureCopier:
 
 def _under_same_tag(attachment: Attachment, present: list[Attachment]) -> str:
     return next((each.digest for each in present if attachment.tag and each.tag == attachment.tag), "")
-
-
-def _holds_all(
-    transfer: Transfer, attachment: Attachment, other: str, origin: ImageOrigin, target: RegistryOrigin
-) -> bool:
-    """Whether the manifest `other` at the target has every signature of the attachment."""
-    return _entries(origin, transfer.source.name, attachment.digest) <= _entries(target, transfer.target.name, other)
 
 
 def _entries(origin: ImageOrigin, repository: str, digest: str) -> set[bytes]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from opfit.fitting import Route
+from opfit.profile.images import Route
 from opfit.registry.charts import packaged
 from opfit.registry.crane import Crane
 from opfit.registry.download import Downloads
-from opfit.registry.failures import Failure, FailureCause
+from opfit.registry.failures import Failure, FailureCause, ignoring
 from opfit.registry.oci import Platform, describe, digest_of, digest_tag, listed_manifests, walk
 from opfit.registry.origins import ImageOrigin, LayoutOrigin, RegistryOrigin
 from opfit.registry.platforms import subset_index
@@ -101,13 +101,11 @@ def _send(transfer: Transfer, image: ImageSelection, origin: ImageOrigin, destin
 @contextmanager
 def _expecting(destination: str, digest: str) -> Iterator[None]:
     """Explains an image that is not found just after it was pushed."""
-    try:
+    with ignoring(FailureCause.NOT_FOUND):
         yield
-    except Failure as failure:
-        if failure.cause is not FailureCause.NOT_FOUND:
-            raise
-        fix = "the registry rewrote the image or keeps its tags immutable, or someone else is pushing this tag"
-        raise Failure(FailureCause.MISMATCH, f"{destination} is not {digest} after that was pushed", fix) from None
+        return
+    fix = "the registry rewrote the image or keeps its tags immutable, or someone else is pushing this tag"
+    raise Failure(FailureCause.MISMATCH, f"{destination} is not {digest} after that was pushed", fix)
 
 
 def _parts(repository: str, digest: str, origin: ImageOrigin) -> list[str]:
@@ -120,12 +118,9 @@ def _keep(repository: str, digest: str, crane: Crane, tags: TargetTags) -> bool:
     if _digest_at(crane, f"{repository}:{digest_tag(digest)}") == digest:
         return False
     for part in _parts(repository, digest, RegistryOrigin(crane)):
-        try:
+        # What a clean-up has broken already cannot be kept.
+        with ignoring(FailureCause.NOT_FOUND):
             tags.keep(repository, part)
-        except Failure as failure:
-            # What a clean-up has broken already cannot be kept.
-            if failure.cause is not FailureCause.NOT_FOUND:
-                raise
     return True
 
 
@@ -150,13 +145,12 @@ def verify(
 ) -> ImageOutcome:
     """Checks that the target has all of an image. No source registry is asked."""
     name = transfer.destination if transfer.is_copied else pulled_name(transfer.target)
-    try:
+    found = ""
+    with ignoring(FailureCause.NOT_FOUND):
         found = crane.digest(name)
-    except Failure as failure:
-        if failure.cause is not FailureCause.NOT_FOUND:
-            raise
+    if not found:
         fix = "run without --verify to copy it" if transfer.is_copied else "push it there, or mirror its own source"
-        raise Failure(FailureCause.NOT_FOUND, f"{name} is not in the registry", fix) from None
+        raise Failure(FailureCause.NOT_FOUND, f"{name} is not in the registry", fix)
     is_comparable = transfer.route is Route.MIRROR and not transfer.digest
     if directory and is_comparable and (expected := select(transfer, directory, platforms).digest) != found:
         detail = f"{name} is {found}, and the directory has {expected}"
@@ -186,10 +180,6 @@ def save_archive(transfer: Transfer, downloads: Downloads) -> ImageOutcome:
     manifest, *blobs = packaged(transfer.archive)
     has_changed = downloads.save("", digest_of(manifest), pulled_name(transfer.source), manifest=manifest, blobs=blobs)
     return ImageOutcome(transfer, TransferStatus.SAVED if has_changed else TransferStatus.PRESENT, digest_of(manifest))
-
-
-def resolve(transfer: Transfer, origin: ImageOrigin) -> ImageOutcome:
-    return ImageOutcome(transfer, TransferStatus.RESOLVED, transfer.digest or origin.resolve(transfer.source))
 
 
 def moved_tag(outcome: ImageOutcome, origin: ImageOrigin) -> str:
@@ -227,20 +217,14 @@ def _source_digests(transfer: Transfer, origin: ImageOrigin, platforms: Sequence
 
 def _digest_at(crane: Crane, name: str) -> str:
     """The digest under a name, or nothing. Many registries say "denied" of a repository that does not exist yet."""
-    try:
+    with ignoring(FailureCause.NOT_FOUND, FailureCause.DENIED):
         return crane.digest(name)
-    except Failure as failure:
-        if failure.cause in (FailureCause.NOT_FOUND, FailureCause.DENIED):
-            return ""
-        raise
+    return ""
 
 
 def _has_foreign_layer(repository: str, digest: str, crane: Crane) -> bool:
-    try:
+    with ignoring(FailureCause.NOT_FOUND):
         root = describe(digest, crane.manifest(f"{repository}@{digest}"))
         parts = list(walk(root, lambda manifest: crane.manifest(f"{repository}@{manifest.digest}")))
-    except Failure as failure:
-        if failure.cause is FailureCause.NOT_FOUND:
-            return False
-        raise
-    return any(part.is_foreign for part in parts)
+        return any(part.is_foreign for part in parts)
+    return False

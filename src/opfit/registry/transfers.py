@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from opfit.fitting import Route
 from opfit.objects.reference import Reference
+from opfit.profile.images import Route
 from opfit.registry.failures import Failure
 from opfit.registry.oci import Platform
 

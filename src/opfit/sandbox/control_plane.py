@@ -6,7 +6,7 @@ import json
 import secrets
 from dataclasses import dataclass, field
 
-from opfit.sandbox.certificates import Authority, key_pem, new_key
+from opfit.sandbox.certificates import Authority
 
 _SERVICE_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
 
@@ -41,7 +41,7 @@ class ControlPlane:
             "ca.crt": self.authority.pem,
             "server.crt": certificate,
             "server.key": key,
-            "accounts.key": key_pem(new_key()),
+            "accounts.key": self.authority.issue("service-accounts")[1],
             "tokens.csv": tokens.encode(),
             "control-plane.kubeconfig": self.kubeconfig(self.url, "control-plane", {"token": self.own_token}).encode(),
         }

@@ -6,11 +6,11 @@ not read they are equal, and one patch serves them all. Which fields it reads fo
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
-from opfit.fitting import DERIVED_FIELDS
+from opfit.fitting.pod_alone import DERIVED_FIELDS
 from opfit.objects.containers import PROBES
 from opfit.profile.profile import Profile
 from opfit.settings.setting import Target
@@ -35,31 +35,17 @@ class _Volume(_Fields):
             self.name = None
 
 
-class Owner(_Fields):
-    kind: str = ""
-    name: str = ""
-    uid: str = ""
-
-
-class Metadata(_Fields, rename="camel"):
-    name: str = ""
-    generate_name: str = ""
-    labels: dict[str, str] | None = None
-    annotations: dict[str, str] | None = None
-    owner_references: list[Owner] | None = None
+class _Metadata(TypedDict, total=False):
+    name: str
+    generateName: str
+    labels: dict[str, str] | None
+    annotations: dict[str, str] | None
+    ownerReferences: list[Any] | None
 
 
 class AdmittedPod(_Fields):
-    metadata: Metadata
+    metadata: _Metadata
     spec: msgspec.Raw
-
-    @property
-    def owner(self) -> Owner:
-        """The pod's owner. One that has none counts as its own."""
-        if self.metadata.owner_references:
-            return self.metadata.owner_references[0]
-        name = self.metadata.name or self.metadata.generate_name.rstrip("-")
-        return Owner("Pod", name, name)
 
 
 PODS = msgspec.json.Decoder(AdmittedPod)

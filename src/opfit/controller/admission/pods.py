@@ -1,13 +1,15 @@
 """Fitting pods at admission: new pods, ephemeral containers, and the pod templates of operators' DaemonSets."""
 
 import base64
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
+from typing import TypeVar
 
 import msgspec
 
 from opfit.cluster.discovery import SERVICE, SERVICE_ACCOUNT
-from opfit.controller.admission.pod_fields import AdmittedPod, spec_decoder
+from opfit.controller.admission.pod_fields import PODS, AdmittedPod, spec_decoder
 from opfit.controller.annotation import UnreadableRecordError, annotation_of, parse_record, with_record
 from opfit.controller.cache import Cache, Key
 from opfit.controller.former_mirrors import following
@@ -18,12 +20,11 @@ from opfit.controller.telemetry import log_errors
 from opfit.controller.volumes import Volumes
 from opfit.data.patch import json_patch
 from opfit.data.paths import assign, lookup
-from opfit.fitting import (
+from opfit.fitting import Context, discover
+from opfit.fitting.operands import Operand
+from opfit.fitting.pod_alone import (
     DERIVED_FIELDS,
-    Context,
-    Operand,
     PodMatch,
-    discover,
     ephemeral_edits,
     fit_pod,
     is_pinned,
@@ -32,7 +33,10 @@ from opfit.fitting import (
 )
 from opfit.objects.crds import is_custom
 from opfit.objects.original_images import CONTAINER_PREFIX, VOLUME_PREFIX
+from opfit.objects.pods import is_static, pod_owner, spec_as_created
 from opfit.objects.resource import Body, Resource
+from opfit.objects.stored_form import is_stored_form
+from opfit.objects.workloads import TEMPLATE_PATH
 from opfit.profile.profile import Profile, Settings
 from opfit.recipes.library import Recipes
 from opfit.results.findings import has_errors
@@ -45,7 +49,7 @@ _REMEMBERED_PODS = 2048
 _LARGEST_REMEMBERED = 32 * 2**10
 # Linux starts no program with a variable above 128 KiB, which this many of the longest names stay below.
 _MOST_SERVICES = 600
-_TEMPLATE = ("spec", "template")
+_T = TypeVar("_T")
 
 
 class PodFitter:
@@ -55,46 +59,51 @@ class PodFitter:
         self, scope: ProfileScope, cache: Cache, recipes: Recipes, schemas: Mapping[str, Resource], volumes: Volumes
     ) -> None:
         self._scope, self._cache, self._recipes, self._schemas = scope, cache, recipes, schemas
-        self._operands: dict[str, tuple[Operand, ...]] = {}
+        self._operands: dict[str, list[Operand]] = {}
         self._volumes = volumes
         self._service_hosts: dict[str, tuple[str, ...]] = {}
-        self._remembered_patch = lru_cache(_REMEMBERED_PODS)(_new_pod_patch)
+        # A change that comes while one of these two is worked out must still drop the result.
+        self._lock = threading.Lock()
+        self._remembered_patch = lru_cache(_REMEMBERED_PODS)(_pod_patch)
         cache.listeners.append(self._forget)
+
+    def is_missed(self, pod: Body) -> bool:
+        """Whether a stored pod lacks something that admission would have given it."""
+        created = PODS.decode(msgspec.json.encode({"metadata": pod["metadata"], "spec": spec_as_created(pod)}))
+        return bool(self.pod_patch(created, pod["metadata"]["namespace"], is_new=False))
 
     def pod_patch(self, pod: AdmittedPod, namespace: str, *, is_new: bool = True) -> bytes:
         """The patch for a pod. Only a new one can be expected to know of all the Services beside it."""
-        layers, metadata = self._scope.layers(namespace), pod.metadata
-        is_static = "kubernetes.io/config.mirror" in (metadata.annotations or ())
-        is_paused = f"{namespace}/{pod.owner.uid}" in self._scope.paused_owners
-        if not layers.names or namespace == "kube-system" or is_static or is_paused:
+        layers, owner, labels = self._scope.layers(namespace), pod_owner(pod.metadata), pod.metadata.get("labels")
+        is_paused = f"{namespace}/{owner.uid}" in self._scope.paused_owners
+        if not _admits(layers, namespace) or is_static(pod.metadata) or is_paused:
             return b""
-        visible = {"annotations": metadata.annotations} if metadata.annotations else {}
-        if metadata.labels and _sets(layers.profile, "labels"):
-            visible["labels"] = metadata.labels
+        visible = {"annotations": annotations} if (annotations := pod.metadata.get("annotations")) else {}
+        if labels and _sets(layers.profile, "labels"):
+            visible["labels"] = labels
         text = msgspec.json.encode({"metadata": visible, "spec": spec_decoder(layers.profile).decode(pod.spec)})
-        match = self._match((pod.owner.kind, pod.owner.name), metadata.labels or {}, namespace, layers)
+        match = self._match(owner[:2], labels, namespace, layers)
         if self._volumes.has_any(namespace) and self._would_strand(pod, namespace, layers, match):
             match = match._replace(is_pinned=True)
-        hosts = self._hosts_in(namespace) if is_new and _sets(layers.profile, "proxy") else ()
-        patch = self._remembered_patch if len(text) < _LARGEST_REMEMBERED else _new_pod_patch
-        return patch(text, layers, match, hosts, self._scope.enforces_restricted(namespace))
+        needs_hosts = is_new and _sets(layers.profile, "proxy")
+        hosts = self._remembered(self._service_hosts, namespace, self._hosts_in) if needs_hosts else ()
+        patch = self._remembered_patch if len(text) < _LARGEST_REMEMBERED else _pod_patch
+        return patch(text, layers, match, hosts, self._scope.enforces_restricted(namespace), is_new)
 
     def ephemeral_patch(self, pod: AdmittedPod, old: Body | None, namespace: str) -> bytes:
         """The patch for the ephemeral containers that a request adds. No others can change."""
-        layers, owner = self._scope.layers(namespace), pod.owner
-        if not layers.names or namespace == "kube-system":
+        layers = self._scope.layers(namespace)
+        if not _admits(layers, namespace):
             return b""
         present = {lookup(each, "name") for each in lookup(old, "spec", "ephemeralContainers") or ()}
         spec = msgspec.json.decode(pod.spec, type=Body)
         added = [None if lookup(each, "name") in present else each for each in spec.get("ephemeralContainers") or ()]
-        match = self._match((owner.kind, owner.name), pod.metadata.labels or {}, namespace, layers)
+        match = self._match(pod_owner(pod.metadata)[:2], pod.metadata.get("labels"), namespace, layers)
         edits = ephemeral_edits(layers.profile.settings_of(match.entries).at_admission(is_pinned=True).edits)
         before = {"metadata": {}, "spec": {"ephemeralContainers": added}}
         # A condition is about the whole pod, which has the new containers among its own for that purpose.
-        whole = spec | {
-            "containers": [*(spec.get("containers") or ()), *filter(None, added)],
-            "ephemeralContainers": [],
-        }
+        every = [*(spec.get("containers") or ()), *filter(None, added)]
+        whole = spec | {"containers": every, "ephemeralContainers": []}
         edits = tuple(msgspec.structs.replace(edit, condition=None) for edit in edits if edit.applies_to(whole))
         return _encoded(before, _fitted(before, layers, Settings(edits)))
 
@@ -117,14 +126,14 @@ class PodFitter:
 
     def fitted_daemon_set(self, original: Body, namespace: str, layers: Layers) -> Body:
         """The DaemonSet with its template fitted. That decides which nodes get a pod, so its pods come too late."""
-        template = lookup(original, *_TEMPLATE)
-        if not layers.names or namespace == "kube-system" or not isinstance(lookup(template, "spec"), dict):
+        template = lookup(original, *TEMPLATE_PATH)
+        if not _admits(layers, namespace) or not isinstance(lookup(template, "spec"), dict):
             return original
-        name, labels = lookup(original, "metadata", "name") or "", lookup(template, "metadata", "labels") or {}
+        name, labels = lookup(original, "metadata", "name") or "", lookup(template, "metadata", "labels")
         match = self._match(("DaemonSet", name), labels, namespace, layers)
         settings = layers.profile.settings_of(match.entries, daemon=True).at_admission(is_pinned=False)
         live = self._cache.get(Key(DAEMON_SET, namespace, name))
-        if live and live.has_record and lookup(live.body, *_TEMPLATE, "spec", "securityContext", "runAsNonRoot"):
+        if live and live.has_record and lookup(live.body, *TEMPLATE_PATH, "spec", "securityContext", "runAsNonRoot"):
             settings = _insisting_on_non_root(settings)
         if settings.of("imagePullSecrets") and not template["spec"].get("imagePullSecrets"):
             # Pods get their ServiceAccount's pull secrets only while they have none of their own.
@@ -132,11 +141,12 @@ class PodFitter:
             if cached := self._cache.get(account):
                 template = assign(template, ("spec", "imagePullSecrets"), cached.body["imagePullSecrets"])
         fitted = _with_original_images(template, _fitted(template, layers, settings))
-        result: Body = assign(original, _TEMPLATE, fitted)
+        result: Body = assign(original, TEMPLATE_PATH, fitted)
         return result
 
-    def _match(self, owner: tuple[str, str], labels: dict[str, str], namespace: str, layers: Layers) -> PodMatch:
-        return match_pod(layers.profile, namespace, owner, labels, self._operands_in(namespace))
+    def _match(self, owner: tuple[str, str], labels: Body | None, namespace: str, layers: Layers) -> PodMatch:
+        operands = self._remembered(self._operands, namespace, self._operands_in)
+        return match_pod(layers.profile, namespace, owner, labels or {}, operands)
 
     def _would_strand(self, pod: AdmittedPod, namespace: str, layers: Layers, match: PodMatch) -> bool:
         """Whether the pod's placement would keep it from a volume that it has."""
@@ -147,43 +157,52 @@ class PodFitter:
         return bool(self._volumes.stranded(Resource({"kind": "Pod"} | body), body["spec"], fitted["spec"]))
 
     def _forget(self, key: Key) -> None:
-        if key.is_custom:
-            self._operands.pop(key.namespace, None)
-        elif key.kind == SERVICE:
-            self._service_hosts.pop(key.namespace, None)
+        with self._lock:
+            if key.is_custom:
+                self._operands.pop(key.namespace, None)
+            elif key.kind == SERVICE:
+                self._service_hosts.pop(key.namespace, None)
+
+    def _remembered(self, known: dict[str, _T], namespace: str, work_out: Callable[[str], _T]) -> _T:
+        with self._lock:
+            if namespace not in known:
+                known[namespace] = work_out(namespace)
+            return known[namespace]
 
     def _hosts_in(self, namespace: str) -> tuple[str, ...]:
         """The short names of a namespace's Services. Templates do not get them, or each new one would restart all."""
-        if (hosts := self._service_hosts.get(namespace)) is None:
-            services = {key.name: each for key, each in self._cache.within(namespace).items() if key.kind == SERVICE}
-            found = service_hosts([(name, namespace) for name in services][:_MOST_SERVICES], namespace)
-            for name in sorted(PUBLIC_DOMAINS & services.keys()):
-                found += hosts_by_port(name, service_ports(services[name].body))
-            hosts = self._service_hosts[namespace] = tuple(found)
-        return hosts
+        services = {key.name: each for key, each in self._cache.within(namespace).items() if key.kind == SERVICE}
+        found = service_hosts([(name, namespace) for name in services][:_MOST_SERVICES], namespace)
+        for name in sorted(PUBLIC_DOMAINS & services.keys()):
+            found += hosts_by_port(name, service_ports(services[name].body))
+        return tuple(found)
 
-    def _operands_in(self, namespace: str) -> tuple[Operand, ...]:
-        if (operands := self._operands.get(namespace)) is None:
-            cached = (each for key, each in self._cache.within(namespace).items() if key.is_custom)
-            context = Context(list(self._schemas.values()), self._recipes, is_whole=False)
-            found: list[Operand] = []
-            for resource in filter(is_custom, (Resource(each.body) for each in cached)):
-                # One malformed resource must not keep the pods of its namespace from being fitted.
-                with log_errors("operands"):
-                    found += [each for each in discover([resource], context).components if isinstance(each, Operand)]
-            operands = self._operands[namespace] = tuple(found)
-        return operands
+    def _operands_in(self, namespace: str) -> list[Operand]:
+        cached = (each for key, each in self._cache.within(namespace).items() if key.is_custom)
+        context = Context(list(self._schemas.values()), self._recipes, is_whole=False)
+        found: list[Operand] = []
+        for resource in filter(is_custom, (Resource(each.body) for each in cached)):
+            # One malformed resource must not keep the pods of its namespace from being fitted.
+            with log_errors("operands"):
+                found += [each for each in discover([resource], context).components if isinstance(each, Operand)]
+        return found
 
 
-def _new_pod_patch(text: bytes, layers: Layers, match: PodMatch, hosts: tuple[str, ...], is_restricted: bool) -> bytes:
+def _admits(layers: Layers, namespace: str) -> bool:
+    """Whether admission fits anything in the namespace. A fault in kube-system's pods could stop the cluster."""
+    return bool(layers.names) and namespace != "kube-system"
+
+
+def _pod_patch(
+    text: bytes, layers: Layers, match: PodMatch, hosts: tuple[str, ...], is_restricted: bool, is_new: bool
+) -> bytes:
     before: Body = msgspec.json.decode(text)
-    settings = pod_settings(
-        before, layers.profile, match._replace(is_pinned=match.is_pinned or is_pinned(before["spec"]))
-    )
+    match = match._replace(is_pinned=match.is_pinned or is_pinned(before["spec"]))
+    settings = pod_settings(before, layers.profile, match)
     if is_restricted:
         settings = _insisting_on_non_root(settings)
     after = _fitted(before, layers, settings.with_hosts(list(hosts)) if hosts else settings)
-    if after is before:
+    if after is before or (not is_new and is_stored_form(before, after)):
         return b""
     for name, derived in DERIVED_FIELDS.items():
         if after["spec"].get(name) != before["spec"].get(name):

@@ -69,5 +69,4 @@ class Backoffs:
 
     def clear(self) -> None:
         with self._lock:
-            for known in (self._undone_at, self._paused, self._last_pause):
-                known.clear()
+            self._undone_at, self._paused, self._last_pause = {}, {}, {}

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from opfit.cluster.olm import CSV
@@ -47,15 +48,16 @@ class Leader:
         while True:
             self._manager.heartbeat.beat()
             if self._manager.election.is_leader and all(each.is_set() for each in self._synced):
+                self._is_leading = True
                 with log_errors("leader"):
                     self._lead()
+                self._is_leading = False
             time.sleep(0.2)
 
     def _lead(self) -> None:
         election, number = self._manager.election, self._manager.election.term
-        self._is_leading = True
-        term = _Term(self._manager, self._wake)
-        try:
+        with ExitStack() as cleanups:
+            term = _Term(self._manager, self._wake, cleanups)
             while election.is_leader and election.term == number:
                 self._wake.clear()
                 with self._lock:
@@ -63,9 +65,6 @@ class Leader:
                 term.step(changed)
                 self._wake.wait(_TICK_SECONDS)
                 time.sleep(_GATHER_SECONDS)
-        finally:
-            self._is_leading = False
-            term.end()
 
 
 class _Retry(NamedTuple):
@@ -76,12 +75,15 @@ class _Retry(NamedTuple):
 class _Term:
     """What the leader knows during one term. It is rebuilt each time, since another replica may have led."""
 
-    def __init__(self, manager: Manager, wake: threading.Event) -> None:
+    def __init__(self, manager: Manager, wake: threading.Event, cleanups: ExitStack) -> None:
+        """`cleanups` ends the term's watches, also if it fails to begin."""
         self._manager = manager
-        self._pods = PodWatch(manager)
+        self._pods = cleanups.enter_context(closing(PodWatch(manager)))
         self._reconciler = Reconciler(manager, self._pods.root_images)
         self._known_root_images: dict[str, frozenset[str]] = {}
-        self._secrets = PullSecrets(manager, self._pods, wake.set)
+        self._secrets = cleanups.enter_context(closing(PullSecrets(manager, self._pods, wake.set)))
+        for gauge in (MISSED_PODS, BACKOFFS):
+            cleanups.callback(gauge.set, 0)
         self._ca_bundles = CaBundles(manager, self._pods)
         self._backoffs = (self._reconciler.writer.backoffs, self._pods.backoffs)
         self._applied: dict[str, Layers] = {}
@@ -91,12 +93,6 @@ class _Term:
         for namespace in manager.cache.namespaces():
             for key in manager.cache.within(namespace):
                 self._reconciler.operators.track(key)
-
-    def end(self) -> None:
-        self._secrets.stop()
-        self._pods.stop()
-        MISSED_PODS.set(0)
-        BACKOFFS.set(0)
 
     def step(self, changed: set[Key]) -> None:
         self._manager.heartbeat.beat()
@@ -133,11 +129,8 @@ class _Term:
                 *self._ca_bundles.problems(self._components),
                 *map(_unfinished, unfinished),
             ]
-            publish(
-                self._manager,
-                profiles,
-                Observed(self._reconciler.outcomes, problems, backoffs, self._pods.missed.copy()),
-            )
+            observed = Observed(self._reconciler.outcomes, problems, backoffs, self._pods.missed.copy())
+            publish(self._manager, profiles, observed)
 
     def _copy_pull_secrets(self) -> None:
         scope, with_objects = self._manager.scope, set(self._manager.cache.namespaces())

@@ -9,7 +9,8 @@ from opfit.controller.reconciling.manager import Manager
 from opfit.controller.reconciling.plan import ObjectPlan, Problem
 from opfit.controller.reconciling.records import embedded
 from opfit.data.paths import lookup
-from opfit.fitting import Component, Context, Operand, Workload, discover
+from opfit.fitting import Component, Context, Workload, discover
+from opfit.fitting.operands import Operand
 from opfit.objects.resource import Body, Resource
 from opfit.objects.scaling import deletes_claims
 from opfit.objects.selectors import has_labels
@@ -17,7 +18,8 @@ from opfit.results.codes import Code
 from opfit.results.findings import listing
 from opfit.settings.ca_bundle import CA_VOLUME
 
-_PLACEMENT = ("nodeSelector", "affinity", "tolerations")
+# The fields of a pod that decide which nodes may take it.
+NODE_FIELDS = ("tolerations", "nodeSelector", "affinity")
 
 
 def loss_of(plan: ObjectPlan, manager: Manager) -> Problem | None:
@@ -60,7 +62,7 @@ def _placement(component: Component | None) -> Mapping[str, Any]:
         spec = component.pod.mapping
     elif isinstance(component, Operand):
         spec = component.pod_spec()
-    return {name: spec[name] for name in _PLACEMENT if spec.get(name)}
+    return {name: spec[name] for name in NODE_FIELDS if spec.get(name)}
 
 
 def _pods_of(key: Key, operand: Component, manager: Manager) -> list[Resource]:

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator
 
 from opfit.controller.cache import Cache, Key
 from opfit.controller.telemetry import log_errors
-from opfit.fitting import KnownContainer, known_containers, workloads_of
+from opfit.fitting import workloads_of
+from opfit.fitting.operands import KnownContainer, known_containers
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Resource
 from opfit.recipes.library import Recipes
 
 
 class KnownOperators:
+    """Keeps track of the operators in the cache, and of the objects that configure them."""
+
     def __init__(self, cache: Cache, recipes: Recipes) -> None:
         self._cache, self._recipes = cache, recipes
         # For each operator, the objects that configure it in a way that its recipe reads.

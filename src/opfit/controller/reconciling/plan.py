@@ -8,8 +8,9 @@ from opfit.controller.cache import Cached, Key
 from opfit.controller.originals import Record, RecordedField, changed_fields, value_of
 from opfit.controller.reconciling.batches import config_map_names
 from opfit.controller.telemetry import log
-from opfit.data.paths import Path
+from opfit.data.paths import ABSENT, Path
 from opfit.fitting import Context, Fitted, Workload, fit
+from opfit.fitting.operands import Operand
 from opfit.objects.cursor import Cursor
 from opfit.objects.resource import Body, Resource
 from opfit.objects.selectors import has_labels
@@ -182,9 +183,14 @@ def _describe(fitted: Fitted, ordered: list[ObjectPlan]) -> None:
     plans = dict(zip(fitted.resources, ordered, strict=True))
     settings: dict[Resource, set[Path]] = {resource: set() for resource in plans}
     moves: dict[Resource, dict[Path, str]] = {resource: {} for resource in plans}
+    entries: dict[Resource, dict[Path, Body]] = {resource: {} for resource in plans}
+    # The path of a component whose item is still to be added is that of its list.
+    operands = {(each.resource, each.path) for each in fitted.components if isinstance(each, Operand)}
     for change in fitted.changes:
         site = change.site
-        if change.cause.setting == "ports":
+        if (site.resource, site.path[:-1]) in operands and isinstance(site.path[-1], int) and change.old is ABSENT:
+            entries[site.resource][site.path] = change.new
+        elif change.cause.setting == "ports":
             moves[site.resource][site.path] = str(change.cause)
         elif change.cause.setting in _WHOLE_FIELDS and site.resource.kind != "ConfigMap" and not site.span:
             settings[site.resource].add(site.path)
@@ -204,7 +210,9 @@ def _describe(fitted: Fitted, ordered: list[ObjectPlan]) -> None:
         else:
             plan.desired = resource.body
             if resource.body != subject.original:
-                plan.fields = changed_fields(subject.original, resource.body, settings[resource], moves[resource])
+                plan.fields = changed_fields(
+                    subject.original, resource.body, settings[resource], moves[resource], entries[resource]
+                )
 
 
 def _describe_fixed(plan: ObjectPlan, fitted: Resource, moves: frozenset[str]) -> None:

@@ -5,10 +5,7 @@ import threading
 import time
 from typing import NamedTuple
 
-import msgspec
-
 from opfit.cluster.discovery import CONFIG_MAP, POD, SECRET
-from opfit.controller.admission.pod_fields import PODS
 from opfit.controller.admission.pods import ADMITTED
 from opfit.controller.cache import Key
 from opfit.controller.informer import Name, Watch
@@ -16,7 +13,8 @@ from opfit.controller.reconciling.backoff import Backoff, Backoffs
 from opfit.controller.reconciling.manager import Manager
 from opfit.controller.telemetry import log, log_errors
 from opfit.data.paths import lookup
-from opfit.fitting import workload_names
+from opfit.fitting.pod_alone import workload_names
+from opfit.objects.pods import is_running, pod_owner
 from opfit.objects.resource import Body
 from opfit.settings.ca_bundle import CA_VOLUME
 
@@ -46,12 +44,12 @@ class PodWatch:
         self._fitted: dict[Name, tuple[float, Backoff]] = {}
         # By namespace and then by name, for the pods that use any.
         self._needs: dict[str, dict[str, _Needs]] = {}
-        # The pods of the first list are not new, so they do not count.
+        # The watch may deliver a pod before its own event can be put here.
         self._listed = threading.Event()
         self._watch = Watch(manager.client, POD, self._see)
         self._listed = self._watch.synced
 
-    def stop(self) -> None:
+    def close(self) -> None:
         self._watch.stop()
 
     def is_used(self, key: Key) -> bool:
@@ -71,8 +69,7 @@ class PodWatch:
         if any(lookup(each, "configMap", "name") == CA_VOLUME for each in spec.get("volumes") or ()):
             objects.append(Key(CONFIG_MAP, namespace, CA_VOLUME))
         if objects:
-            owner = lookup(body, "metadata", "ownerReferences", 0) or {"kind": "Pod", "name": name[1]}
-            names = workload_names(owner["kind"], owner["name"], body["metadata"].get("labels") or {})
+            names = workload_names(*pod_owner(body["metadata"])[:2], body["metadata"].get("labels") or {})
             self._needs.setdefault(namespace, {})[name[1]] = _Needs(names, objects)
 
     def look_again(self, namespace: str) -> None:
@@ -87,8 +84,7 @@ class PodWatch:
                     self._judge((namespace, body["metadata"]["name"]), body)
 
     def _see(self, name: Name, body: Body | None) -> None:
-        is_deleted = body is None or "deletionTimestamp" in body["metadata"]
-        if body is not None and not is_deleted and lookup(body, "status", "phase") not in ("Succeeded", "Failed"):
+        if body and is_running(body):
             self._note_needs(name, body)
             if refused := _refused_as_root(body):
                 self.root_images[name[0]] = self.root_images.get(name[0], frozenset()) | refused
@@ -99,6 +95,7 @@ class PodWatch:
         if name not in self._fitted:
             return
         seen_at, backoff = self._fitted.pop(name)
+        is_deleted = body is None or "deletionTimestamp" in body["metadata"]
         is_early = is_deleted and time.monotonic() - seen_at < _YOUNG_SECONDS
         if is_early and self.backoffs.count(backoff.pods_of, backoff):
             log("backing off from its pods", logging.WARNING, object=backoff.object, namespace=name[0], by=backoff.by)
@@ -107,14 +104,12 @@ class PodWatch:
         namespace = name[0]
         if not self._manager.scope.layers(namespace).names:
             return
-        # A pod is judged as admission saw it, before it was bound or debugged.
-        spec = {key: value for key, value in body["spec"].items() if key not in ("nodeName", "ephemeralContainers")}
-        pod = PODS.decode(msgspec.json.encode({"metadata": body["metadata"], "spec": spec}))
-        if self._manager.fitter.pod_patch(pod, namespace, is_new=False):
+        if self._manager.fitter.is_missed(body):
             self.missed.add(name)
         else:
             self.missed.discard(name)
-        owner, was_fitted = pod.owner, ADMITTED in (pod.metadata.annotations or {})
+        owner, was_fitted = pod_owner(body["metadata"]), lookup(body, "metadata", "annotations", ADMITTED)
+        # The pods of the first list are not new, so they do not count.
         if was_fitted and owner.kind not in _TOLERANT_OWNERS and self._listed.is_set():
             by = str(lookup(body, "metadata", "managedFields", 0, "manager") or "its operator")
             backoff = Backoff(namespace, f"{owner.kind}/{owner.name}", by, f"{namespace}/{owner.uid}")

@@ -43,7 +43,7 @@ class PullSecrets:
         self.problems: dict[Name, Problem] = {}
         self._watch = Watch(self._client, SECRET, self._see, self._home)
 
-    def stop(self) -> None:
+    def close(self) -> None:
         self._watch.stop()
 
     def sync(self, components: Components, pending: Container[str]) -> None:
@@ -95,25 +95,19 @@ class PullSecrets:
         live = self._client.get(SECRET, name[1], name[0])
         if source is None:
             if live is None:
-                self._report(
-                    name,
-                    Code.PULL_SECRET_MISSING,
-                    f"there is no pull secret {name[1]} here, nor one to copy in {self._home}",
-                )
+                message = f"there is no pull secret {name[1]} here, nor one to copy in {self._home}"
+                self._report(name, Code.PULL_SECRET_MISSING, message)
         elif live and not self._is_ours(live):
-            self._report(
-                name, Code.PULL_SECRET_FOREIGN, f"a Secret {name[1]} that opfit did not make is here, and is left alone"
-            )
+            message = f"a Secret {name[1]} that opfit did not make is here, and is left alone"
+            self._report(name, Code.PULL_SECRET_FOREIGN, message)
         elif live and live.get("type") == source["type"]:
             if live.get("data") != source["data"]:
                 self._client.replace(SECRET, live | source, manager=FIELD_MANAGER)
                 log("updated a pull secret", object=f"Secret/{name[1]}", namespace=name[0])
         else:
             self._remove(name)
-            metadata = {"labels": {COPIED_FROM: self._home}}
-            self._client.create(
-                SECRET, new_object("v1", "Secret", name[1], name[0], metadata=metadata, **source), manager=FIELD_MANAGER
-            )
+            copy = new_object("v1", "Secret", name[1], name[0], metadata={"labels": {COPIED_FROM: self._home}})
+            self._client.create(SECRET, copy | source, manager=FIELD_MANAGER)
             log("copied a pull secret", object=f"Secret/{name[1]}", namespace=name[0])
 
     def _remove(self, name: Name) -> None:

@@ -14,6 +14,7 @@ from opfit.controller.managed_fields import is_upgrade
 from opfit.controller.names import DAEMON_SET
 from opfit.controller.originals import changed_fields, restored
 from opfit.controller.reconciling.batches import Batcher
+from opfit.controller.reconciling.losses import NODE_FIELDS
 from opfit.controller.reconciling.manager import Manager
 from opfit.controller.reconciling.operators import KnownOperators
 from opfit.controller.reconciling.plan import LiveObject, ObjectPlan, Problem, crashed
@@ -29,8 +30,6 @@ from opfit.results.codes import Code
 from opfit.results.findings import listing, warning
 
 _WRITERS = 8
-# The fields of a DaemonSet's template that decide which nodes get a pod.
-_NODE_FIELDS = ("tolerations", "nodeSelector", "affinity")
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,7 +217,7 @@ def _unfitted_daemon_set(subject: LiveObject, fitted: Resource, layers: Layers) 
     """Reports an owned DaemonSet that lacks its placement. A patch would restart it behind its operator's back."""
     key = subject.key
     before, after = (lookup(body, "spec", "template", "spec") for body in (subject.original, fitted.body))
-    if missing := [name for name in _NODE_FIELDS if lookup(before, name) != lookup(after, name)]:
+    if missing := [name for name in NODE_FIELDS if lookup(before, name) != lookup(after, name)]:
         message = f"{key} has an owner and was created without the Profile's {listing(missing)}"
         fix = f"any update fits it, such as: kubectl rollout restart --namespace {key.namespace} daemonset/{key.name}"
         for finding in layers.profile.without_accepted([warning(Code.DAEMONSET_UNFITTED, fitted, message, fix)]):

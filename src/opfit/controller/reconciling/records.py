@@ -71,8 +71,5 @@ def save_config_map(client: Client, namespace: str, name: str, data: dict[str, A
     except ApiError as refusal:
         if refusal.code != 404:
             raise
-        client.create(
-            CONFIG_MAP,
-            new_object("v1", "ConfigMap", name, namespace, metadata={"labels": labels}, data=data),
-            manager=FIELD_MANAGER,
-        )
+        body = new_object("v1", "ConfigMap", name, namespace, metadata={"labels": labels}, data=data)
+        client.create(CONFIG_MAP, body, manager=FIELD_MANAGER)

@@ -13,10 +13,10 @@ from opfit.controller.reconciling.plan import Problem
 from opfit.controller.reconciling.reconciler import ObjectState
 from opfit.controller.scope import MOST_MIRRORS, Layers, recorded_mirrors, status_items
 from opfit.controller.telemetry import now_text, without_credentials
-from opfit.fitting import RECIPE_HINT
 from opfit.objects.resource import Body
 from opfit.profile.load import profile_from_objects
 from opfit.profile.profile import Profile, ProfileEntry
+from opfit.recipes.library import RECIPE_HINT
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing
 from opfit.settings.setting import Target, is_set

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from opfit.codec.emitter import dump
 from opfit.export.mirrors.redirects import NodeMirrors, NodeOptions, Redirect, cannot_carry
+from opfit.objects.builders import new_object
 from opfit.results.findings import listing
 
 # One set is for pulls by digest and the other for pulls by tag, so both hold the same rules.
@@ -26,10 +27,8 @@ def openshift_mirrors(redirects: Sequence[Redirect], options: NodeOptions) -> No
         findings.append(cannot_carry("a mirror set cannot mark a registry as insecure", fix))
     policy = "AllowContactingSource" if options.fallback else "NeverContactSource"
     rules = [{"source": each.source, "mirrors": [each.target], "mirrorSourcePolicy": policy} for each in carried]
-    files = {}
-    for file, kind, field in _SETS:
-        head = {"apiVersion": "config.openshift.io/v1", "kind": kind, "metadata": {"name": options.name}}
-        files[file] = dump(head | {"spec": {field: rules}})
+    version = "config.openshift.io/v1"
+    files = {file: dump(new_object(version, kind, options.name, spec={field: rules})) for file, kind, field in _SETS}
     return NodeMirrors(files, findings)
 
 

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from opfit.fitting import ImageMapper, Route, mapper_for, prefixes
 from opfit.objects.reference import Reference, parse_prefix, parse_reference
 from opfit.output.record import Files
+from opfit.profile.images import ImageMapper, Route, mapper_for, prefixes
 from opfit.profile.profile import Profile
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, listing, warning
@@ -103,7 +103,7 @@ def find_redirects(
     redirects = _without_implied(wanted.values())
     # The manual of registries.conf allows a tag in a prefix, but a pull chooses its rule by the repository alone.
     for image in named:
-        source, target_name = _as_pulled(image), _as_pulled(_target(mapper, image))
+        source, target_name = image.pulled, _target(mapper, image).pulled
         if image.name in wanted and (image.suffix or image in used) and redirected(redirects, source) != target_name:
             wish = Redirect(source, target_name).wish
             findings.append(cannot_carry(f"a runtime cannot {wish}, as it treats all tags of a repository alike"))
@@ -149,8 +149,3 @@ def _target(mapper: ImageMapper, image: Reference) -> Reference:
     """Where the profile sends an image, without the digest of a lock."""
     mapped = mapper.map(image)
     return replace(mapped.target, digest="") if mapped.pin else mapped.target
-
-
-def _as_pulled(image: Reference) -> str:
-    """The name that a runtime pulls. It ignores a tag beside a digest, and assumes `latest` without either."""
-    return f"{image.name}@{image.digest}" if image.digest else f"{image.name}:{image.tag or 'latest'}"

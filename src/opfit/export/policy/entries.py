@@ -10,7 +10,7 @@ from itertools import product
 
 from opfit.export.policy.cel import PolicyVariables, bind, literal
 from opfit.export.policy.subjects import DAEMON_SETS, PolicySubject
-from opfit.fitting import workload_names
+from opfit.fitting.pod_alone import workload_names
 from opfit.profile.profile import Profile, ProfileEntry
 from opfit.settings.table import SETTINGS
 

@@ -7,7 +7,7 @@ from opfit.export.policy.cel import PolicyVariables, as_json_patches, bind, join
 from opfit.export.policy.images import image_patches
 from opfit.export.policy.settings import setting_patches
 from opfit.export.policy.subjects import DAEMON_SETS, EPHEMERAL_CONTAINERS, PODS, PolicySubject
-from opfit.fitting import mapper_for
+from opfit.profile.images import mapper_for
 from opfit.profile.profile import Profile
 from opfit.settings.egress import ALWAYS_DIRECT, NO_PROXY, PUBLIC_DOMAINS, WEB_PORTS
 

@@ -7,9 +7,9 @@ from typing import Any
 from opfit.export.policy.cel import MAX_EXPRESSION
 from opfit.export.policy.entries import MAX_COMBINATIONS, admission_entries, combinations
 from opfit.export.policy.settings import uncarried_settings
-from opfit.fitting import mapper_for
 from opfit.objects.reference import is_under, parse_prefix
 from opfit.objects.resource import Body
+from opfit.profile.images import mapper_for
 from opfit.profile.profile import Profile
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, listing

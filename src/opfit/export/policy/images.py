@@ -4,9 +4,9 @@ from opfit.export.policy import references
 from opfit.export.policy.cel import PolicyVariables, bind, joined, literal, patch, record
 from opfit.export.policy.references import PrefixTable, as_data, matches
 from opfit.export.policy.subjects import EPHEMERAL_CONTAINERS, PolicySubject
-from opfit.fitting import ImageMapper, mapper_for
 from opfit.objects.original_images import CONTAINER_PREFIX, VOLUME_PREFIX
 from opfit.objects.reference import is_under, parse_prefix
+from opfit.profile.images import ImageMapper, mapper_for
 from opfit.profile.profile import Profile
 
 _LONGEST_NAME = 255

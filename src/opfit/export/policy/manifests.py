@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from opfit.export.policy.expressions import mutation, service_mutation, validation
 from opfit.export.policy.subjects import EPHEMERAL_CONTAINERS, PODS, SUBJECTS, PolicySubject
+from opfit.objects.builders import new_object
 from opfit.objects.resource import Body
 from opfit.profile.profile import Profile
 from opfit.settings.ca_bundle import ca_config_map
@@ -100,5 +101,5 @@ def _namespace_selectors(profile: Profile) -> list[dict[str, Any]]:
 
 
 def _object(api_version: str, kind: str, name: str, export: str, spec: dict[str, Any]) -> Body:
-    metadata = {"name": name, "labels": {LABEL: export}}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": {k: v for k, v in spec.items() if v}}
+    spec = {key: value for key, value in spec.items() if value}
+    return new_object(api_version, kind, name, metadata={"labels": {LABEL: export}}, spec=spec)

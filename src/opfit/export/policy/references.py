@@ -6,8 +6,8 @@ A parsed reference is a map of `written` and `name` (as in `Reference`), `tag` w
 from collections.abc import Iterable
 
 from opfit.export.policy.cel import PolicyVariables, Table, bind, literal, record
-from opfit.fitting import prefixes
 from opfit.objects.reference import DEFAULT_REGISTRY, DIGEST, HOST, PATH, TAG, Reference, parse_prefix, parse_reference
+from opfit.profile.images import prefixes
 
 _NAME = f"(?:{HOST.pattern}/)?{PATH.pattern}"
 _HUB = literal(f"{DEFAULT_REGISTRY}/")

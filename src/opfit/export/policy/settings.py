@@ -8,7 +8,7 @@ from opfit.export.policy import merges
 from opfit.export.policy.cel import PolicyVariables, bind, joined, literal, only_if, patch
 from opfit.export.policy.entries import admission_entries, combinations, matched_entries
 from opfit.export.policy.subjects import DAEMON_SETS, EPHEMERAL_CONTAINERS, PODS, PolicySubject
-from opfit.fitting import DERIVED_FIELDS, ephemeral_edits
+from opfit.fitting.pod_alone import DERIVED_FIELDS, ephemeral_edits
 from opfit.profile.profile import Profile
 from opfit.settings.affinity import NODE_TERMS
 from opfit.settings.merge import by_key, where_unset
@@ -35,10 +35,10 @@ def uncarried_settings(profile: Profile) -> list[Setting]:
     """The settings that a policy leaves out. It carries each one whole or not at all."""
     edits = (edit for entries in combinations(profile) for edit in profile.settings_of(entries).edits)
     uncarried = {edit.setting: None for edit in edits if not _can_carry(edit)}
-    return list(uncarried if has_its_ca_bundles(profile) else uncarried | {SETTINGS["caBundle"]: None})
+    return list(uncarried if _has_its_ca_bundles(profile) else uncarried | {SETTINGS["caBundle"]: None})
 
 
-def has_its_ca_bundles(profile: Profile) -> bool:
+def _has_its_ca_bundles(profile: Profile) -> bool:
     """Whether each pod can mount its CA. The export makes one ConfigMap, in the namespaces that it knows."""
     own = [bundle for bundle in profile.values_of("caBundle") if bundle.get("pem")]
     knows_namespaces = bool(profile.namespaces) and profile.namespace_selector is None
@@ -61,6 +61,8 @@ def setting_patches(variables: PolicyVariables, subject: PolicySubject, profile:
 
 
 class _PatchWriter:
+    """Writes the patches of one kind of request."""
+
     def __init__(self, variables: PolicyVariables, subject: PolicySubject, profile: Profile) -> None:
         self._variables, self._subject, self._profile = variables, subject, profile
         self._uncarried = uncarried_settings(profile)
@@ -92,10 +94,11 @@ class _PatchWriter:
         subject, field = self._subject, edits[0].field
         if edits[0].target is Target.EVERY_CONTAINER:
             for each in subject.containers:
-                write = patch(subject.item_pointer(each.field, field), self._value(edits, "c"))
+                pointer = subject.item_pointer(each.field, field)
                 if edits[-1].value is None:
-                    write = patch(subject.item_pointer(each.field, field))
-                wanted = each.condition if edits[-1].value is not None else f"{each.condition} && has(c.{field})"
+                    wanted, write = f"{each.condition} && has(c.{field})", patch(pointer)
+                else:
+                    wanted, write = each.condition, patch(pointer, self._value(edits, "c"))
                 yield f"{subject.items(each.field)}.transformList(i, c, {wanted}, {write})"
             return
         section = "metadata" if edits[0].target is Target.METADATA else "spec"
