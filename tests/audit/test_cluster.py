@@ -1,11 +1,15 @@
+"""`audit` and `mirror --cluster`, which only read a cluster."""
+
 import pytest
 
 from opfit.actions.audit import AuditOptions, audit_cluster
-from opfit.cluster.client import connect
+from opfit.cluster.client import Client, connect
 from opfit.data.paths import assign
+from tests.registry.support import operator
 from tests.support import registry as images
-from tests.support.cli import EXAMPLE, opfit, opfit_json
-from tests.support.objects import codes, crd, custom, profile, workload
+from tests.support.cli import EXAMPLE
+from tests.support.in_process import opfit, opfit_json
+from tests.support.objects import codes, crd, custom, profile, thing, workload, write
 from tests.support.processes import eventually
 from tests.support.registry import Registry
 
@@ -65,17 +69,34 @@ def test_what_the_server_stores_of_a_fitted_operator_is_fitted(cluster):
     assert opfit_json("audit", *flags) == {"workloads": [], "findings": []}
 
 
-def test_many_pods_are_paged_and_their_owners_are_listed_once(cluster):
+def test_a_chart_that_is_mirrored_sees_the_clusters_version(cluster, tmp_path):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 1.0.0}")
+    operator(tmp_path / "templates", "a.test/kubectl:{{ .Capabilities.KubeVersion.Version }}")
+    [row] = opfit_json("mirror", tmp_path, "--dry-run", "--cluster")["images"]
+    assert row["source"] == "a.test/kubectl:v1.34.3"
+
+
+def test_mirroring_for_a_cluster_needs_no_key_for_an_encrypted_secret(cluster, tmp_path):
+    ciphertext = "ENC[AES256_GCM,data:AAAA,iv:AAAA,tag:AAAA,type:str]"
+    secret = thing("v1", "Secret", "s", {"stringData": {"k": ciphertext}, "sops": {"mac": ciphertext}})
+    sources = operator(tmp_path, "a.test/app:1"), write(tmp_path / "secret.yaml", secret)
+    [row] = opfit_json("mirror", *sources, "--dry-run", "--cluster")["images"]
+    assert row["source"] == "a.test/app:1"
+
+
+def test_many_pods_are_paged_and_their_owners_are_listed_once(cluster, monkeypatch):
+    monkeypatch.setitem(Client.pages.__kwdefaults__, "size", 50)
     cluster.add_namespace("many")
     for number in range(30):
         parent = cluster.call("POST", "/api/v1/namespaces/many/configmaps", {"metadata": {"name": f"c{number}"}})
         owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": f"c{number}", "uid": parent["metadata"]["uid"]}
         metadata = {"generateName": "p-", "ownerReferences": [owner]}
         spec = {"containers": [{"name": "c", "image": "nginx"}], "schedulerName": "none"}
-        for _ in range(17):
+        for _ in range(2):
             cluster.call("POST", "/api/v1/namespaces/many/pods", {"metadata": metadata, "spec": spec})
     before = len(cluster.requests())
     found = audit_cluster(connect(), AuditOptions(profile=profile(None, *MIRROR), namespace="many"))
-    assert [each.pods for each in found.workloads] == [17] * 30
+    assert [each.pods for each in found.workloads] == [2] * 30
     resources = [each.get("objectRef", {}).get("resource") for each in cluster.requests()[before:]]
     assert (resources.count("pods"), resources.count("configmaps") < 30) == (2, True)

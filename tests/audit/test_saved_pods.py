@@ -4,7 +4,7 @@ from opfit.actions.audit import AuditOptions, audit_sources
 from opfit.data.paths import assign
 from opfit.profile.load import load_profile
 from opfit.system.errors import InputError
-from tests.support.cli import opfit, opfit_json
+from tests.support.in_process import opfit, opfit_json
 from tests.support.objects import codes, data, profile, required, thing, workload, write
 
 MIRROR = ("--mirror", "reg.test/m")

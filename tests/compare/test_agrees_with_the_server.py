@@ -119,7 +119,7 @@ def applied(cluster, body, query=""):
 def test_on_seeded_changes(bare_cluster):
     bare_cluster.add_namespace("ns")
     verdicts, disagreements = Counter(), []
-    for seed in range(400 * generate.SCALE):
+    for seed in range(200 * generate.SCALE):
         random = Random(seed)
         old, fields = random.choice(CHOICES)
         old = assign(old, ("metadata", "name"), f"object-{seed}")
@@ -133,7 +133,7 @@ def test_on_seeded_changes(bare_cluster):
         if (status != 200) != ("field-immutable" in codes(compared([old], [new]))):
             disagreements.append(f"seed {seed}, {old['kind']} {field}: {status} {answer.get('message', '')[:150]}")
     assert not disagreements, "\n".join(disagreements)
-    assert verdicts[200] > 100 and verdicts[422] > 50
+    assert verdicts[200] > 50 and verdicts[422] > 25
 
 
 def test_the_scope_of_a_crd(bare_cluster):

@@ -1,9 +1,14 @@
+import signal
+
 from opfit.cluster.discovery import Kind
 from opfit.controller.cache import Key, as_cached
 from opfit.controller.reconciling.plan import LiveObject
 from opfit.data.paths import assign
+from tests.support.controller import HOME
 from tests.support.objects import data, pod_of, profile_document
 from tests.support.processes import eventually
+
+LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{HOME}/leases/opfit"
 
 
 class Space:
@@ -16,7 +21,7 @@ class Space:
         cluster.add_namespace(name)
 
     def apply(self, *bodies):
-        self.cluster.apply(*(assign(each, ("metadata", "namespace"), self.name) for each in bodies))
+        apply(self.cluster, *(assign(each, ("metadata", "namespace"), self.name) for each in bodies))
 
     def path(self, plural, name):
         group = "/api/v1" if plural in ("pods", "services", "configmaps", "secrets") else "/apis/apps/v1"
@@ -35,7 +40,7 @@ class Space:
 
     def set_profile(self, spec):
         """Returns once the controller has acted on it."""
-        self.cluster.apply(profile_document({"namespaces": [self.name]} | data(spec), self.name))
+        apply(self.cluster, profile_document({"namespaces": [self.name]} | data(spec), self.name))
         generation = self.cluster.get(self.profile_path)["metadata"]["generation"]
         eventually(lambda: self.status().get("observedGeneration") == generation, "the Profile's status")
 
@@ -63,6 +68,24 @@ class Space:
     def admitted(self, pod, dry_run=True, **metadata):
         body = pod | {"metadata": pod["metadata"] | {"namespace": self.name} | metadata}
         return self.cluster.call("POST", f"/api/v1/namespaces/{self.name}/pods" + "?dryRun=All" * dry_run, body)
+
+
+def apply(cluster, *bodies):
+    """Does what `kubectl apply --server-side --force-conflicts` does, without starting it."""
+    for body in bodies:
+        version, metadata = body["apiVersion"], body["metadata"]
+        plural = f"{body['kind'].lower()}s".replace("policys", "policies").replace("classs", "classes")
+        scope = f"/namespaces/{metadata['namespace']}" if metadata.get("namespace") else ""
+        path = f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{plural}/{metadata['name']}"
+        cluster.call(
+            "PATCH", f"{path}?fieldManager=kubectl&force=true", body, content_type="application/apply-patch+yaml"
+        )
+
+
+def kill(controller):
+    """Ends the controller at once, and frees its lease, so that the next one need not wait."""
+    controller.stop(signal.SIGKILL)
+    controller.cluster.request("DELETE", LEASE)
 
 
 def becomes(read, expected):

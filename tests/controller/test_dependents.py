@@ -3,7 +3,7 @@
 import pytest
 
 from opfit.sandbox.certificates import Authority
-from tests.controller.support import becomes, owned
+from tests.controller.support import apply, becomes, owned
 from tests.support.controller import HOME
 from tests.support.objects import config_map, crd, custom, data, required, service, thing, workload
 from tests.support.processes import eventually
@@ -24,10 +24,9 @@ def add_local_claim(space):
         "required": required({"pool": ["disk"]})["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
     }
     volume = common | {"capacity": {"storage": "1Gi"}, "local": {"path": "/data"}, "nodeAffinity": affinity}
-    space.cluster.apply(thing("v1", "PersistentVolume", space.name, {"spec": volume}, ""))
-    claim = common | {"resources": {"requests": {"storage": "1Gi"}}}
-    space.apply(thing("v1", "PersistentVolumeClaim", "data", {"spec": claim}))
-    eventually(lambda: space.cluster.get(f"/api/v1/persistentvolumes/{space.name}")["status"]["phase"] == "Bound")
+    volume["claimRef"] = {"namespace": space.name, "name": "data"}
+    apply(space.cluster, thing("v1", "PersistentVolume", space.name, {"spec": volume}, ""))
+    space.cluster.call("PATCH", f"/api/v1/persistentvolumes/{space.name}/status", {"status": {"phase": "Bound"}})
 
 
 def mounted(pod):
@@ -36,7 +35,7 @@ def mounted(pod):
 
 def test_no_pod_is_moved_away_from_its_volume(space, cluster):
     add_local_claim(space)
-    cluster.apply(crd("properties: {nodeSelector: {type: object, additionalProperties: {type: string}}}"))
+    apply(cluster, crd("properties: {nodeSelector: {type: object, additionalProperties: {type: string}}}"))
     cluster.wait_for_crds()
     space.apply(
         workload(pod=CLAIMED, replicas=0), workload(name="free", replicas=0), custom({"nodeSelector": {"pool": "disk"}})
@@ -80,7 +79,7 @@ def test_a_ca_bundle_is_mounted_only_once_it_is_there_and_is_not_taken_away(spac
 
 def test_the_copies_that_a_pod_uses_outlast_their_profile(space, cluster):
     secret = {"type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": "{}"}}
-    cluster.apply(*(thing("v1", "Secret", name, secret, HOME) for name in ("used", "unused")))
+    apply(cluster, *(thing("v1", "Secret", name, secret, HOME) for name in ("used", "unused")))
     pem = Authority().pem.decode()
     entry = {"names": ["idle"], "imagePullSecrets": [{"name": "unused"}]}
     space.apply(workload(name="idle", replicas=0))

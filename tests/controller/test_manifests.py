@@ -1,6 +1,7 @@
 from opfit.controller.manifests import controller_objects
 from opfit.recipes.library import load_recipes
-from tests.support.cli import objects, opfit
+from tests.support.cli import objects
+from tests.support.in_process import opfit
 from tests.support.objects import find
 
 RELEASED = (

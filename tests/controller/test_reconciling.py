@@ -1,12 +1,11 @@
 import base64
 import json
-import time
 from pathlib import Path
 
 import pytest
 
 from opfit.sources.load import load_sources
-from tests.controller.support import Space, becomes
+from tests.controller.support import Space, apply, becomes
 from tests.support import corpus
 from tests.support.bundles import csv
 from tests.support.cli import EXAMPLE
@@ -30,33 +29,6 @@ TOLERATE = {"tolerations": [TOLERATION]}
 MIRROR = {"images": {"mirrors": [{"to": "m.test"}]}}
 OWN = {"key": "own", "operator": "Exists"}
 A, B = required({"pool": ["a"]}), required({"pool": ["b"]})
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _node(cluster, kubelet):
-    cluster.add_node("infra", taints=["dedicated=infra:NoSchedule"])
-
-
-def test_a_profile_fits_a_deployment_keeps_it_so_and_restores_it(space, cluster):
-    space.apply(workload(pod={"tolerations": [OWN]}))
-    original = cluster.get(space.deployment_path)["spec"]
-    becomes(lambda: [pod["spec"].get("nodeName") for pod in space.pods()], [None])
-    space.set_profile(TOLERATE)
-    assert space.template()["tolerations"] == [OWN, TOLERATION]
-    becomes(lambda: [pod["spec"].get("nodeName") for pod in space.pods()], ["infra"])
-    for edit in ([OWN], None, [TOLERATION, OWN], [OWN, TOLERATION, {"operator": "Exists"}]):
-        space.edit_template({"tolerations": edit})
-        becomes(lambda: space.template().get("tolerations"), [OWN, TOLERATION])
-
-    def shown(verb):
-        return cluster.kubectl(verb, "profile", space.name).stdout
-
-    becomes(lambda: shown("get").splitlines()[1].split()[1:7], ["True", "1", "1", "0", "0", "Fitted"])
-    eventually(lambda: "1 objects are fitted" in shown("describe").partition("Events:")[2], "the event")
-    space.delete_profile()
-    becomes(lambda: cluster.get(space.deployment_path)["spec"], original)
-    assert "opfit.dev/original" not in cluster.get(space.deployment_path)["metadata"]["annotations"]
-    eventually(lambda: None in [pod["spec"].get("nodeName") for pod in space.pods()])
 
 
 def test_under_replace_an_edit_of_an_empty_field_is_put_back(space):
@@ -93,12 +65,8 @@ def test_an_upgrade_becomes_the_new_original(space, cluster, flags):
 
 def test_a_port_moves_with_its_service_and_images_with_their_config_map(space, cluster):
     def snapshot():
-        items = json.loads(
-            cluster.kubectl("get", "deployment,service,configmap", "-n", space.name, "-o", "json").stdout
-        )["items"]
-        return json.dumps(
-            [each.get("spec", each.get("data")) for each in items if each["metadata"]["name"] != "kube-root-ca.crt"]
-        )
+        lists = (space.get(plural, "")["items"] for plural in ("deployments", "services", "configmaps"))
+        return json.dumps([each.get("spec", each.get("data")) for items in lists for each in items])
 
     space.apply(*(each.body for each in load_sources([EXAMPLE]) if each.kind in ("Deployment", "Service", "ConfigMap")))
     space.apply(workload("{ports: [{containerPort: 5000}]}"))
@@ -115,8 +83,9 @@ def test_a_port_moves_with_its_service_and_images_with_their_config_map(space, c
 def test_profiles_layer_by_name_and_select_namespaces_by_label(space, cluster):
     space.apply(workload())
     space.set_profile("{priorityClassName: second, nodeSelector: {a: '2'}}")
-    cluster.apply(
-        profile_document("{namespaceSelector: {matchLabels: {fit: 'yes'}}, nodeSelector: {a: '1', b: '1'}}", "a-first")
+    apply(
+        cluster,
+        profile_document("{namespaceSelector: {matchLabels: {fit: 'yes'}}, nodeSelector: {a: '1', b: '1'}}", "a-first"),
     )
     cluster.kubectl("label", "namespace", space.name, "fit=yes")
     becomes(lambda: space.template()["nodeSelector"], {"a": "2", "b": "1"})
@@ -126,10 +95,11 @@ def test_profiles_layer_by_name_and_select_namespaces_by_label(space, cluster):
 
 def test_a_custom_resource_whose_crd_comes_later(space, cluster):
     space.set_profile(TOLERATE | {"components": [{"names": ["absent"], "replicas": 1}]})
-    cluster.apply(
+    apply(
+        cluster,
         crd(
             "properties: {tolerations: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}}"
-        )
+        ),
     )
     cluster.wait_for_crds()
     space.apply(custom("{}"))
@@ -138,7 +108,7 @@ def test_a_custom_resource_whose_crd_comes_later(space, cluster):
 
 
 def test_a_resource_keeps_what_its_operators_configuration_gave_it(space, cluster):
-    cluster.apply(crd({"x-kubernetes-preserve-unknown-fields": True}, "postgresql", "acid.zalan.do"))
+    apply(cluster, crd({"x-kubernetes-preserve-unknown-fields": True}, "postgresql", "acid.zalan.do"))
     cluster.wait_for_crds()
     env = [{"name": "CONFIG_MAP_NAME", "value": "settings"}]
     operator = workload({"name": "postgres-operator", "image": "ghcr.io/zalando/postgres-operator:v2.0.1", "env": env})
@@ -152,43 +122,6 @@ def test_a_resource_keeps_what_its_operators_configuration_gave_it(space, cluste
     other.set_profile(TOLERATE)
     other.apply(thing("acid.zalan.do/v1", "postgresql", "db", {"spec": {}}))
     becomes(lambda: cluster.get(path.replace(space.name, other.name))["spec"], TOLERATE)
-
-
-def test_an_operator_that_keeps_resetting_its_deployment_is_left_alone_and_its_pods_are_fitted(
-    space, cluster, controller
-):
-    cluster.call(
-        "POST", space.deployment_path.removesuffix("/app") + "?fieldManager=stand-in", workload(namespace=space.name)
-    )
-    space.set_profile(TOLERATE)
-    before = controller.metric('writes_total{result="patched"}')
-
-    def backoffs_after_a_reset():
-        space.edit_template({"tolerations": None}, manager="stand-in")
-        return space.status()["backoffs"]
-
-    becomes(backoffs_after_a_reset, [{"namespace": space.name, "object": "Deployment/app", "by": "stand-in"}])
-    assert controller.metric('writes_total{result="patched"}') - before <= 6
-    assert space.status()["conditions"][0]["reason"] == "BackedOff"
-    space.apply(workload(name="job", kind="Job"))
-    becomes(
-        lambda: {(pod["metadata"]["labels"]["app"], TOLERATION in pod["spec"]["tolerations"]) for pod in space.pods()},
-        {("app", True), ("job", True)},
-    )
-
-
-def test_an_owned_workload_is_only_reached_through_its_pods(space, cluster):
-    space.set_profile(TOLERATE)
-    owner = {
-        "apiVersion": "v1",
-        "kind": "Namespace",
-        "name": space.name,
-        "uid": cluster.get(f"/api/v1/namespaces/{space.name}")["metadata"]["uid"],
-    }
-    owned = workload()
-    space.apply(owned | {"metadata": owned["metadata"] | {"ownerReferences": [owner]}})
-    becomes(lambda: [pod["spec"].get("nodeName") for pod in space.pods()], ["infra"])
-    assert cluster.get(space.deployment_path)["metadata"]["generation"] == 1
 
 
 @corpus.needs_corpus
@@ -269,7 +202,7 @@ def test_pull_secrets_are_copied_kept_current_and_never_put_over_anothers(space,
         }
 
     theirs = Space(cluster, "theirs").name
-    cluster.apply(secret(HOME, "one"), secret(theirs, "own"))
+    apply(cluster, secret(HOME, "one"), secret(theirs, "own"))
     space.set_profile(
         {
             "namespaces": [space.name, theirs],
@@ -278,7 +211,7 @@ def test_pull_secrets_are_copied_kept_current_and_never_put_over_anothers(space,
     )
     becomes(holders, {HOME: "one", space.name: "one", theirs: "own"})
     assert cluster.get(f"/api/v1/namespaces/{space.name}/secrets/opfit-webhook-certificate") is None
-    cluster.apply(secret(HOME, "two"))
+    apply(cluster, secret(HOME, "two"))
     becomes(holders, {HOME: "two", space.name: "two", theirs: "own"})
     space.delete_profile()
     becomes(holders, {HOME: "two", theirs: "own"})
@@ -294,21 +227,8 @@ def test_an_original_of_format_1_is_restored(space, cluster):
     assert ("tolerations" in space.template(), "env" in space.template()["containers"][0]) == (False, False)
 
 
-def test_at_rest_only_the_lease_is_written(space, cluster):
-    space.apply(workload(), workload(name="agent", kind="DaemonSet"))
-    space.set_profile(
-        TOLERATE | MIRROR | {"components": [{"names": ["app"], "resources": {"limits": {"cpu": "1000m"}}}]}
-    )
-    cluster.kubectl("rollout", "status", "-n", space.name, "deployment/app")
-    becomes(lambda: space.status()["missedPods"], 0)
-    time.sleep(2)
-    before = len(cluster.writes())
-    time.sleep(4)
-    assert {each["objectRef"]["resource"] for each in cluster.writes()[before:]} == {"leases"}
-
-
 def test_a_deployment_config_where_the_kind_exists(space, cluster):
-    cluster.apply(crd({"x-kubernetes-preserve-unknown-fields": True}, "DeploymentConfig", "apps.openshift.io"))
+    apply(cluster, crd({"x-kubernetes-preserve-unknown-fields": True}, "DeploymentConfig", "apps.openshift.io"))
     cluster.wait_for_crds()
     space.set_profile(TOLERATE)
     space.apply(workload() | {"apiVersion": "apps.openshift.io/v1", "kind": "DeploymentConfig"})

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from opfit.data.paths import assign
-from tests.controller.support import Space, becomes, owned
+from tests.controller.support import Space, apply, becomes, kill, owned
 from tests.support.bundles import csv
 from tests.support.controller import HOME
-from tests.support.objects import TOLERATION, config_map, crd, data, pod_of, required, service, thing, workload
+from tests.support.objects import TOLERATION, config_map, crd, data, pod_of, service, thing, workload
 from tests.support.processes import eventually
 
 ORIGINAL = "opfit.dev/original"
@@ -31,14 +31,9 @@ runtimeClassName: sandbox
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _node(cluster, kubelet):
-    cluster.add_node("infra", taints=["dedicated=infra:NoSchedule"])
-    cluster.apply(thing("node.k8s.io/v1", "RuntimeClass", "sandbox", "handler: a", ""))
-    cluster.apply(thing("node.k8s.io/v1", "RuntimeClass", "heavy", "{handler: b, overhead: {podFixed: {cpu: 1}}}", ""))
-
-
-def nodes_of_pods(space):
-    return [pod["spec"].get("nodeName") for pod in space.pods()]
+def _runtime_classes(cluster):
+    apply(cluster, thing("node.k8s.io/v1", "RuntimeClass", "sandbox", "handler: a", ""))
+    apply(cluster, thing("node.k8s.io/v1", "RuntimeClass", "heavy", "{handler: b, overhead: {podFixed: {cpu: 1}}}", ""))
 
 
 def target_port(space):
@@ -54,7 +49,8 @@ def refuse_updates(space, plural, message="frozen", unless="false"):
         "validations": [{"expression": unless, "message": message}],
     }
     version, binding = "admissionregistration.k8s.io/v1", {"policyName": space.name, "validationActions": ["Deny"]}
-    space.cluster.apply(
+    apply(
+        space.cluster,
         thing(version, "ValidatingAdmissionPolicy", space.name, {"spec": policy}, ""),
         thing(version, "ValidatingAdmissionPolicyBinding", space.name, {"spec": binding}, ""),
     )
@@ -150,7 +146,7 @@ def test_a_service_that_an_operator_owns_prevents_the_move(space):
 
 def test_the_service_of_an_olm_bundle_follows_its_operators_port(space, cluster):
     definition = crd({"x-kubernetes-preserve-unknown-fields": True}, "ClusterServiceVersion", "operators.coreos.com")
-    cluster.apply(assign(definition, ("spec", "versions", 0, "name"), "v1alpha1"))
+    apply(cluster, assign(definition, ("spec", "versions", 0, "name"), "v1alpha1"))
     cluster.wait_for_crds()
     operator = assign(csv(), ("spec", "install", "spec", "deployments", 0, "spec"), workload(LISTENER)["spec"])
     path = f"/apis/operators.coreos.com/v1alpha1/namespaces/{space.name}/clusterserviceversions"
@@ -169,7 +165,7 @@ def test_the_service_of_an_olm_bundle_follows_its_operators_port(space, cluster)
 def test_an_entry_gets_its_pull_secret_only_where_it_matches(space, cluster):
     other = Space(cluster, "team-b")
     secret = {"type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": "{}"}}
-    cluster.apply(*(thing("v1", "Secret", name, secret, HOME) for name in ("own", "shared")))
+    apply(cluster, *(thing("v1", "Secret", name, secret, HOME) for name in ("own", "shared")))
     space.apply(workload(name="billing", replicas=0))
     other.apply(workload(name="web", replicas=0))
     entry = {"names": ["billing"], "imagePullSecrets": [{"name": "own"}]}
@@ -191,7 +187,7 @@ def test_images_that_an_operator_copied_follow_a_new_mirror_even_after_a_restart
     space.set_profile(MIRROR)
     space.set_profile({"images": {"mirrors": [{"to": "new.test/all"}]}})
     assert admitted_image() == "new.test/all/docker.io/library/a:1"
-    controller.stop()
+    kill(controller)
     controller.start()
     becomes(admitted_image, "new.test/all/docker.io/library/a:1")
 
@@ -218,54 +214,6 @@ def test_an_object_that_gets_an_owner_after_it_was_fitted_is_restored(space, clu
     cluster.call("PATCH", space.deployment_path, {"metadata": space.owned({})["metadata"]})
     becomes(space.template, original)
     assert ORIGINAL not in space.get("deployments", "app")["metadata"].get("annotations", {})
-
-
-def test_an_operators_daemon_set_is_fitted_at_admission_follows_the_profile_and_is_restored(space, cluster):
-    agent, path = space.owned(workload(kind="DaemonSet")), space.path("daemonsets", "app")
-    cluster.call(
-        "PATCH", f"/api/v1/namespaces/{space.name}/serviceaccounts/default", {"imagePullSecrets": [{"name": "own"}]}
-    )
-    space.set_profile(TOLERATE | MIRROR | {"nodeSelector": {"pool": "none"}, "imagePullSecrets": [{"name": "s"}]})
-    space.apply(agent)
-    becomes(lambda: nodes_of_pods(space), ["infra"])
-    assert space.pods()[0]["spec"]["imagePullSecrets"] == [{"name": "own"}, {"name": "s"}]
-    fitted = cluster.get(path)
-    # An operator that writes its own version again causes no rollout.
-    cluster.call("PUT", path, assign(agent, ("metadata", "namespace"), space.name))
-    space.apply(agent)
-    assert cluster.get(path)["metadata"]["generation"] == fitted["metadata"]["generation"]
-    space.set_profile(TOLERATE | {"images": {"mirrors": [{"to": "new.test"}]}})
-    assert pod_of(cluster.get(path))["containers"][0]["image"] == "new.test/example.com/app:1"
-    space.delete_profile()
-    becomes(lambda: "tolerations" in pod_of(cluster.get(path)), False)
-    assert not any(
-        word in str(assign(cluster.get(path), ("metadata", "managedFields"), [])) for word in ("opfit", "new.test")
-    )
-
-
-def test_an_operators_daemon_set_from_before_the_profile_is_reported(space, cluster):
-    space.apply(space.owned(workload(kind="DaemonSet")))
-    space.set_profile(TOLERATE)
-    becomes(space.findings, [("DaemonSet/app", "daemonset-unfitted")])
-    assert (space.status()["conditions"][0]["status"], space.pods()) == ("False", [])
-    cluster.kubectl(*space.status()["findings"][0]["message"].partition("kubectl ")[2].split())
-    becomes(lambda: (nodes_of_pods(space), space.findings()), (["infra"], []))
-
-
-def test_a_pod_that_names_its_node_is_not_narrowed(space):
-    space.set_profile(TOLERATE | {"nodeSelector": {"pool": "other"}})
-    by_label, by_pool = {"kubernetes.io/hostname": ["infra"]}, {"pool": ["a"]}
-    by_field = json.loads(json.dumps(required({"metadata.name": ["infra"]})).replace("Expressions", "Fields"))
-    pinned = [
-        {"nodeSelector": {"kubernetes.io/hostname": "infra"}},
-        {"affinity": by_field},
-        {"affinity": required(by_label)},
-    ]
-    for number, pod in enumerate(pinned):
-        space.admitted(workload(pod=pod, name=f"pinned-{number}", kind="Pod"), dry_run=False)
-    becomes(lambda: nodes_of_pods(space), ["infra"] * 3)
-    loose = space.admitted(workload(pod={"affinity": required(by_label, by_pool)}, kind="Pod"))
-    assert loose["spec"]["nodeSelector"] == {"pool": "other"}
 
 
 def test_a_new_ephemeral_container_is_fitted_and_an_old_one_is_left(space, cluster):

@@ -2,8 +2,11 @@
 
 import itertools
 
+from msgspec.structs import replace
+
 from opfit.actions.export_policy import export_policy
 from opfit.data.paths import assign, lookup
+from tests.controller.support import apply
 from tests.support.cluster import Cluster
 from tests.support.objects import data, profile
 from tests.support.processes import eventually
@@ -22,15 +25,20 @@ def exported(spec, *flags, **options):
     return export_policy(profile(data(spec), *flags), kube_version=KUBE_VERSION, **options)
 
 
+def only(export, *stems):
+    """A part of an export. Compiling policies takes most of these tests' time."""
+    return replace(
+        export, objects={name: each for name, each in export.objects.items() if name.removesuffix(".yaml") in stems}
+    )
+
+
 def install(cluster, *exports):
     """A policy that fails is ignored, so here each is made to fail closed, which shows the cause."""
     for export in exports:
         for policy, *bindings in export.objects.values():
-            if policy["kind"] == "ConfigMap":
-                cluster.apply(policy, *bindings)
-                continue
-            for body in (assign(policy, ("spec", "failurePolicy"), "Fail"), *bindings):
-                _apply(cluster, body)
+            if policy["kind"] != "ConfigMap":
+                policy = assign(policy, ("spec", "failurePolicy"), "Fail")
+            apply(cluster, policy, *bindings)
     wait_for_policies(cluster)
 
 
@@ -52,14 +60,8 @@ def add_mutation(cluster, name, resource, expression):
         "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": expression}}],
     }
     common = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": name}}
-    _apply(cluster, common | {"kind": "MutatingAdmissionPolicy", "spec": spec})
-    _apply(cluster, common | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": name}})
-
-
-def _apply(cluster, body):
-    plural = f"{body['kind'].lower()}s".replace("policys", "policies")
-    path = f"/apis/{body['apiVersion']}/{plural}/{body['metadata']['name']}"
-    cluster.call("PATCH", f"{path}?fieldManager=test", body, content_type="application/apply-patch+yaml")
+    apply(cluster, common | {"kind": "MutatingAdmissionPolicy", "spec": spec})
+    apply(cluster, common | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": name}})
 
 
 def admitted(cluster, namespace, pod):

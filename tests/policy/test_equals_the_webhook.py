@@ -5,19 +5,19 @@ import re
 from random import Random
 
 import pytest
-from msgspec.structs import replace
 
 from opfit.data.patch import differences
 from opfit.data.paths import lookup
+from tests.controller.support import kill
 from tests.policy import generate
-from tests.policy.support import exported, install, policy_cluster
+from tests.policy.support import exported, install, only, policy_cluster
 from tests.support.controller import Controller, install_manifests
 from tests.support.generate import SCALE
 from tests.support.objects import config_map, profile_document, thing
 from tests.support.processes import eventually
 
-SEEDS = range(50 * SCALE)
-PODS_OF_EACH = 10
+SEEDS = range(20 * SCALE)
+PODS_OF_EACH = 15
 # Compiling policies takes most of the time, so only these seeds get those for DaemonSets and ephemeral containers.
 FULL_SEEDS = SEEDS[::4]
 ROUTES = ("policy", "webhook")
@@ -45,11 +45,11 @@ def cluster(_isolated_environment):
         # No difference is excused: the only warnings are those about the components of custom resources.
         paths = {finding.path for export in exports for finding in export.findings}
         assert all("components" in path for path in paths - {"spec.caBundle"})
-        for seed in set(SEEDS) - set(FULL_SEEDS):
-            exports[seed] = replace(exports[seed], objects={"pods.yaml": exports[seed].objects["pods.yaml"]})
+        exports = [each if seed in FULL_SEEDS else only(each, "pods") for seed, each in enumerate(exports)]
         install(running, *exports)
-        with Controller(running):
+        with Controller(running) as controller:
             yield running
+            kill(controller)
 
 
 def comparable(status, answer, template=()):

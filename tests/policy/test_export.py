@@ -6,7 +6,8 @@ from opfit.sandbox.certificates import Authority
 from opfit.settings.table import SETTINGS
 from opfit.system.errors import InputError
 from tests.policy.support import exported
-from tests.support.cli import objects, opfit
+from tests.support.cli import objects
+from tests.support.in_process import opfit
 from tests.support.objects import codes, profile
 
 MIRROR = ("--mirror", "reg.test/m")

@@ -5,10 +5,10 @@ import pytest
 from opfit.data.paths import assign
 from opfit.export.policy.findings import MAX_HOSTS, MAX_ITEMS
 from opfit.sandbox.certificates import Authority
-from tests.policy.support import KUBE_VERSION, add_mutation, admitted, exported, install, pod, wait_for_policies
+from tests.controller.support import becomes
+from tests.policy.support import KUBE_VERSION, add_mutation, admitted, exported, install, only, pod, wait_for_policies
 from tests.settings.support import environment
-from tests.support import dask
-from tests.support.cli import opfit, opfit_json
+from tests.support.in_process import opfit, opfit_json
 from tests.support.objects import config_map, data, pod_of, profile_document, required, service, workload, write
 from tests.support.processes import eventually
 
@@ -33,8 +33,9 @@ def namespace(cluster):
     return name
 
 
-def use(cluster, namespace, spec, *flags, **options):
-    install(cluster, exported(data(spec) | {"namespaces": [namespace]}, *flags, name=namespace, **options))
+def use(cluster, namespace, spec, *flags, files=(), **options):
+    export = exported(data(spec) | {"namespaces": [namespace]}, *flags, name=namespace, **options)
+    install(cluster, only(export, "pods", "services", "ca-bundle", "enforce", *files))
 
 
 def images_of(body):
@@ -55,18 +56,19 @@ def infra(cluster, tmp_path_factory):
     return flags
 
 
-def test_every_pod_of_the_dask_operator_is_mirrored_and_scheduled(cluster, infra, tmp_path):
-    dask.install_chart(cluster, "infra")
-    with dask.DaskOperator(cluster, "infra"):
-        cluster.apply(dask.dask_cluster("one", "infra", workers=2), dask.dask_job("job", "infra", workers=1))
-        pods = dask.scheduled_pods(cluster, "infra", 6)
-    assert {(*images_of(each), each["spec"]["nodeName"]) for each in pods} == {(f"reg.test/m/{dask.IMAGE}", "infra-1")}
+def test_the_pods_of_any_controller_are_mirrored_and_scheduled(cluster, infra, tmp_path):
+    cluster.apply(*(workload(name=kind.lower(), kind=kind, namespace="infra") for kind in ("Deployment", "Job")))
+
+    def placed():
+        pods = cluster.get("/api/v1/namespaces/infra/pods")["items"]
+        return [(*images_of(each), each["spec"].get("nodeName")) for each in pods]
+
+    becomes(placed, [("reg.test/m/example.com/app:1", "infra-1")] * 2)
     assert opfit_json("audit", *infra) == {"workloads": [], "findings": []}
     # Without the mirror, only the policy's annotations tell the original names.
     opfit("audit", "-n", "infra", "--save-images", tmp_path / "images.yaml")
     saved = data((tmp_path / "images.yaml").read_text())["spec"]["images"]["extra"]
-    assert dask.IMAGE in saved
-    assert not [image for image in saved if "reg.test" in image]
+    assert saved == ["example.com/app:1"]
 
 
 def test_an_owned_daemon_set_reaches_tainted_nodes_and_keeps_its_accounts_secret(cluster, infra):
@@ -120,9 +122,10 @@ def test_the_namespaces_that_are_fitted(cluster, spec, expected):
         cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
         cluster.call("PATCH", f"/api/v1/namespaces/{name}", {"metadata": {"labels": labels[name]}})
         cluster.request("POST", f"/api/v1/namespaces/{name}/serviceaccounts", {"metadata": {"name": "default"}})
-    install(cluster, exported(spec, "--label", "fitted=yes", name="scope"))
+    install(cluster, only(exported(spec, "--label", "fitted=yes", name="scope"), "pods"))
     assert {name for name in labels if "labels" in admitted(cluster, name, pod("a"))["metadata"]} == expected
-    cluster.kubectl("delete", "mutatingadmissionpolicybindings", "--selector=opfit.dev/policy=scope")
+    bindings = "/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicybindings"
+    cluster.call("DELETE", f"{bindings}?labelSelector=opfit.dev/policy%3Dscope")
 
 
 def test_many_mirrors_and_digests_fit_a_large_pod(cluster, namespace):
@@ -203,7 +206,7 @@ ENFORCED = "images: {mirrors: [{from: quay.io, to: reg.test/q}], keep: [gcr.io/k
 def test_enforce_denies_only_new_images_from_elsewhere(cluster, namespace):
     path = f"/api/v1/namespaces/{namespace}/pods"
     cluster.call("POST", path, pod("old.test/app", name="old"))
-    use(cluster, namespace, ENFORCED, enforce="deny")
+    use(cluster, namespace, ENFORCED, enforce="deny", files=["ephemeral-containers"])
 
     def refused(body):
         status, answer = cluster.request("POST", f"{path}?dryRun=All", body)
@@ -236,8 +239,8 @@ def test_enforce_warns(cluster, namespace):
 
 
 def test_a_later_export_replaces_every_policy(cluster, namespace):
-    use(cluster, namespace, "{}", *MIRROR)
-    use(cluster, namespace, "{}", "--node-selector", "a=b")
+    use(cluster, namespace, "{}", *MIRROR, files=["daemonsets"])
+    use(cluster, namespace, "{}", "--node-selector", "a=b", files=["daemonsets"])
     agent = workload(kind="DaemonSet", namespace=namespace)
     stored = cluster.call("POST", f"/apis/apps/v1/namespaces/{namespace}/daemonsets?dryRun=All", agent)
     assert pod_of(stored)["containers"][0]["image"] == "example.com/app:1"

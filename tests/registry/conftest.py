@@ -4,6 +4,11 @@ from tests.support import tools
 from tests.support.registry import PrivateRegistry, Registry
 
 
+@pytest.fixture(autouse=True)
+def _retries_without_waiting(monkeypatch):
+    monkeypatch.setattr("opfit.registry.crane.RETRY_WAITS", (0, 0))
+
+
 @pytest.fixture
 def source(tmp_path):
     with Registry(tmp_path / "source") as running:

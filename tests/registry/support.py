@@ -1,5 +1,5 @@
 from tests.support import registry as images
-from tests.support.cli import opfit, opfit_json, rendered
+from tests.support.in_process import opfit, opfit_json, rendered
 from tests.support.objects import pod_of, workload, write
 
 BASE = images.layer("base")

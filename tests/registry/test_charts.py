@@ -8,7 +8,8 @@ import pytest
 
 from opfit.sources.chart_address import mirrored_address
 from tests.registry.support import APP, operator
-from tests.support.cli import opfit, opfit_json, run
+from tests.support.cli import run
+from tests.support.in_process import opfit, opfit_json
 
 
 @pytest.fixture

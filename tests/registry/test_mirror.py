@@ -11,7 +11,8 @@ from opfit.registry.crane import Crane
 from opfit.registry.oci import digest_tag
 from tests.registry.support import APP, BASE, HELPER, assert_mirrored, operator, references
 from tests.support import registry as images
-from tests.support.cli import OPFIT, opfit, opfit_json, run
+from tests.support.cli import OPFIT, run
+from tests.support.in_process import opfit, opfit_json
 from tests.support.objects import data, profile, write
 from tests.support.processes import free_ports
 from tests.support.registry import PASSWORD, Relay

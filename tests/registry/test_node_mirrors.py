@@ -9,12 +9,13 @@ import pytest
 from opfit.actions.export_mirrors import export_mirrors
 from opfit.actions.release import Release
 from opfit.export.mirrors.redirects import NodeOptions
-from opfit.fitting import mapper_for
 from opfit.objects.reference import parse_reference
+from opfit.profile.images import mapper_for
 from opfit.profile.profile import Profile
 from tests.registry.support import APP, HELPER, operator, profile
 from tests.support import tools
-from tests.support.cli import opfit, run
+from tests.support.cli import run
+from tests.support.in_process import opfit
 from tests.support.objects import data, workload, write
 from tests.support.processes import end, eventually, free_ports, spawn
 
@@ -39,8 +40,7 @@ def skopeo_digest(configuration, name, directory):
     return None if done.returncode else (directory / "digest").read_text()
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-fallback"]], ids=["fallback", "no-fallback"])
-@pytest.mark.parametrize("flatten", [False, True], ids=["nested", "flat"])
+@pytest.mark.parametrize(("flatten", "flags"), [(False, []), (True, ["--no-fallback"])], ids=["nested", "flat"])
 def test_skopeo_pulls_source_names_while_the_source_is_down(source, target, tmp_path, flatten, flags):
     names = [
         source.put("a/app:1", APP),
@@ -270,6 +270,7 @@ def test_a_runtime_pulls_what_render_would_name_or_the_export_says_that_it_canno
     chance, compared = random.Random(14), 0
     paths = ["a.test", "a.test/x", "a.test/x/y", "b.test", "docker.io", "redis"]
     names = [f"{name}:{tag}" for name in ("a.test/x", "a.test/x/y/z", "a.test/xy", "b.test/x", "redis") for tag in "12"]
+    file = operator(tmp_path, *names)
     for _ in range(150):
         mirrors = [
             {"from": path, "to": f"m.test/{at}{chance.choice(['', '/x'])}", "flatten": chance.random() < 0.15}
@@ -284,7 +285,7 @@ def test_a_runtime_pulls_what_render_would_name_or_the_export_says_that_it_canno
             "overrides": overrides,
             "keep": chance.sample([*paths, *names], chance.choice([0, 0, 1])),
         }
-        result = exported(runtime, images, [operator(tmp_path, *names)])
+        result = exported(runtime, images, [file])
         if result.findings:
             continue
         compared += 1

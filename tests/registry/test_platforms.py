@@ -12,7 +12,7 @@ from opfit.registry.plan import plan_transfers
 from opfit.registry.platforms import parse_platform, subset_index
 from tests.registry.support import APP, assert_mirrored, mirror_by, mirrored, operator, profile, references
 from tests.support import registry as images
-from tests.support.cli import opfit, opfit_json
+from tests.support.in_process import opfit, opfit_json
 from tests.support.objects import workload, write
 from tests.support.registry import Relay
 

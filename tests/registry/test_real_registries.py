@@ -25,7 +25,7 @@ from tests.registry.support import (
     references,
 )
 from tests.support import registry as images
-from tests.support.cli import opfit, opfit_json
+from tests.support.in_process import opfit, opfit_json
 from tests.support.objects import thing, workload, write
 from tests.support.registry import Answer, Relay
 
@@ -276,22 +276,6 @@ def test_two_releases_may_not_send_different_images_to_one_name(tmp_path):
         [],
         False,
     )
-
-
-def test_a_chart_sees_the_clusters_version(cluster, tmp_path):
-    (tmp_path / "templates").mkdir()
-    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 1.0.0}")
-    operator(tmp_path / "templates", "a.test/kubectl:{{ .Capabilities.KubeVersion.Version }}")
-    [row] = opfit_json("mirror", tmp_path, "--dry-run", "--cluster")["images"]
-    assert row["source"] == "a.test/kubectl:v1.34.3"
-
-
-def test_mirroring_for_a_cluster_needs_no_key_for_an_encrypted_secret(cluster, tmp_path):
-    ciphertext = "ENC[AES256_GCM,data:AAAA,iv:AAAA,tag:AAAA,type:str]"
-    secret = thing("v1", "Secret", "s", {"stringData": {"k": ciphertext}, "sops": {"mac": ciphertext}})
-    sources = operator(tmp_path, "a.test/app:1"), write(tmp_path / "secret.yaml", secret)
-    [row] = opfit_json("mirror", *sources, "--dry-run", "--cluster")["images"]
-    assert row["source"] == "a.test/app:1"
 
 
 def test_a_registry_prefix_with_no_known_image_is_a_warning_until_the_profile_lists_one(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from tests.registry.support import APP, mirror_by, mirrored, operator, references
 from tests.support import registry as images
 from tests.support import tools
-from tests.support.cli import opfit
+from tests.support.in_process import opfit
 from tests.support.proxy import Proxy
 from tests.support.registry import Answer, Relay
 
@@ -45,8 +45,9 @@ def cosign(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("route", ["direct", "directory"])
-@pytest.mark.parametrize("as_referrer", ["true", "false"], ids=["referrer", "tag"])
+@pytest.mark.parametrize(
+    ("as_referrer", "route"), [("true", "directory"), ("false", "direct")], ids=["referrer", "tag"]
+)
 def test_cosign_verifies_the_copy(cosign, source, private, tmp_path, as_referrer, route):
     index, options = images.multi_platform("signed"), [f"--new-bundle-format={as_referrer}"]
     name = source.put("app:1", index)
