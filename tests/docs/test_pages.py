@@ -110,4 +110,4 @@ def test_the_page_of_findings_has_exactly_the_codes_in_the_source():
     source = "".join(path.read_text() for path in ROOT.glob("src/**/*.py"))
     rows = re.findall(r"^\| (`.*?) \|", PAGES["docs/findings.md"], re.MULTILINE)
     assert {code for row in rows for code in re.findall(r"`(.*?)`", row)} == set(Code)
-    assert [code for code in Code if not re.search(rf"\bCode\.{code.name}\b", source)] == []
+    assert {code.name for code in Code} <= set(re.findall(r"Code\.(\w+)", source))

@@ -8,10 +8,12 @@ from opfit.audit.engine import Auditor
 from opfit.audit.owners import SavedObjects
 from opfit.cluster.client import Client
 from opfit.data.paths import assign
-from opfit.fitting import Fitted, Route, mapper_for, schema_fields
+from opfit.fitting import Fitted
+from opfit.fitting.describing import schema_fields
 from opfit.objects.crds import defined_kind, is_crd, is_custom, schema_of
 from opfit.objects.reference import Reference, parse_reference
 from opfit.objects.resource import Resource
+from opfit.profile.images import Route, mapper_for
 from opfit.recipes.library import Recipes
 from opfit.results.codes import Code
 from opfit.results.findings import Finding, error, listing, warning

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from opfit.data.paths import Path, assign, lookup
-from opfit.fitting import find_images
+from opfit.fitting.image_sites import find_images
 from opfit.objects.containers import containers
 from opfit.objects.cursor import Cursor
 from opfit.objects.identity import ObjectRef

@@ -8,7 +8,8 @@ from opfit.cluster.client import Client
 from opfit.cluster.discovery import CONFIG_MAP, POD
 from opfit.cluster.errors import ApiError
 from opfit.data.paths import assign, lookup
-from opfit.fitting import Workload, find_images, workloads_of
+from opfit.fitting import Workload, workloads_of
+from opfit.fitting.image_sites import find_images
 from opfit.objects.builders import new_object
 from opfit.objects.containers import containers
 from opfit.objects.resource import Body, Resource

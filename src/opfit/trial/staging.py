@@ -7,13 +7,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from opfit.data.paths import assign, lookup
-from opfit.fitting import Fitted, Route, Workload, find_workloads, mapper_for, workloads_of
+from opfit.fitting import Fitted, Workload, find_workloads, workloads_of
 from opfit.objects.containers import PROBES, containers
 from opfit.objects.crds import is_custom
 from opfit.objects.cursor import Cursor
 from opfit.objects.identity import ObjectRef
 from opfit.objects.reference import Reference, parse_reference
 from opfit.objects.resource import Body, Resource
+from opfit.profile.images import Route, mapper_for
 from opfit.sandbox.certificates import Authority
 from opfit.trial.nodes import TRIAL_KEY, required_labels
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from opfit.data.paths import Path, assign, lookup
-from opfit.fitting import decode, encode
 from opfit.objects.identity import ObjectRef
 from opfit.objects.reference import parse_reference
 from opfit.objects.resource import Resource
+from opfit.recipes.spellings import decode, encode
 
 IMAGE_ROLES = ("image", "registry")
 # Where each setting stands in a pod's spec.

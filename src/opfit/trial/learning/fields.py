@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from opfit.data.paths import Path, lookup
-from opfit.fitting import SchemaField, expand, schema_fields
+from opfit.fitting.describing import SchemaField, schema_fields
 from opfit.objects.crds import keeps_unlisted_fields, properties
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import parse_reference
 from opfit.objects.resource import Resource
+from opfit.recipes.conditions import expand
 from opfit.recipes.paths import is_plain
 from opfit.trial.learning.candidates import IMAGE_ROLES, SETTING_PATHS, EntryCandidate, FieldCandidate
 from opfit.trial.observation import ObservedPod, without_chance

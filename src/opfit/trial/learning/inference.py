@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 
 from opfit.cluster.client import Client
-from opfit.fitting import PLACEMENT, Operand, discover, schema_operands
+from opfit.fitting import discover
+from opfit.fitting.describing import schema_operands
+from opfit.fitting.operands import Operand
+from opfit.settings.table import PLACEMENT
 from opfit.trial.learning.candidates import Candidate
 from opfit.trial.learning.facts import Fact, SettingFact
 from opfit.trial.learning.subject import Subject

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from opfit.cluster.discovery import CRD
 from opfit.cluster.errors import ApiError
 from opfit.data.paths import ABSENT, assign
-from opfit.fitting import Fitted, find_pod_creators, fit, is_configurable
+from opfit.fitting import Fitted, fit
+from opfit.fitting.describing import find_pod_creators
+from opfit.fitting.port_moves import is_configurable
 from opfit.objects.containers import find_container
 from opfit.objects.crds import schema_of
 from opfit.objects.reference import parse_reference

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from opfit.data.paths import lookup
-from opfit.fitting import Workload, decode, sections_of, switches_off
+from opfit.fitting import Workload
+from opfit.fitting.describing import sections_of, switches_off
 from opfit.objects.cursor import Cursor
 from opfit.objects.reference import parse_reference
 from opfit.objects.resource import Body, Resource
 from opfit.recipes.paths import is_plain, spelled, steps
 from opfit.recipes.resources import regular_plural
+from opfit.recipes.spellings import decode
 from opfit.recipes.versions import minor_version
 from opfit.results.findings import listing
 from opfit.settings.affinity import AFFINITY_PARTS
