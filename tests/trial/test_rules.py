@@ -13,6 +13,7 @@ from opfit.trial.learning.candidates import FieldCandidate, with_markers
 from opfit.trial.learning.confirming import with_recipe
 from opfit.trial.learning.facts import SettingFact, facts_of
 from opfit.trial.learning.fields import likely_fields, unlikely_fields
+from opfit.trial.learning.gates import changed_fields
 from opfit.trial.learning.options import OperatorContainer, names_in
 from opfit.trial.learning.recipe import recipe_of
 from opfit.trial.learning.subject import Subject
@@ -236,3 +237,10 @@ def test_a_cluster_service_version_is_an_operand_where_olm_is_on_trial(tmp_path)
 
     assert staged(csv) == (["Deployment"], [])
     assert staged(csv, definition) == ([], ["ClusterServiceVersion"])
+
+
+def test_a_gate_names_the_fields_that_its_defaults_change():
+    key, other = PodKey("Job", "a", "b"), PodKey("Job", "a", "c")
+    places = [("spec", "containers", "main", "env", "A"), ("spec", "hostNetwork"), ("replicas",), "presence"]
+    effects = {*((key, each) for each in places), (other, ("spec", "volumes"))}
+    assert changed_fields(effects, {key}) == ["env", "hostNetwork", "replicas"]

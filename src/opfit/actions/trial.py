@@ -48,7 +48,7 @@ class TrialOptions:
 
 @dataclass(frozen=True)
 class TrialReport:
-    """`recipe` is the YAML of the learned recipe, if there is one. `runs` says how often the operator was started."""
+    """What a trial found. `recipe` is the learned recipe's YAML, and `runs` how often the operator was started."""
 
     findings: list[Finding]
     pods: list[PodVerdict] = field(default_factory=list)
@@ -57,7 +57,7 @@ class TrialReport:
 
     @property
     def ok(self) -> bool:
-        """An incomplete trial is no pass, unless the profile accepts that."""
+        """Whether it passed. An incomplete trial has not, unless the profile accepts that."""
         return not has_errors(self.findings) and not _is_incomplete(self.findings)
 
 

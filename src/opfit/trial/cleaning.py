@@ -21,7 +21,7 @@ _MOST_PASSES = 4
 
 
 class Cleaner:
-    """It never deletes what the cluster had when it was made, nor what those objects own. `earlier` are their UIDs."""
+    """Deletes what runs have made. `earlier` are the UIDs of what the cluster had, which stays with what it owns."""
 
     def __init__(self, client: Client) -> None:
         self._client = client

@@ -12,7 +12,7 @@ NOT_SERVED = "NotServed"
 
 
 class Creator:
-    """It creates each CRD once, since those stay from run to run."""
+    """Creates a run's objects. Each CRD is created once, since those stay from run to run."""
 
     def __init__(self, client: Client) -> None:
         self.client = client

@@ -27,7 +27,7 @@ _ROOM = {"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "25
 
 
 class Nodes:
-    """`real` names the node that runs the operator. `created` are the objects that this has made."""
+    """A trial's nodes. `real` names the one that runs the operator, and `created` are the objects made for them."""
 
     def __init__(self, client: Client, given: Sequence[Body]) -> None:
         self._client, self._given = client, given
@@ -98,7 +98,7 @@ class Nodes:
                 self._client.apply(LEASE, _object(LEASE, metadata, spec))
 
     def _keep_pods_off_real_nodes(self) -> None:
-        """A pod may tolerate any taint, or name its node. So a policy lets only the trial put one on a real node."""
+        """Lets only the trial put a pod on a real node. That takes a policy, since a pod may tolerate any taint."""
         for node in self._real_nodes:
             taints = [*node["spec"].get("taints", ()), _TAINT]
             self._client.patch(NODE, node["metadata"]["name"], "", {"spec": {"taints": taints}})

@@ -96,7 +96,7 @@ def _admitted(client: Client, workload: Workload) -> Body:
 
 
 def _with_fitted_names(pod: Body, images: dict[str, str]) -> Body:
-    """An operator may hand on its own image, which the node can have under another name than the fitted one."""
+    """The pod with the fitted name of the operator's own image, which the node can have under another."""
     text = json.dumps(pod)
     for name, fitted in images.items():
         text = text.replace(f'"{name}"', f'"{fitted}"')

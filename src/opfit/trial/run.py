@@ -46,7 +46,7 @@ class Patience:
 
 
 class TrialRun:
-    """`states` drives it, and `observed` then says what it showed."""
+    """One run. `states` drives it, and `observed` then says what it showed."""
 
     def __init__(
         self, creator: Creator, clock: Clock, tracker: Tracker, nodes: Nodes, staging: Staging, patience: Patience
@@ -99,7 +99,7 @@ class TrialRun:
         return next(iter([*self._staging.late, *self._staging.real.values(), *self._staging.early]))
 
     def observed(self, image_keys: ImageKeys | None) -> Observation:
-        """`image_keys` are those of an earlier run. Without them, they are searched for."""
+        """What the run showed. `image_keys` are those of an earlier run; without them, they are searched for."""
         result = self._result
         for resource, refusal in self._pending.items():
             if refusal and refusal.reason == NOT_SERVED:
@@ -139,7 +139,7 @@ class TrialRun:
                     self._note_change((PodKey.of(each), without_chance(json.dumps(workload.pod.value))))
 
     def _note_change(self, shape: object) -> None:
-        """Only a new shape counts, since some operators make the same pod again and again."""
+        """Notes a shape if it is new, since some operators make the same pod again and again."""
         if shape not in self._shapes:
             self._shapes.add(shape)
             self._result.longest_pause = max(self._result.longest_pause, time.monotonic() - self._changed_at)

@@ -36,7 +36,7 @@ class Runner:
     def run(
         self, fitted: Fitted, purpose: str, patience: Patience = _FULL_PATIENCE, *, is_idle: bool = False
     ) -> Observation:
-        """With `is_idle`, the operator gets no custom resource, and counts as Ready once it has started."""
+        """Runs the objects afresh. With `is_idle`, the operator gets no custom resource, and need only start."""
         self.clock.pause()
         doing = f"run {self.runs + 1}, {purpose}"
         with activity(doing) as update:
@@ -89,7 +89,7 @@ class Runner:
 
 @contextmanager
 def open_runner(venue: Venue, clock: Clock, given_nodes: Sequence[Body], labels: dict[str, str]) -> Iterator[Runner]:
-    """Without `given_nodes`, the simulated nodes get `labels`. A cluster of the user's is cleaned afterwards."""
+    """Sets up the nodes, and cleans a user's cluster afterwards. Without `given_nodes`, simulated ones get `labels`."""
     cleaner, nodes = Cleaner(venue.client), Nodes(venue.client, given_nodes)
     runner = Runner(venue, clock, cleaner, nodes)
     try:

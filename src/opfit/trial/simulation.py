@@ -19,7 +19,10 @@ _LONG_AGO = "2020-01-01T00:00:00Z"
 
 
 class Simulator:
-    """The pods that `runs_for_real` accepts go to the real node. Claims of `own_classes` are left to the operator."""
+    """Binds and starts pods, and provisions claims.
+
+    The pods that `runs_for_real` accepts go to the real node. Claims of `own_classes` are left to the operator.
+    """
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ _LAST = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "APIS
 
 @dataclass
 class Staging:
-    """`early` objects are created at once, and `late` ones, the custom resources, once the operator is Ready."""
+    """A run's objects. `early` ones come at once, and `late`, the custom resources, once the operator is Ready."""
 
     early: list[Resource] = field(default_factory=list)
     late: list[Resource] = field(default_factory=list)
@@ -37,7 +37,7 @@ class Staging:
 
 
 def stage(fitted: Fitted, provide: Callable[[Reference, Reference], str], *, has_probes: bool = True) -> Staging:
-    """`provide` gets an image's fitted name and its source, and gives the name under which the node has it."""
+    """The objects to run. `provide` turns an image's fitted name and its source into the name that the node has."""
     staging, sources = Staging(), _image_sources(fitted)
     moved = {workload.resource.ref for workload, _ in fitted.former_ports}
     resources = [each.copy() for each in fitted.resources]

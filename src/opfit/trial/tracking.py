@@ -33,7 +33,7 @@ def owner_uids(body: Body) -> list[str]:
 
 
 class Tracker:
-    """It leaves out the objects with the UIDs in `earlier`, and all that they own."""
+    """Watches workloads, pods and claims, apart from those with the UIDs in `earlier` and all that they own."""
 
     def __init__(self, client: Client, earlier: set[str]) -> None:
         self._client, self._earlier = client, earlier

@@ -24,7 +24,7 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 
 
 class OperandWebhooks:
-    """Switches them off, so that the operator goes on. `for_pods` names those that would have changed pods."""
+    """Switches those webhooks off, so that the operator goes on. `for_pods` names those that could change pods."""
 
     def __init__(self, client: Client, tracker: Tracker, real: Container[ObjectRef]) -> None:
         self._client, self._tracker, self._real = client, tracker, real

@@ -30,7 +30,7 @@ _numbers = itertools.count(1)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Candidate:
-    """`role` is one of IMAGE_ROLES or SETTING_PATHS, and `current` is what the sources have there."""
+    """A place to try. `role` is one of IMAGE_ROLES or SETTING_PATHS, and `current` is what the sources have there."""
 
     resource: Resource
     role: str

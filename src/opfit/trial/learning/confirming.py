@@ -36,7 +36,7 @@ _PROBE = Profile(
 
 @dataclass(frozen=True)
 class Learned:
-    """`is_whole` is false if some pod stays unfitted, and the recipe has no resource under which to say so."""
+    """The facts that were confirmed, and what the pods lacked in the run that confirmed them."""
 
     subject: Subject
     facts: list[Fact]
@@ -44,6 +44,7 @@ class Learned:
 
     @property
     def is_whole(self) -> bool:
+        """False if some pod stays unfitted, and the recipe has no resource under which to say so."""
         has_gaps = any(each.unmoved or each.unlisted or each.missing for each in self.verdicts)
         return bool(self.subject.unmarked.resources) or not has_gaps
 
@@ -72,7 +73,7 @@ def with_recipe(recipes: Recipes, recipe: Body) -> Recipes:
 
 
 class Confirmer:
-    """`resources` are the sources, unfitted, and `recipes` those that were known before the trial."""
+    """Tries a recipe in real runs. `resources` are the sources, unfitted, and `recipes` those known before."""
 
     def __init__(
         self,
@@ -97,11 +98,8 @@ class Confirmer:
         if self._effects(kept):
             self._open_gates(self._effects(kept))
         # Nothing says when an image's default is used once a gate is open.
-        kept = [
-            each
-            for each in kept
-            if each.role not in IMAGE_ROLES or not any(gate.holds(each) for gate in self._subject.gates)
-        ]
+        gated = {each for each in kept for gate in self._subject.gates if gate.holds(each)}
+        kept = [each for each in kept if each not in gated or each.role not in IMAGE_ROLES]
         # What also differs without any candidate is chance, or is not the recipe's doing.
         if self._effects(kept) and (effects := self._effects(kept) - self._effects([])):
             suspects = [each for each in kept if effects & in_round.get(each, set()) and self._may_cause(each, effects)]

@@ -23,7 +23,7 @@ class Holds(enum.Enum):
 
 @dataclass(frozen=True)
 class ImageFact:
-    """`image` is what the pod has there when nothing is marked."""
+    """A candidate sets an image of a kind of pod. `image` is what the pod has there when nothing is marked."""
 
     candidate: Candidate
     pod: PodKey
@@ -37,7 +37,7 @@ class ImageFact:
 
 @dataclass(frozen=True)
 class SettingFact:
-    """`replaced` is what the operator gives the pods while the field is empty, and takes away once it is set."""
+    """A field reaches a kind of pod. `replaced` is what that has while the field is empty, and loses once it is set."""
 
     candidate: FieldCandidate
     pod: PodKey
@@ -98,7 +98,7 @@ def lost_part(before: Any, after: Any) -> Any:
 
 
 def _text_of(pod: ObservedPod) -> str:
-    """Annotations are left out, since operators copy whole resources into them."""
+    """A pod's spec and labels. Annotations are left out, since operators copy whole resources into them."""
     return json.dumps([pod.spec, lookup(pod.pod.body, "metadata", "labels")])
 
 

@@ -19,10 +19,8 @@ def gate_of(candidate: Candidate, schemas: Mapping[Resource, Any]) -> Gate | Non
     schema, found = schemas.get(candidate.resource), None
     for end, step in enumerate(candidate.pattern[:-1], 1):
         schema, path = properties(schema).get(step), candidate.pattern[:end]
-        others = (each for name, each in properties(schema).items() if name != candidate.pattern[end])
-        if lookup(candidate.resource.body, *path) is None and any(
-            lookup(each, "default") is not None for each in others
-        ):
+        defaults = {name for name, each in properties(schema).items() if lookup(each, "default") is not None}
+        if lookup(candidate.resource.body, *path) is None and defaults - {candidate.pattern[end]}:
             found = Gate(candidate.resource, path)
     return found
 
@@ -37,5 +35,10 @@ def with_sections(resources: list[Resource], gates: Iterable[Gate]) -> list[Reso
 
 def changed_fields(effects: set[Effect], pods: set[PodKey]) -> list[str]:
     """The fields of these pods and of their containers that differ."""
-    paths = (place for key, place in effects if key in pods and type(place) is tuple)
-    return sorted({str(path[3] if "ontainers" in str(path[1:2]) and len(path) > 3 else path[:2][-1]) for path in paths})
+    names = set()
+    for key, place in effects:
+        if key in pods and type(place) is tuple:
+            match place:
+                case ("spec", "containers" | "initContainers", _, name, *_) | ("spec", name, *_) | (name, *_):
+                    names.add(str(name))
+    return sorted(names)

@@ -24,14 +24,15 @@ _WORKLOADS = (
 
 def may_create_pods(client: Client, pod: ObservedPod) -> bool:
     """Whether its account may create pods in its namespace. Its run has to be still going on."""
-    user = f"system:serviceaccount:{pod.key.namespace}:{pod.spec.get('serviceAccountName') or 'default'}"
-    for group, plural in _WORKLOADS if pod.has_settings else ():
-        wanted = {"namespace": pod.key.namespace, "verb": "create", "group": group, "resource": plural}
-        if client.request("POST", _REVIEWS, {"spec": {"user": user, "resourceAttributes": wanted}})["status"][
-            "allowed"
-        ]:
-            return True
-    return False
+    namespace = pod.key.namespace
+    user = f"system:serviceaccount:{namespace}:{pod.spec.get('serviceAccountName') or 'default'}"
+
+    def may_create(group: str, plural: str) -> bool:
+        wanted = {"namespace": namespace, "verb": "create", "group": group, "resource": plural}
+        review = client.request("POST", _REVIEWS, {"spec": {"user": user, "resourceAttributes": wanted}})
+        return bool(review["status"]["allowed"])
+
+    return pod.has_settings and any(may_create(*each) for each in _WORKLOADS)
 
 
 def inferred_facts(subject: Subject, facts: list[Fact], shown: set[Candidate]) -> Iterator[SettingFact]:
@@ -40,8 +41,10 @@ def inferred_facts(subject: Subject, facts: list[Fact], shown: set[Candidate]) -
     opfit fills these where there is no recipe, so a recipe must not lose them. `shown` are the candidates whose
     markers were seen anywhere.
     """
+    if not subject.has_pod_creators:
+        return
     astray = shown - {each.candidate for each in facts}
-    for resource, crd in subject.definitions.items() if subject.has_pod_creators else ():
+    for resource, crd in subject.definitions.items():
         tried = {each.path: each for each in subject.fields if each.resource is resource and each not in astray}
         for operand in schema_operands(resource, discover([crd, resource])):
             if not isinstance(operand, Operand) or not operand.is_running:
@@ -50,6 +53,5 @@ def inferred_facts(subject: Subject, facts: list[Fact], shown: set[Candidate]) -
             if places and all(each and each not in shown for each in places):
                 key = PodKey("DaemonSet" if operand.daemon else "Pod", "", operand.name)
                 subject.inferred[key] = resource
-                yield from (
-                    SettingFact(tried[each.path], key) for each in operand.bindings.values() if each.path in tried
-                )
+                fields = filter(None, (tried.get(each.path) for each in operand.bindings.values()))
+                yield from (SettingFact(each, key) for each in fields)

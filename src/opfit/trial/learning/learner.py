@@ -45,7 +45,7 @@ _MOST_LAYERS = 3
 
 
 class Learner:
-    """`unmarked` is the run of `unfitted`, the sources with an empty profile. It has to be still going on."""
+    """Learns one operator. `unmarked` is the run of `unfitted`, the plain sources, and has to be still going on."""
 
     def __init__(self, runner: Runner, unfitted: Fitted, unmarked: Observation, recipes: Recipes, name: str) -> None:
         self._runner, self._unfitted, self._unmarked, self._recipes = runner, unfitted, unmarked, recipes
@@ -107,7 +107,7 @@ class Learner:
                 yield OperatorContainer(workload, container, help_text, names.get(image, []))
 
     def _read_definition(self, resource: Resource) -> None:
-        """The CRD is read from the cluster, since some operators make their own."""
+        """Reads a resource's CRD from the cluster, since some operators make their own."""
         self._subject.schemas[resource] = None
         if kind := self._runner.client.discovery.kind(resource.api_version, resource.kind):
             self._subject.plurals[resource] = kind.plural
@@ -228,7 +228,7 @@ class Learner:
         self._facts += port_facts(self._runner, run_idle, self._resources, options, ports)
 
     def _choose_subject(self, containers: list[OperatorContainer]) -> None:
-        """The recipe leaves other operators among the sources to their own recipes."""
+        """Picks the recipe's containers and name. Other operators among the sources are left to their own recipes."""
         homes = [home_of(pod, self._facts, self._unmarked.resources) for pod in self._unmarked.pods.values()]
         former = [file.name for home in homes if home and (file := self._recipes.kinds.get((home.group, home.kind)))]
         found = (each for each in find_pod_creators(self._unfitted.sites) if each.recipe in ("", *former))

@@ -155,7 +155,7 @@ def names_in(contents: Iterable[bytes]) -> list[str]:
 
 
 def _readings(before: str, word: str, after: str) -> Iterator[tuple[int, str]]:
-    """Go stores its strings with nothing between them, so a name may start or end anywhere in a run of capitals."""
+    """The names that a run of capitals may hold, each with its rank. Go stores strings with nothing between them."""
     if _OF_FILE_FORMATS.match(word + after) or (word == "PORT" and before and not before.endswith("_")):
         return
     starts = {at: at for at in range(len(before) + 1) if before.endswith("_") or at == len(before)}

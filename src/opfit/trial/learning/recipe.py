@@ -28,7 +28,7 @@ _VERSION_FIELDS = ("version", "tag", "imageTag")
 def recipe_of(
     subject: Subject, facts: list[Fact], unreached: Iterable[tuple[PodKey, str]] = (), *, is_draft: bool = False
 ) -> Body:
-    """`unreached` are the images that nothing moves, each with its kind of pod."""
+    """The recipe as plain data. `unreached` are the images that nothing moves, each with its kind of pod."""
     tags = (reference.tag for _, each in subject.containers if (reference := parse_reference((each / "image").text)))
     spec: Body = {
         "observed": True,
