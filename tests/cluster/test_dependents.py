@@ -35,15 +35,16 @@ def has_claim(releases, name="data-db-0"):
     ("expression", "then"),
     [
         (".Values.key", ()),
+        ('printf "%s:%s" .Values.user .Values.key', ("--set", "user=somebody,key=")),
         (".Values.key | sha256sum", ("--set", "other=2")),
         ('printf "db://me:%s@db" (urlquery .Values.key)', ()),
         ('.Values.key | default "changeme"', ("--set", "key=")),
     ],
-    ids=["plain", "digest", "url", "empty"],
+    ids=["plain", "beside-another", "digest", "url", "empty"],
 )
 def test_a_secret_does_not_fall_back_to_the_charts_default(releases, cluster, expression, then):
     install = ("install", *releases.chart(SECRET % expression, "key: changeme"))
-    opfit(*install, "--set", "key=only copy,other=1")
+    opfit(*install, "--set", "key=only copy,other=1,user=somebody")
     first, said = releases.secret("db"), []
     assert writes_during(cluster, lambda: said.append(opfit(*install, *then, status=1).stderr)) == []
     assert "[value-unrecoverable]" in said[0] and "only copy" not in said[0]

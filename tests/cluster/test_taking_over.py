@@ -90,5 +90,14 @@ def test_nothing_is_left_to_do_after_adopting_a_map_that_the_server_filled_in(re
     assert opfit("diff", *chart).stdout == ""
 
 
+def test_the_diff_shows_the_one_change_that_helms_revision_brings(releases):
+    chart = releases.chart(as_yaml(workload(namespace="", annotations={"at": "r{{ .Release.Revision }}"})))
+    for _ in range(2):
+        run("helm", "upgrade", "--install", "demo", chart[0], "-n", releases.namespace)
+    assert "-        at: r2\n+        at: r1\n" in opfit("diff", *chart, "--adopt", status=1).stdout
+    opfit("install", *chart, "--adopt", "--no-wait")
+    assert opfit("diff", *chart).stdout == ""
+
+
 def test_adopting_nothing_is_said(releases):
     assert "nothing to adopt" in releases.install([APP], "--adopt", "--dry-run").stderr

@@ -61,10 +61,10 @@ def fleet(*arguments, **options):
     return (opfit if options.keys() - {"status", "cwd"} else forked_opfit)("fleet", *arguments, **options)
 
 
-def rendered_into(directory):
+def rendered_into(directory, **options):
     """`fleet render --write-secrets` in this process. A fleet with errors is not written."""
     with writing(directory, write_secrets=True) as writer:
-        rendered = render_fleet(load_fleet("opfit.yaml"), directory=directory, write_secrets=True)
+        rendered = render_fleet(load_fleet("opfit.yaml"), directory=directory, write_secrets=True, **options)
         if rendered.ok:
             write_tree(rendered, writer)
     return rendered

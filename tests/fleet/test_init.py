@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from opfit.fleet.init.found import FoundCluster, FoundRelease, FoundSource
+from opfit.fleet.init.secret_shapes import looks_secret
 from opfit.fleet.init.secret_values import secret_paths, split
 from opfit.fleet.init.start import init_fleet
-from opfit.fleet.value_shapes import leaves, looks_secret
+from opfit.generated.texts import leaves
 from opfit.results.findings import FindingsError
 from opfit.sources.options import Chart
 from opfit.sources.values import plain_values

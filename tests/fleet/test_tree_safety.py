@@ -141,29 +141,57 @@ def test_a_given_password_is_only_written_on_request(origin):
     assert [(each.parts[0], each.stat().st_mode & 0o777) for each in holders] == [("out", 0o600)]
 
 
+def secret_chart(template, condition="true"):
+    secret = f"apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData:\n  key: {template}"
+    write_chart("db", f"{{{{ if {condition} }}}}\n{secret}\n{{{{ end }}}}")
+    Path("db/values.yaml").write_text("{replicas: 1, word: changeme, renamed: changeme}")
+    write_fleet(WITH_VALUES)
+
+
+def problems(values, **options):
+    write(Path("values.yaml"), {"user": "somebody"} | values)
+    return [each.finding.message for each in rendered_into("out", **options).findings]
+
+
 @pytest.mark.parametrize(
-    ("template", "path"),
+    ("template", "blank"),
     [
-        ("{{ .Values.word }}", "word"),
-        ("'db://{{ .Values.user }}:{{ .Values.word }}/x'", "word"),
-        ("{{ .Values.password | toString | sha1sum }}", "password"),
+        ("{{ .Values.word }}", None),
+        ("'db://{{ .Values.user }}:{{ .Values.word | urlquery }}/x'", ""),
+        ("{{ .Values.word | toString | sha1sum }}", ""),
     ],
 )
-def test_a_value_that_is_no_longer_given_does_not_fall_back_to_the_default(template, path):
-    def errors(values):
-        write(Path("values.yaml"), {"user": "somebody"} | values)
-        return [each.finding for each in rendered_into("out").findings]
-
-    write_chart("db", f"apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData:\n  key: {template}")
-    Path("db/values.yaml").write_text("{replicas: 1, word: changeme, password: changeme}")
-    write_fleet(WITH_VALUES)
-    assert errors({path: "madeUpOne", "replicas": 2}) == errors({path: "madeUpTwo"}) == []
+def test_a_value_that_is_no_longer_given_does_not_fall_back_to_the_default(template, blank):
+    secret_chart(template)
+    assert problems({"word": "made up", "replicas": 2}) == problems({"word": "made/up"}) == []
     before = tree()
-    for values in ({}, {path: ""}):
-        [lost] = errors(values)
-        assert (lost.severity, lost.code) == ("error", "value-unrecoverable") and tree() == before
-        assert f"Secret/s would lose its value of key: the last render gave {path}," in lost.message
-    assert errors({path: None}) == errors({}) == [] and tree() != before
+    assert b"made" not in before["default/db/.opfit-given"]
+    for values in ({}, {"word": blank}):
+        assert problems(values) == ["Secret/s would lose its value of key: you no longer give word"]
+    assert tree() == before
+    fleet(*SECRETS, "--recreate", "Secret/s")
+    assert tree() != before
+
+
+def test_nor_does_one_that_the_chart_refuses_or_reads_under_another_name():
+    secret_chart("{{ .Values.word | sha1sum }}")
+    problems({"word": "madeUp"})
+    secret_chart('{{ if ne .Values.word "changeme" }}{{ fail "gone" }}{{ end }}default')
+    assert problems({}) == ["Secret/s would lose its value of key: no input sets it"]
+    secret_chart("{{ .Values.word }}")
+    assert problems({"word": "madeUp"}) == []
+    secret_chart("{{ .Values.renamed }}")
+    assert problems({"word": "madeUp"}) == ["Secret/s would lose its value of key: no input sets it"]
+    assert problems({"renamed": "madeUp"}) == []
+
+
+def test_nor_does_a_secret_leave_with_it_or_lose_it_in_a_tree_without_a_record():
+    secret_chart("{{ .Values.word }}", "not .Values.existing")
+    problems({"word": "madeUp"})
+    assert problems({"existing": "other"}) == ["Secret/s would lose its value of key: you no longer give word"]
+    Path("out/default/db/.opfit-given").unlink()
+    assert problems({}) == ["Secret/s would lose its value of key: no input sets it"]
+    assert problems({"word": "another"}) == problems({"word": "another", "existing": "other"}) == []
 
 
 def test_sops_values_are_decrypted_in_memory_and_an_encrypted_object_passes_through(encrypt):
@@ -238,6 +266,8 @@ def test_a_hash_follows_its_password():
         fleet(*SECRETS, "--strict")
         hashes.append(base64.b64decode(written("secret-auth", "db")["data"]["users"]).removeprefix(b"me:"))
     assert hashes[0] == hashes[1] and bcrypt.checkpw(b"two", hashes[2])
+    Path("db/values.yaml").write_text("password: changeme")
+    assert problems({}) == ["Secret/auth would lose its value of users: you no longer give password"]
 
 
 @pytest.mark.parametrize(("source", "in_values"), [("a", False), ("a-1.0.0.tgz", False), ("a", True)])

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from opfit.actions.in_cluster import release_ref
-from opfit.actions.prepare import PreparedRelease, checked, decrypted_objects, objects_of, prepare, value_change
+from opfit.actions.prepare import PreparedRelease, changed_values, checked, decrypted_objects, objects_of, prepare
 from opfit.actions.release import Release
 from opfit.cluster.client import Client
 from opfit.cluster.errors import ApiError
@@ -26,9 +26,9 @@ from opfit.cluster.release.predecessor import find_predecessor
 from opfit.cluster.release.progress import SILENT, Progress, ReleaseOutcome, Remark, ask
 from opfit.cluster.release.recording import pending_inventory
 from opfit.cluster.release.removal import data_at_stake
-from opfit.cluster.release.values import dropped_values
-from opfit.data.paths import format_path
+from opfit.data.paths import format_path, lookup
 from opfit.fitting import Fitted
+from opfit.generated.given import dropped_values
 from opfit.objects.crds import defined_kind, is_crd
 from opfit.objects.resource import Resource
 from opfit.results.codes import Code
@@ -79,8 +79,12 @@ class PlannedInstall:
     @property
     def hidden_values(self) -> list[str]:
         """The paths of the adopted values that the user's own lack."""
-        lacking = (dropped_values(self.adopted_values, each.own_values) for each in self.prepared.charts)
-        return [format_path(path) for paths in lacking for path in paths]
+        return [
+            format_path(path)
+            for each in self.prepared.charts
+            for path, value in dropped_values(self.adopted_values, each.own_values)
+            if lookup(each.record.values, *path) == value
+        ]
 
     def remarks(self) -> Iterator[Remark]:
         """What stays as it is, and why."""
@@ -256,7 +260,7 @@ def _compared(planned: PlannedInstall, stored: Stored) -> PlannedInstall:
     labels = {each.id.label.lower() for each in objects}
     if unknown := [text for text in context.options.recreate if text.lower() not in labels]:
         raise InputError(f"--recreate {listing(unknown)}: the sources have no such object; give it as KIND/NAME")
-    plan = make_plan(client, stored, objects, context, value_change(planned.prepared, stored))
+    plan = make_plan(client, stored, objects, context, changed_values(planned.prepared, stored))
     findings, pending = list(plan.findings), pending_inventory(plan)
     if not fits(replace(pending, profile=context.profile)):
         message = f"the inventory of these {len(pending.items)} objects and their values does not fit in a Secret"

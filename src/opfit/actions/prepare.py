@@ -1,6 +1,5 @@
 """From a release's sources to the objects that an install sends: reading, fitting and checking. It writes nothing."""
 
-import contextlib
 import dataclasses
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from opfit.actions.dropped_values import ChartValues, value_change
 from opfit.actions.in_cluster import fit_for_cluster, loaded_for_cluster, release_ref
 from opfit.actions.loading import Hooks, Loaded
 from opfit.actions.release import Release
@@ -22,35 +22,26 @@ from opfit.cluster.release.desired import Desired, desired_objects
 from opfit.cluster.release.helm_record import helm_release_of
 from opfit.cluster.release.inventory import InstalledChart, ReleaseRef, Stored
 from opfit.cluster.release.options import ReleaseContext
-from opfit.cluster.release.values import (
-    ValueChange,
-    affected_keys,
-    dropped_values,
-    earlier_values,
-    texts_in,
-)
-from opfit.data.paths import Path, lookup
+from opfit.cluster.release.values import earlier_values
+from opfit.data.paths import lookup
 from opfit.fitting import Fitted
 from opfit.generated.detection import without_generated
+from opfit.generated.given import ValueChange
 from opfit.objects.crds import defined_kind, is_crd
 from opfit.objects.data import has_keys
 from opfit.objects.dependents import work_digest
 from opfit.objects.hooks import hook_events
 from opfit.objects.identity import ObjectRef
-from opfit.objects.reader import read_resources
 from opfit.objects.resource import Body, Resource
-from opfit.objects.secrets import is_secret, stored_data
 from opfit.results.findings import Finding
 from opfit.sources.chart_images import chart_metadata
-from opfit.sources.charts import as_local
 from opfit.sources.download import shown_url
 from opfit.sources.given_values import merged_values
 from opfit.sources.load import as_source
 from opfit.sources.options import Chart, Package
 from opfit.sources.renderer import Renderer
 from opfit.sources.user_values import secret_paths, user_values
-from opfit.sources.values import plain_values, secret_values
-from opfit.system.errors import InputError
+from opfit.sources.values import plain_values
 
 
 @dataclass(frozen=True)
@@ -61,7 +52,6 @@ class PreparedChart:
     # With the adopted values under the user's own.
     record: InstalledChart
     own_values: dict[str, Any]
-    text: str
 
 
 @dataclass(frozen=True)
@@ -117,7 +107,7 @@ def prepare(
         own, address = user_values(local), (_shown(source.name), _shown(source.repo))
         name, version = (str(lookup(metadata[local.location], key)) for key in ("name", "version"))
         record = InstalledChart(name, version, merged_values(values, own), *address, secret_paths(local))
-        charts.append(PreparedChart(source, record, own, rendering.text))
+        charts.append(PreparedChart(source, record, own))
     fitted, reader = fit_for_cluster(client, release, loaded.resources, related)
     looked_up = frozenset(view.looked_up if any(each.looks_up for each in loaded.renderings) else ())
     return PreparedRelease(release, loaded, fitted, charts, view, reader, looked_up)
@@ -173,28 +163,11 @@ def objects_of(client: Client, prepared: PreparedRelease, context: ReleaseContex
     return list(map(completed, desired_objects(client, fitted.resources, fitted.sites.known, context)))
 
 
-def value_change(prepared: PreparedRelease, stored: Stored) -> ValueChange:
-    """Compares the charts' values with the last ones. Where some are gone, a render with them shows what they set."""
-    release = stored.release
-    before, dropped, affected = stored.inventory, dict[Path, Any](), dict[str, set[str]]()
-    for chart in prepared.charts:
-        earlier, now = earlier_values(before, chart.record), chart.record.values
-        own = dropped_values(earlier, now)
-        if not texts_in(own):
-            continue
-        dropped |= own
-        values = [secret_values("the values of the last install", merged_values(earlier, now))]
-        # The chart may refuse the old values beside the new. Their texts are then looked for in the Secrets.
-        with contextlib.suppress(InputError), as_local(replace(chart.source, values=values, sets=())) as local:
-            first, second = (prepared.view.render(local, release.name, release.namespace) for _ in range(2))
-            affected |= affected_keys(_secrets_in(chart.text), _secrets_in(first), _secrets_in(second), own)
-    # Objects may have outlived their inventory, as after a partial restore.
-    texts = texts_in([each.values for each in before.charts]) if stored.version and before.charts is not None else None
-    return ValueChange(texts, texts_in([each.record.values for each in prepared.charts]), dropped, affected)
-
-
-def _secrets_in(text: str) -> dict[str, Any]:
-    return {each.name: stored_data(each.body) or {} for each in read_resources(text) if is_secret(each)}
+def changed_values(prepared: PreparedRelease, stored: Stored) -> ValueChange:
+    """How the charts' values differ from those of the last install."""
+    before, ref = stored.inventory, stored.release
+    charts = [ChartValues(e.source, earlier_values(before, e.record), e.record.values) for e in prepared.charts]
+    return value_change(charts, lambda chart: prepared.view.render(chart, ref.name, ref.namespace))
 
 
 def _with_related(facts: Facts, related: Sequence[Resource]) -> Facts:

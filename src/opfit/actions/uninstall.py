@@ -53,7 +53,4 @@ def _elsewhere(client: Client, name: str) -> str:
     with contextlib.suppress(ApiError):
         if found := [each.release.namespace for each in list_inventories(client, "") if each.release.name == name]:
             return f"\nthere is one of that name in {listing(found)}, which -n would select"
-    return "".join(
-        f"\nfix: -n {each.release.namespace}" for each in list_inventories(client, "") if each.release.name == name
-    )
     return ""

@@ -75,7 +75,7 @@ def entry_for(sources: Iterable[Source | str], *, is_patched: bool = False) -> C
             inputs.append(source)
         elif isinstance(source, Chart) and not is_remote(source) and not any(map(_is_url, source.values)):
             options = (source.sets, source.version, source.kube_version, source.api_versions, source.is_upgrade)
-            inputs.append((helm_build(helm()), content_digest(source), options))
+            inputs.append((helm_build(helm()), content_digest(source), options, source.skips_schema))
             snapshots += (_snapshot(each, False) for each in (source.location, *source.values) if isinstance(each, str))
         elif isinstance(source, Manifests) and (kind := source_kind(source.location)) in (
             "file",

@@ -11,7 +11,7 @@ from opfit.cache.charts import CachingRenderer
 from opfit.compare.comparison import Comparison, compare_fits
 from opfit.compare.settings import fitting_changes
 from opfit.fitting import Context, fit
-from opfit.fleet.earlier import objects_in, written_releases
+from opfit.fleet.earlier import holds_object, objects_in, written_releases
 from opfit.fleet.fleet import EVERYTHING, Fleet, FleetFinding, Selection, errors_about
 from opfit.fleet.load import load_fleet
 from opfit.fleet.release_files import RenderedRelease
@@ -24,6 +24,8 @@ from opfit.system.errors import InputError
 from opfit.system.workers import run_all
 
 _ABSENT = Release(sources=[])
+# These do not stop a comparison, since it is there to show what leaves or changes.
+_LOSSES = (Code.DATA_LEAVES_TREE, Code.VALUE_UNRECOVERABLE)
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,7 @@ def compare_fleet(
     rendered = render_fleet(
         fleet, selection, directory="" if earlier else against, from_dir=from_dir, write_secrets=True
     )
-    # Data that leaves is one of the things that a comparison shows.
-    errors = [e for e in rendered.findings if e.finding.severity == "error" and e.finding.code != Code.DATA_LEAVES_TREE]
+    errors = [e for e in rendered.findings if e.finding.severity == "error" and e.finding.code not in _LOSSES]
     if errors:
         return FleetComparison({}, errors)
     if earlier:
@@ -93,10 +94,7 @@ def _compare_releases(key: str, old: Release, new: Release) -> Comparison:
 def _against_tree(directory: Path, release: Release, rendered: RenderedRelease | None) -> Comparison:
     """Compares the files as they are, since both sides are fitted. The profile only shows what it no longer reaches."""
     files, secrets = (rendered.files, rendered.secrets) if rendered else ({}, {})
-    by_file = {
-        name: read_resources(files[name], str(directory / name))
-        for name in sorted(files.keys() - {"kustomization.yaml"})
-    }
+    by_file = {name: read_resources(files[name], str(directory / name)) for name in sorted(filter(holds_object, files))}
     old, new = list(objects_in(directory)), [each for own in by_file.values() for each in own]
     plain, context = Profile(), Context(recipes=release.recipes)
     as_written = [fit(resources, plain, context, complete=True) for resources in (old, new)]

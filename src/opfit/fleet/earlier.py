@@ -24,13 +24,18 @@ def written_releases(directory: str, fleet_name: str) -> list[str]:
     return _KEY.findall(index.read_text(errors="replace")) if index.is_file() else []
 
 
+def holds_object(name: str) -> bool:
+    """Whether this file of a release's directory holds one of its objects."""
+    return name.endswith(".yaml") and name != "kustomization.yaml"
+
+
 def objects_in(
     directory: Path, kinds: Iterable[str] = ("",), apart_from: Mapping[str, str] | None = None
 ) -> Iterator[Resource]:
     """The objects in a release's directory whose kinds start like one of these. `apart_from` has files to skip."""
     prefixes = tuple(kind.lower() for kind in kinds)
     for file in sorted(directory.glob("*.yaml")):
-        if file.name != "kustomization.yaml" and file.name.startswith(prefixes):
+        if holds_object(file.name) and file.name.startswith(prefixes):
             # A file that cannot be read has been edited, for which the writer refuses the directory.
             with suppress(InputError):
                 if (text := read_file(str(file))) != (apart_from or {}).get(file.name):

@@ -23,7 +23,7 @@ from opfit.export.kustomize import directory_files
 from opfit.fitting import Context, Fitted
 from opfit.fleet.fleet import Member, errors_about
 from opfit.fleet.generated import with_earlier_values
-from opfit.fleet.given import notes_on_values
+from opfit.fleet.given import GIVEN_FILE, given_record
 from opfit.fleet.imageless import ImagelessCache
 from opfit.fleet.prepare import release_entry
 from opfit.fleet.syncing import guarded, hook_findings
@@ -118,8 +118,9 @@ class _Variants:
         own = [*loaded.findings, *renamed, *of_values, *hook_findings(fitted.resources)]
         own = release.profile.without_accepted(dict.fromkeys(own))
         known = by_file(secrets, zip(fitted.originals, map(names.__getitem__, resources), strict=True))
-        holders = {name: each for each, name in names.items() if name in known and is_secret(each)}
-        files |= {name: note + files[name] for name, note in notes_on_values(holders, job.member.charts).items()}
+        if job.member.charts and any(map(is_secret, resources)):
+            holders = [each for each, name in names.items() if name in known and is_secret(each)]
+            files[GIVEN_FILE] = given_record(holders, job.member.charts)
         result = RenderedRelease(
             summary_of(fitted, [*own, *fitted.findings]), record_of(files), secrets_in(files, known)
         )

@@ -1,12 +1,12 @@
 """`fleet render`: what each release's directory in a tree is to hold, and what that changes. Nothing is written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
 from msgspec import Struct
 
 from opfit.cache.store import forget_unused
-from opfit.fleet.earlier import objects_in, written_releases
+from opfit.fleet.earlier import holds_object, objects_in, written_releases
 from opfit.fleet.fleet import EVERYTHING, Fleet, FleetFinding, Member, Selection
 from opfit.fleet.given import lost_value_findings
 from opfit.fleet.prepare import prepared, size_of
@@ -15,6 +15,7 @@ from opfit.fleet.syncing import is_among, leaving_findings
 from opfit.fleet.together import fleet_findings
 from opfit.objects.identity import ObjectRef
 from opfit.objects.reader import read_resources
+from opfit.objects.secrets import is_secret
 from opfit.output.record import RECORD, actual_record
 from opfit.output.secrets import refusals
 from opfit.results.findings import has_errors, listing
@@ -42,8 +43,12 @@ def render_fleet(
     directory: str = "",
     from_dir: str | None = None,
     write_secrets: bool = False,
+    recreate: Sequence[str] = (),
 ) -> RenderedFleet:
-    """Renders the selected releases for the tree in `directory`, whose generated values they keep."""
+    """Renders the selected releases for the tree in `directory`, whose generated values they keep.
+
+    `recreate` names the Secrets that may lose a value, as `Secret/NAME`.
+    """
     members = prepared(fleet, selection, from_dir).members
     present = {each: _record(directory, each) for each in members if selection.covers(each.cluster, each.name)}
     rendered = _render_all(members, directory, present)
@@ -59,11 +64,7 @@ def render_fleet(
         if key not in wanted and selection.covers(*key.split("/")) and Path(directory, key).exists():
             changes[key] = "removed"
     findings = selection.findings(fleet_findings(fleet, {member: each.summary for member, each in rendered.items()}))
-    findings += _leaving(rendered, directory, changes)
-    for member, release in selected.items():
-        if changes.get(member.key) == "updated":
-            lost = lost_value_findings(Path(directory, member.key), release.files, member.charts)
-            findings += (FleetFinding(member.cluster, member.name, each) for each in lost)
+    findings += _losses(rendered, directory, changes, set(map(str.lower, recreate)))
     if not write_secrets:
         findings += (each for member, release in selected.items() for each in _refused_secrets(member, release))
     return RenderedFleet(fleet, directory, selected, changes, findings)
@@ -110,10 +111,10 @@ def _refused_secrets(member: Member, rendered: RenderedRelease) -> Iterator[Flee
         )
 
 
-def _leaving(
-    rendered: dict[Member, RenderedRelease], directory: str, changes: dict[str, str]
+def _losses(
+    rendered: dict[Member, RenderedRelease], directory: str, changes: dict[str, str], accepted: Set[str]
 ) -> Iterator[FleetFinding]:
-    """The findings on the objects that the tree has for a cluster, and that none of its releases has any more."""
+    """The findings on the objects that leave a cluster's part of the tree, and on the values that its Secrets lose."""
     members = {member.key: member for member in rendered}
     staying: dict[str, set[ObjectRef]] = {}
     for member, each in rendered.items():
@@ -122,12 +123,16 @@ def _leaving(
         cluster, name = key.split("/")
         owner = members.get(key)
         files = rendered[owner].files if owner else {}
-        earlier = objects_in(Path(directory, key), apart_from=files)
-        if not (leaving := [each for each in earlier if not is_among(each, staying.get(cluster, set()))]):
+        earlier = list(objects_in(Path(directory, key), apart_from=files))
+        leaving = [each for each in earlier if not is_among(each, staying.get(cluster, set()))]
+        if not (leaving or any(map(is_secret, earlier))):
             continue
-        remaining = [
-            each for file, text in files.items() if file != "kustomization.yaml" for each in read_resources(text)
-        ]
+        remaining = [each for file in filter(holds_object, files) for each in read_resources(files[file])]
         findings = list(leaving_findings(leaving, remaining))
-        for finding in owner.release.profile.without_accepted(findings) if owner else findings:
-            yield FleetFinding(cluster, name, finding)
+        if owner:
+            # A Secret that leaves gets one finding, and none if another release takes it over.
+            labels, unreported = {e.label for e in remaining}, {e.ref for e in leaving} - {e.ref for e in findings}
+            earlier = [each for each in earlier if each.label in labels or each.ref in unreported]
+            findings += lost_value_findings(owner, Path(directory, key), earlier, remaining, accepted)
+            findings = owner.release.profile.without_accepted(findings)
+        yield from (FleetFinding(cluster, name, each) for each in findings)

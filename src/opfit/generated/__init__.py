@@ -1,1 +1,1 @@
-"""Values that a chart generates, such as passwords: detecting them from two renders, and keeping the earlier ones."""
+"""Values that cannot be made again: those that a chart generates, and those that its user no longer gives."""

@@ -1,10 +1,11 @@
 """Salted password hashes, from `htpasswd` or `bcrypt`. They differ on every render, even if the password does not."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from opfit.generated.texts import BCRYPT
+from opfit.data.paths import Path
+from opfit.generated.texts import BCRYPT, leaves
 
 HASH = re.compile(BCRYPT)
 # Trying a password takes about 60 ms, by bcrypt's design. A hash whose password is not found is reported.
@@ -35,9 +36,9 @@ class Passwords:
 
     def _password_of(self, hashed: str) -> str | None:
         if self._candidates is None:
-            given = [each for source in self._sources for each in _texts(source, "")]
+            given = [each for source in self._sources for each in leaves(source)]
             # A generated text counts as one under the key "secret".
-            keyed = sorted([*(("secret", each) for each in self._generated), *given], key=_unlikeliness)
+            keyed = sorted([*((("secret",), each) for each in self._generated), *given], key=_unlikeliness)
             texts = dict.fromkeys(text for _, text in keyed)
             possible = (each for each in texts if 0 < len(each) <= _LONGEST_PASSWORD and not HASH.search(each))
             self._candidates = list(possible)[:_MOST_TRIED]
@@ -56,18 +57,6 @@ def _hashed(password: str, like: str) -> str:
         return ""
 
 
-def _texts(value: Any, key: str) -> Iterator[tuple[str, str]]:
-    """Each text or number below `value`, with the key that it stands under."""
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _texts(inner, f"{key}.{name}")
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _texts(inner, key)
-    elif isinstance(value, str | int) and not isinstance(value, bool):
-        yield key, str(value)
-
-
-def _unlikeliness(found: tuple[str, str]) -> list[bool]:
-    path = found[0]
-    return [not pattern.search(key) for key in (path.rpartition(".")[2], path) for pattern in _LIKELY_KEYS]
+def _unlikeliness(found: tuple[Path, str]) -> list[bool]:
+    keys = ["", *(step for step in found[0] if isinstance(step, str))]
+    return [not pattern.search(key) for key in (keys[-1], ".".join(keys)) for pattern in _LIKELY_KEYS]

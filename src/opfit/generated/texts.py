@@ -1,10 +1,13 @@
-"""A text in which a chart generates some parts, learnt from two renders of it."""
+"""The texts among a chart's values and in its Secrets, and which parts of one the chart generates."""
 
 import base64
 import difflib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+from opfit.data.paths import Path
 
 PEM = r"-----BEGIN [A-Z0-9 ]+-----.*?-----END [A-Z0-9 ]+-----"
 # "-----BEGIN" in base64.
@@ -62,6 +65,19 @@ class GeneratedText:
                     found[part] = matches[0]
                     break
         return found
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Each text and number in a value, at any depth, with its path. A switch is neither."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    elif value not in (None, "") and not isinstance(value, bool):
+        yield path, str(value)
+
+
+def texts_in(value: Any) -> set[str]:
+    return {text for _, text in leaves(value)}
 
 
 def decoded(value: str, is_encoded: bool) -> str:

@@ -1,4 +1,5 @@
 import sys
+from typing import Any
 
 import click
 
@@ -16,14 +17,13 @@ from opfit.output.writer import writing
 @fleet_options
 @click.option("--out", type=FILE, metavar="DIR", required=True, help="Where DIR/CLUSTER/RELEASE go.")
 @click.option("--check", is_flag=True, help="Write nothing, and fail if DIR is out of date.")
+@click.option("--recreate", multiple=True, metavar="Secret/NAME", help="Let this Secret lose a value that you gave.")
 @write_secrets_option
 @from_dir_option
 @strict_option
-def command(
-    fleet: Fleet, selection: Selection, out: str, check: bool, write_secrets: bool, from_dir: str | None, strict: bool
-) -> None:
+def command(fleet: Fleet, selection: Selection, out: str, **flags: Any) -> None:
     """Write a Kustomize directory for each cluster and release, with one file for each object."""
-    render_tree(fleet, selection, out, check=check, write_secrets=write_secrets, from_dir=from_dir, strict=strict)
+    render_tree(fleet, selection, out, **flags)
 
 
 def render_tree(
@@ -31,15 +31,15 @@ def render_tree(
     selection: Selection,
     out: str,
     *,
-    check: bool,
     write_secrets: bool,
-    from_dir: str | None,
     strict: bool,
+    check: bool = False,
+    **flags: Any,
 ) -> None:
     """Renders and writes the tree, or with `check` only compares it, and prints the result."""
 
     def render() -> RenderedFleet:
-        rendered = render_fleet(fleet, selection, directory=out, from_dir=from_dir, write_secrets=write_secrets)
+        rendered = render_fleet(fleet, selection, directory=out, write_secrets=write_secrets, **flags)
         report(rendered.findings, strict=strict)
         return rendered
 

@@ -21,4 +21,4 @@ def command(
     """Bring the lock and the tree along after an edit, such as Renovate's, and move no other pin."""
     print_locked(fleet, lock_fleet(fleet, selection, insecure=insecure, renews=False))
     if out:
-        render_tree(fleet, selection, out, check=False, write_secrets=write_secrets, from_dir=None, strict=strict)
+        render_tree(fleet, selection, out, write_secrets=write_secrets, strict=strict)

@@ -10,9 +10,10 @@ from typing import Any
 from opfit.cluster.release.inventory import RELEASE_KEY
 from opfit.cluster.release.plan import InstallPlan
 from opfit.cluster.release.steps import Step
-from opfit.cluster.release.values import texts_in
 from opfit.codec.emitter import dump
 from opfit.data.paths import ABSENT, lookup
+from opfit.generated.given import SHORTEST_INSIDE
+from opfit.generated.texts import texts_in
 from opfit.objects.identity import ObjectRef
 from opfit.objects.ownership import without_server_fields
 from opfit.objects.resource import Body
@@ -22,8 +23,6 @@ from opfit.objects.secrets import is_secret
 _HIDDEN_ANNOTATIONS = ("kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision")
 _PLAIN_IN_SECRETS = ("apiVersion", "kind", "metadata", "type", "immutable")
 _URL_USER = re.compile(r"://[^/\s]+@")
-# A shorter text would be found by chance in values that it has nothing to do with.
-_SHORTEST_SECRET = 6
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class _Masking:
 
 def plan_diff(plan: InstallPlan, variables: Set[str]) -> Iterator[str]:
     """The diff of each object that changes. The values of these environment `variables` are masked."""
-    texts = sorted((text for text in _secret_texts(plan) if len(text) >= _SHORTEST_SECRET), key=len, reverse=True)
+    texts = sorted((text for text in _secret_texts(plan) if len(text) >= SHORTEST_INSIDE), key=len, reverse=True)
     decrypted = {item.id.label for item in plan.stored.inventory.items if item.is_decrypted}
     masking = _Masking(variables, texts, {*plan.context.decrypted, *decrypted})
     yield from _hook_diffs(plan, "pre", masking)

@@ -19,7 +19,8 @@ from opfit.cluster.release.preserving import with_kept_values
 from opfit.cluster.release.progress import Remark
 from opfit.cluster.release.removal import Removal, plan_prune, read_items
 from opfit.cluster.release.steps import Step
-from opfit.cluster.release.values import ValueChange, lost_value_findings
+from opfit.cluster.release.values import lost_value_findings
+from opfit.generated.given import ValueChange
 from opfit.generated.preservation import Preserved
 from opfit.objects.hooks import UPGRADE_EVENTS, hook_events, hook_weight, is_installed
 from opfit.objects.identity import ObjectRef
@@ -157,7 +158,7 @@ def make_plan(
         *preserved.findings,
         *(preserved.doubts if context.inputs != before.inputs else ()),
         *(each for step in steps for each in step.findings),
-        *lost_value_findings(steps, before, values),
+        *lost_value_findings(steps, stored, values),
         *abandoned_claim_findings(client, lasting, list(map(Resource, former))),
         *(() if context.options.delete_data else dropped),
         *_plan_findings(plan),

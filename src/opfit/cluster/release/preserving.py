@@ -8,11 +8,11 @@ from opfit.cluster.release.desired import Desired
 from opfit.cluster.release.inventory import Inventory, Item
 from opfit.cluster.release.options import ReleaseContext
 from opfit.cluster.release.ownership import after_write, is_remade, plan_write
-from opfit.cluster.release.values import texts_in
 from opfit.data.paths import ABSENT, assign, lookup
 from opfit.generated.detection import generated_keys
 from opfit.generated.fields import RenderedTwice
 from opfit.generated.preservation import Preserved, preserve
+from opfit.generated.texts import texts_in
 from opfit.objects.data import has_keys
 from opfit.objects.hooks import hook_events
 from opfit.objects.identity import ObjectRef

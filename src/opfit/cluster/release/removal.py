@@ -18,7 +18,8 @@ from opfit.cluster.release.needs import shared_foundations, still_named
 from opfit.cluster.release.options import ReleaseContext
 from opfit.cluster.release.ownership import added_keys
 from opfit.cluster.release.progress import Remark
-from opfit.cluster.release.values import ValueChange
+from opfit.cluster.release.values import held_in
+from opfit.generated.given import ValueChange
 from opfit.objects.crds import defined_kind, is_crd, is_custom
 from opfit.objects.data import has_keys, holds_data
 from opfit.objects.dependents import uses_claim
@@ -139,7 +140,10 @@ def plan_prune(
             each = replace(each, stays_because=_HOOK)
         elif each.id in context.looked_up:
             each = replace(each, stays_because="the chart looks it up")
-        leaving.append(_as_only_copy(each) if is_secret(Resource(each.live)) and values.loses(each.live) else each)
+        data = each.live.get("data") or {}
+        if is_secret(Resource(each.live)) and values.is_only_copy(each.id.name, data, held_in(each.live, stored)):
+            each = _as_only_copy(each)
+        leaving.append(each)
     remaining = [each.resource for each in objects if is_installed(each.resource)]
     wanted.add(ObjectRef("", "Secret", stored.release.namespace, ""))
     return _judged(client, stored, leaving, remaining, wanted, delete_data=context.options.delete_data)

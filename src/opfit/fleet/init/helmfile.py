@@ -21,7 +21,7 @@ from opfit.data.paths import lookup
 from opfit.fleet.init.charts import HelmRepositories
 from opfit.fleet.init.found import FoundCluster, FoundRelease, FoundSource, as_name, not_imported
 from opfit.fleet.init.public_words import PublicWords
-from opfit.fleet.value_shapes import leaves
+from opfit.generated.texts import leaves, texts_in
 from opfit.objects.resource import Body
 from opfit.results.findings import Finding, listing
 from opfit.sources.charts import helm
@@ -144,7 +144,7 @@ def _cluster(file: str, environment: str, repositories: HelmRepositories) -> Fou
             findings.append(
                 not_imported(message, "compare `opfit fleet render` with `helmfile template`, and add `patches`")
             )
-        written = {text for _, text in leaves([spec.get(key) for key in ("values", "set", "setString")])}
+        written = texts_in([spec.get(key) for key in ("values", "set", "setString")])
         # What the Helmfile does not spell out was decrypted, fetched, or read from the environment.
         fetched = [path for path, text in leaves(values) if text not in written or not public.spell(text)]
         needs = [(parts[-1], parts[-2]) for parts in (f"/{each}".split("/") for each in spec.get("needs") or ())]

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from opfit.codec.loader import load
 from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.fleet.init.found import FoundRelease, Values
-from opfit.fleet.value_shapes import leaves, looks_secret, outside_lists
+from opfit.fleet.init.secret_shapes import looks_secret
+from opfit.generated.given import SHORTEST_INSIDE, held_texts, outside_lists
+from opfit.generated.texts import leaves, texts_in
 from opfit.objects.reader import read_resources
 from opfit.objects.resource import Body
 from opfit.objects.secrets import is_secret, stored_data
 from opfit.sources.charts import render_chart
-from opfit.sources.given_values import SHORTEST_INSIDE, held_texts
 from opfit.sources.options import Chart
 from opfit.sources.values import plain_values, secret_values
 from opfit.system.errors import InputError
@@ -84,7 +85,7 @@ def split(values: Values, secret: Iterable[Path]) -> tuple[Values, Values]:
 def _in_secrets(release: FoundRelease, chart: Chart) -> set[str]:
     """The values of the Secrets that the chart renders, in base64."""
     resources = read_resources(render_chart(chart, release.name, release.namespace), chart.name)
-    return {text for each in resources if is_secret(each) for _, text in leaves(stored_data(each.body))}
+    return texts_in([stored_data(each.body) for each in resources if is_secret(each)])
 
 
 def _changing_secrets(

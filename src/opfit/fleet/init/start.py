@@ -11,8 +11,9 @@ from opfit.fleet.init.files import FLEET_FILE, SECRETS, fleet_files
 from opfit.fleet.init.found import FoundCluster, FoundRelease, as_name
 from opfit.fleet.init.helmfile import from_helmfile
 from opfit.fleet.init.live import from_context
+from opfit.fleet.init.secret_shapes import looks_secret
 from opfit.fleet.init.secret_values import passwords_of, secret_paths, with_copies_of
-from opfit.fleet.value_shapes import leaves, looks_secret
+from opfit.generated.texts import leaves
 from opfit.output.names import unique
 from opfit.output.secrets import SecretOrigin, refusals, secrets_in
 from opfit.output.writer import writing

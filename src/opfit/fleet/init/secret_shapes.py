@@ -1,8 +1,7 @@
-"""The texts among a chart's values, and which of them look like a secret by their name or their form."""
+"""Which of a chart's values look like a secret by their name or their form."""
 
 import re
-from collections.abc import Iterator
-from itertools import groupby, takewhile
+from itertools import groupby
 from typing import Any
 
 from opfit.data.paths import Path, lookup
@@ -26,20 +25,6 @@ _DIGEST_KEY = re.compile(r"(tag|digest|sha\d*|commit|revision|checksum|id)$", re
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{16,}")
 # A random text changes between capitals, small letters and digits more often than this, and a name does not.
 _CHANGES_PER_CHARACTER = 0.4
-
-
-def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
-    """Each text and number in the values, with its path. A switch tells nobody anything."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, (*path, key))
-    elif value not in (None, "") and not isinstance(value, bool):
-        yield path, str(value)
-
-
-def outside_lists(path: Path) -> Path:
-    """The path up to its first list, which Helm takes as one value."""
-    return tuple(takewhile(lambda step: not isinstance(step, int), path))
 
 
 def looks_secret(values: Any, path: Path, text: str) -> bool:
