@@ -2,7 +2,8 @@
 
 import pytest
 
-from opfit.fitting import Context, find_images, fit, images_in
+from opfit.fitting import Context, fit
+from opfit.fitting.image_sites import find_images, images_in
 from opfit.fleet.imageless import ImagelessCache
 from opfit.objects.reader import read_resources
 from opfit.profile.load import load_profile

@@ -29,7 +29,7 @@ from opfit.cluster.discovery import (
 from opfit.cluster.errors import ApiError
 from opfit.cluster.olm import SUBSCRIPTION, csv_of
 from opfit.data.paths import lookup
-from opfit.fitting import Fitted, Workload, account_name, find_workloads
+from opfit.fitting import Fitted, Workload, find_workloads
 from opfit.objects.catalog import Catalog
 from opfit.objects.crds import is_crd, is_custom
 from opfit.objects.dependents import claims_by_pod
@@ -60,7 +60,7 @@ class ClusterReader:
         """The CRDs, ClusterServiceVersions and, on request, ServiceAccounts that the objects use and do not bring."""
         own = Catalog(resources)
         kinds = {(each.api_version, each.kind) for each in resources if is_custom(each) and not own.crd_of(each)}
-        names = {(each.namespace, account_name(each)) for each in find_workloads(resources) if accounts}
+        names = {(each.namespace, each.account) for each in find_workloads(resources) if accounts}
         wanted = [
             (namespace, name) for namespace, name in sorted(names) if not own.find("ServiceAccount", name, namespace)
         ]

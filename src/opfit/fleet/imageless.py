@@ -1,6 +1,6 @@
 """A cache of the objects in which one fit found no image, so that fits to other profiles need not search them."""
 
-from opfit.fitting import FoundImages, Pulled, images_in
+from opfit.fitting.image_sites import FoundImages, Pulled, images_in
 from opfit.objects.resource import Origin, Resource
 
 

@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass, field
 
 from opfit.actions.mirror import MirrorOptions, run_mirror
-from opfit.fitting import Route
 from opfit.fleet.fleet import EVERYTHING, Fleet, Selection
 from opfit.fleet.lock import Lock, Pin, Remote, read_lock, write_lock
 from opfit.fleet.mirror import fits_of
 from opfit.fleet.prepare import with_neighbours
 from opfit.fleet.remotes import fetch_all, obtain_all, remotes_of, with_lock
 from opfit.objects.reference import Reference
+from opfit.profile.images import Route
 from opfit.registry.plan import MirrorPlan, plan_transfers
 from opfit.registry.transfers import Transfer
 from opfit.results.codes import Code

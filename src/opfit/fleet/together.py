@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from opfit.fitting import Fitted, Route
+from opfit.fitting import Fitted
 from opfit.fleet.fleet import Fleet, FleetFinding, Member
 from opfit.objects.identity import ObjectRef
 from opfit.objects.scopes import namespaced
+from opfit.profile.images import Route
 from opfit.results.codes import Code
 from opfit.results.findings import Finding
 
