@@ -207,13 +207,6 @@ def test_an_unusable_proxy_is_bad_input_and_is_not_quoted(kubeconfig, url):
     assert "hunter2" not in str(refusal.value)
 
 
-def test_the_warnings_of_a_request_go_to_its_own_handler(client):
-    general, own = [], []
-    client.transport.on_warning = general.append
-    client.transport.send("GET", "/api/v1/endpoints", on_warning=own.append)
-    assert (len(own), general) == (1, [])
-
-
 def test_a_rotated_token_file_is_read_again(cluster, kubeconfig, tmp_path):
     (tmp_path / "token").write_text("old")
     client = connect(kubeconfig({"tokenFile": "token"}))

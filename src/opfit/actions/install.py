@@ -72,17 +72,12 @@ class PlannedInstall:
         return not has_errors(self.findings)
 
     @property
-    def adopted_values(self) -> dict[str, Any]:
-        """The values of an adopted Helm release, which lie under the user's."""
-        return self.context.adopted_values
-
-    @property
     def hidden_values(self) -> list[str]:
         """The paths of the adopted values that the user's own lack."""
         return [
             format_path(path)
             for each in self.prepared.charts
-            for path, value in dropped_values(self.adopted_values, each.own_values)
+            for path, value in dropped_values(self.context.adopted_values, each.own_values)
             if lookup(each.record.values, *path) == value
         ]
 
@@ -93,8 +88,8 @@ class PlannedInstall:
         steps = self.plan.steps
         if self.options.adopt and not self.plan.stored.version and all(step.live is None for step in steps):
             yield Remark("new", "there is nothing to adopt; a chart names its objects by the release and its namespace")
-        if self.adopted_values and not self.options.fleet:
-            keys = listing(self.adopted_values, 6)
+        if self.context.adopted_values and not self.options.fleet:
+            keys = listing(self.context.adopted_values, 6)
             yield Remark("kept", f"the values of the adopted Helm release ({keys}); --reset-values drops them")
         wanted = {step.desired.id.label for step in steps}
         for record in self.helm:

@@ -22,6 +22,7 @@ from opfit.system.programs import program_output
 
 T = TypeVar("T")
 
+_LOCAL_KINDS = ("file", "directory", "bundle")
 # Some file systems keep times in steps of two seconds.
 _COARSEST_TIME_NS = 3 * 10**9
 
@@ -77,11 +78,7 @@ def entry_for(sources: Iterable[Source | str], *, is_patched: bool = False) -> C
             options = (source.sets, source.version, source.kube_version, source.api_versions, source.is_upgrade)
             inputs.append((helm_build(helm()), content_digest(source), options, source.skips_schema))
             snapshots += (_snapshot(each, False) for each in (source.location, *source.values) if isinstance(each, str))
-        elif isinstance(source, Manifests) and (kind := source_kind(source.location)) in (
-            "file",
-            "directory",
-            "bundle",
-        ):
+        elif isinstance(source, Manifests) and (kind := source_kind(source.location)) in _LOCAL_KINDS:
             snapshots.append(_snapshot(source.location, kind == "directory"))
             inputs.append((kind, snapshots[-1].content))
         else:

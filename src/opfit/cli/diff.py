@@ -12,9 +12,6 @@ from opfit.cli.help import example
 from opfit.cli.options import release_options, strict_option
 from opfit.cli.output import emit, report
 from opfit.cli.progress import TerminalProgress
-from opfit.system.errors import OpfitError
-
-_FAILURE = 2
 
 
 @click.command("diff", epilog=example("opfit diff ./chart --name db -n db --values db.yaml -p cluster.yaml"))
@@ -26,12 +23,9 @@ _FAILURE = 2
 def command(release: Release, cluster: ClusterChoice, **flags: Any) -> None:
     """Show what `install` would change. The status is 0 for nothing, 1 for differences and 2 for a failure."""
     releases.need_name(release.name)
-    try:
+    with releases.failing_as_diff():
         difference = diff(cluster.connect(), release, InstallOptions(skip_checks=True, create_namespace=True, **flags))
-    except OpfitError as error:
-        error.status = _FAILURE
-        raise
-    report(difference.findings, status=_FAILURE)
+    report(difference.findings, status=releases.DIFF_FAILURE)
     for remark in difference.remarks:
         TerminalProgress().line(*remark)
     emit(releases.coloured_diff(difference.text))

@@ -1,5 +1,6 @@
 import os
 import shlex
+from typing import Any
 
 import click
 
@@ -22,28 +23,13 @@ from opfit.fleet.init.start import init_fleet
 @click.option("--out", type=FILE, default=".", metavar="DIR", help="Where the files go. Default: here.")
 @write_secrets_option
 @strict_option
-def command(
-    contexts: tuple[str, ...],
-    kubeconfig: str | None,
-    helmfile: str | None,
-    environments: tuple[str, ...],
-    out: str,
-    write_secrets: bool,
-    strict: bool,
-) -> None:
+def command(out: str, strict: bool, **options: Any) -> None:
     """Write a fleet for the releases of live clusters, or of a Helmfile. No file is overwritten."""
-    if helmfile and (contexts or kubeconfig):
+    if options["helmfile"] and (options["contexts"] or options["kubeconfig"]):
         raise click.UsageError("--helmfile names its own contexts, so it cannot be used with --context or --kubeconfig")
-    if environments and not helmfile:
+    if options["environments"] and not options["helmfile"]:
         raise click.UsageError("--environment needs --helmfile")
-    fleet = init_fleet(
-        out,
-        contexts=contexts,
-        kubeconfig=kubeconfig,
-        helmfile=helmfile,
-        environments=environments,
-        write_secrets=write_secrets,
-    )
+    fleet = init_fleet(out, **options)
     for file in fleet.files:
         say(f"{styled('created', 'green')}  {printable(file)}")
     report(fleet.findings, strict=strict)

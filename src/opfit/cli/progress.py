@@ -62,7 +62,7 @@ class TerminalProgress(Progress):
         self._states = states
 
 
-def counted(objects: Sequence[tuple[str, ObjectRef]]) -> str:
+def action_counts(objects: Sequence[tuple[str, ObjectRef]]) -> str:
     """How many objects each action met, such as "2 created, 5 unchanged"."""
     counts = Counter(action for action, _ in objects)
     return ", ".join(f"{count} {action}" for action, count in counts.items()) or "nothing to do"
@@ -70,6 +70,6 @@ def counted(objects: Sequence[tuple[str, ObjectRef]]) -> str:
 
 def summary(outcome: ReleaseOutcome, *, dry_run: bool) -> str:
     """The last line of an install or an uninstall."""
-    result = counted(outcome.objects) if outcome.ok else "nothing was changed"
+    result = action_counts(outcome.objects) if outcome.ok else "nothing was changed"
     findings = f" ({tally(outcome.findings)})" if outcome.findings and is_terminal(STDERR) else ""
     return f"release {outcome.release}{' (dry run)' if dry_run else ''}: {result}{findings}"

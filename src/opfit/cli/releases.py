@@ -1,6 +1,7 @@
 """What `install`, `diff` and `uninstall` share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -8,6 +9,9 @@ from opfit.cli.options import Command, duration
 from opfit.cli.output import printable
 from opfit.cli.terminal import Style, styled
 from opfit.objects.identity import ObjectRef
+from opfit.system.errors import OpfitError
+
+DIFF_FAILURE = 2
 
 timeout_option = click.option(
     "--timeout", default="5m", metavar="TIME", callback=duration, help="How long to wait. Default: 5m."
@@ -65,6 +69,16 @@ def coloured_diff(text: str) -> str:
     colours: dict[str, Style] = {"+": "green", "-": "red", "@": "cyan"}
     lines = printable(text).split("\n")
     return "\n".join(styled(line, colours[line[0]]) if line[:1] in colours else line for line in lines)
+
+
+@contextmanager
+def failing_as_diff() -> Iterator[None]:
+    """Gives an error in the block the status `DIFF_FAILURE`, since 1 says that there are differences."""
+    try:
+        yield
+    except OpfitError as error:
+        error.status = DIFF_FAILURE
+        raise
 
 
 def need_name(name: str) -> None:

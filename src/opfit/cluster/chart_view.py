@@ -28,7 +28,7 @@ from opfit.objects.resource import Body, Resource
 from opfit.sources.charts import helm_template, helm_version
 from opfit.sources.options import Chart
 from opfit.system.errors import InputError, OpfitError
-from opfit.system.files import scratch_directory
+from opfit.system.files import PRIVATE, scratch_directory, write_file
 
 _UNKNOWN_KIND = re.compile(r'no matches for kind "(\w+)" in version "([^"]+)"')
 _FIRST_TEMPLATE = re.compile(r"^# Source: .*/templates/", re.MULTILINE)
@@ -98,8 +98,7 @@ class ChartView:
                 "contexts": [{"name": "opfit", "context": {"cluster": "opfit"}}],
                 "clusters": [{"name": "opfit", "cluster": {"server": url}}],
             }
-            with open(path := os.path.join(scratch, "kubeconfig"), "wb", opener=_private) as file:
-                file.write(msgspec.json.encode(config))
+            write_file(path := os.path.join(scratch, "kubeconfig"), msgspec.json.encode(config).decode(), PRIVATE)
             flags = ["--include-crds", f"--namespace={namespace}"]
             flags += ["--dry-run=server", "--take-ownership", "--disable-openapi-validation", "--qps=1000"]
             # The empty flags overrule Helm's own environment variables.
@@ -124,16 +123,8 @@ class ChartView:
         return found
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
-
-
 def _defined(resources: Iterable[Resource]) -> Iterator[Kind]:
-    for crd in filter(is_crd, resources):
-        spec = crd.outline.get("spec")
-        name, plural = str(lookup(spec, "names", "kind")), str(lookup(spec, "names", "plural"))
-        for version in served_versions(crd):
-            yield Kind(f"{lookup(spec, 'group')}/{version}", name, plural, lookup(spec, "scope") != "Cluster")
+    return (Kind.defined_by(crd, version) for crd in filter(is_crd, resources) for version in served_versions(crd))
 
 
 def _named(text: str) -> Kind:

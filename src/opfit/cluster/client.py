@@ -122,20 +122,16 @@ class Client:
         *,
         subresource: str = "",
         manager: str = FIELD_MANAGER,
-        force: bool = True,
         dry_run: bool = False,
         metadata_only: bool = False,
         on_warning: Callable[[str], None] | None = None,
     ) -> Body:
-        """Server-side apply. `force` takes over fields that another manager set to another value.
-
-        `on_warning` gets the server's warnings about this request, in place of the transport's handler.
-        """
+        """Server-side apply, which takes over other managers' fields. `on_warning` gets the server's warnings."""
         applied: Body = self.request(
             "PATCH",
             _path(kind, body, subresource),
             body,
-            query=_write_query(manager, dry_run) | {"force": force and "true"},
+            query=_write_query(manager, dry_run) | {"force": "true"},
             content_type="application/apply-patch+yaml",
             accept=_accept("PartialObjectMetadata", metadata_only),
             on_warning=on_warning,

@@ -6,6 +6,9 @@ from typing import Any
 from urllib.parse import quote
 
 from opfit.cluster.errors import ApiError
+from opfit.data.paths import lookup
+from opfit.objects.crds import defined_kind
+from opfit.objects.resource import Resource
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +19,12 @@ class Kind:
     name: str
     plural: str
     namespaced: bool
+
+    @classmethod
+    def defined_by(cls, crd: Resource, version: str) -> "Kind":
+        """The kind that a CRD defines, in one of its versions."""
+        (group, name), spec = defined_kind(crd), crd.outline.get("spec")
+        return cls(f"{group}/{version}", name, str(lookup(spec, "names", "plural")), lookup(spec, "scope") != "Cluster")
 
     @property
     def group(self) -> str:
@@ -62,10 +71,6 @@ class Discovery:
             groups = {"": ["v1"]} | {g["name"]: [v["groupVersion"] for v in g["versions"]] for g in served}
             self._groups = groups
         return groups
-
-    def kinds(self, api_version: str) -> dict[str, Kind]:
-        """The kinds of one API version by name; none if the cluster does not serve it."""
-        return {name: kind for name, kind in self._resources(api_version).items() if "/" not in kind.plural}
 
     def kinds_if_reachable(self, api_version: str) -> dict[str, Kind]:
         """The kinds of one API version, with those of subresources such as `Scale`. None if its server is down."""

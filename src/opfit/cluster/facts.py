@@ -115,7 +115,7 @@ class ClusterReader:
                 limit_ranges=[each for found in ranges for each in found or ()],
                 quotas=[each for found in quotas for each in found or ()],
                 config_map_keys={name: own for found in keys for name, own in (found or {}).items()},
-                deployments={name: spec for found in deployments for name, spec in (found or {}).items()},
+                deployments={name: spec for found in deployments for name, spec in found.items()},
                 volumes=bound_volumes(volumes or ()),
                 unreadable=dict(sorted(self._unreadable.items())),
             )
@@ -141,16 +141,15 @@ class ClusterReader:
         except ApiError:
             return None
 
+    def _get(self, kind: Kind, name: str, namespace: str, consequence: str) -> Body | None:
+        return self._allowed(kind.plural, consequence, lambda: self._client.get(kind, name, namespace))
+
     def _crd(self, wanted: tuple[str, str]) -> Body | None:
         kind = self._client.discovery.kind(*wanted) if self._serves(wanted) else None
-        if kind is None:
-            return None
-        name = f"{kind.plural}.{kind.group}"
-        return self._allowed(CRD.plural, "their kinds are not checked", lambda: self._client.get(CRD, name))
+        return self._get(CRD, f"{kind.plural}.{kind.group}", "", "their kinds are not checked") if kind else None
 
     def _account(self, wanted: tuple[str, str]) -> Body | None:
-        consequence = "their pull secrets are not carried over to pods"
-        return self._allowed("serviceaccounts", consequence, lambda: self._client.get(SERVICE_ACCOUNT, *wanted[::-1]))
+        return self._get(SERVICE_ACCOUNT, wanted[1], wanted[0], "their pull secrets are not carried over to pods")
 
     def _installed_csv(self, subscription: Resource) -> Body | None:
         client, namespace = self._client, subscription.namespace
@@ -176,13 +175,11 @@ class ClusterReader:
 
         return self._allowed(CONFIG_MAP.plural, "a missing CA bundle goes unnoticed", read)
 
-    def _deployment(self, workload: Workload) -> dict[tuple[str, str], Body] | None:
-        def read() -> dict[tuple[str, str], Body]:
-            namespace = target_namespace(workload.resource) or "default"
-            found = self._client.get(DEPLOYMENT, workload.name, namespace)
-            return {(namespace, workload.name): found["spec"]} if found else {}
-
-        return self._allowed(DEPLOYMENT.plural, "their update strategy is taken from the sources alone", read)
+    def _deployment(self, workload: Workload) -> dict[tuple[str, str], Body]:
+        namespace = target_namespace(workload.resource) or "default"
+        consequence = "their update strategy is taken from the sources alone"
+        found = self._get(DEPLOYMENT, workload.name, namespace, consequence)
+        return {(namespace, workload.name): found["spec"]} if found else {}
 
     def _node_port_range(self) -> range | None:
         """The range of node ports. No API gives it, but the refusal of a Service with an invalid name does."""

@@ -57,10 +57,8 @@ def _access(chosen: ChosenContext) -> Access:
     token, expires_at = None, math.inf
     if user.exec and not (certificate or _authorization(user)):
         credential = run_plugin(user.exec, cluster, authority)
-        certificate, key = (
-            (credential.client_certificate_data or "").encode(),
-            (credential.client_key_data or "").encode(),
-        )
+        certificate = (credential.client_certificate_data or "").encode()
+        key = (credential.client_key_data or "").encode()
         token = credential.token
         if credential.expiration_timestamp:
             expires_at = credential.expiration_timestamp.timestamp()

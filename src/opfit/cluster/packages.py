@@ -63,7 +63,7 @@ def package_of(client: Client, subscription: Body) -> Body | None:
     spec = subscription.get("spec") or {}
     for namespace in filter(None, (spec.get("sourceNamespace"), lookup(subscription, "metadata", "namespace"))):
         with contextlib.suppress(ApiError):
-            if PACKAGE_MANIFEST.name not in client.discovery.kinds(PACKAGE_MANIFEST.api_version):
+            if not client.discovery.kind(PACKAGE_MANIFEST.api_version, PACKAGE_MANIFEST.name):
                 return None
             for each in client.list(PACKAGE_MANIFEST, namespace, fields=f"metadata.name={spec.get('name')}").items:
                 if lookup(each, "status", "catalogSource") == spec.get("source"):

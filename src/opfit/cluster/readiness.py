@@ -106,15 +106,10 @@ def not_ready_reason(body: Body) -> str:
     if status.get("observedGeneration", 0) < body["metadata"]["generation"]:
         return "not yet seen by its controller"
     if kind == "DaemonSet":
-        wanted, updated, ready = (
-            status.get(f, 0) for f in ("desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable")
-        )
+        wanted, counts = status.get("desiredNumberScheduled", 0), ("updatedNumberScheduled", "numberAvailable")
     else:
-        wanted, updated, ready = (
-            spec.get("replicas", 1),
-            status.get("updatedReplicas", 0),
-            status.get("availableReplicas", 0),
-        )
+        wanted, counts = spec.get("replicas", 1), ("updatedReplicas", "availableReplicas")
+    updated, ready = (status.get(name, 0) for name in counts)
     strategy = spec.get("updateStrategy") or {}
     is_by_hand = (
         spec.get("paused") or strategy.get("type") == "OnDelete" or lookup(strategy, "rollingUpdate", "partition")
@@ -128,11 +123,9 @@ def _subscription_reason(client: Client, subscription: Body, before: Body | None
     csv = csv_of(client, subscription)
     if csv is None:
         is_manual = lookup(subscription, "spec", "installPlanApproval") == "Manual"
-        return (
-            "its InstallPlan needs approval"
-            if is_manual and lookup(subscription, "status", "installPlanRef")
-            else "OLM has not made its ClusterServiceVersion"
-        )
+        if is_manual and lookup(subscription, "status", "installPlanRef"):
+            return "its InstallPlan needs approval"
+        return "OLM has not made its ClusterServiceVersion"
     phase = lookup(csv, "status", "phase") or "new"
     if phase != "Succeeded":
         return f"{csv['metadata']['name']} is {phase}"
@@ -149,11 +142,10 @@ def _subscription_reason(client: Client, subscription: Body, before: Body | None
 
 def diagnosis(client: Client, body: Body) -> list[str]:
     """Lines that explain why an object is stuck, from such conditions, pods and events as the user may read."""
-    lines: dict[str, None] = {}
+    lines: list[str] = []
     with contextlib.suppress(ApiError):
-        for line in _explanations(client, body):
-            lines[line] = None
-    return list(lines)
+        lines += _explanations(client, body)
+    return list(dict.fromkeys(lines))
 
 
 def _explanations(client: Client, body: Body) -> Iterator[str]:
@@ -191,9 +183,8 @@ def _below(client: Client, resource: Resource) -> list[Body]:
     if resource.kind == "Subscription":
         return list(filter(None, [csv_of(client, resource.body)]))
     if resource.kind == "ClusterServiceVersion":
-        return list(
-            filter(None, (client.get(DEPLOYMENT, each.name, resource.namespace) for each in workloads_of(resource)))
-        )
+        found = (client.get(DEPLOYMENT, each.name, resource.namespace) for each in workloads_of(resource))
+        return list(filter(None, found))
     labels = ",".join(
         f"{key}={value}" for key, value in (lookup(resource.body, "spec", "selector", "matchLabels") or {}).items()
     )

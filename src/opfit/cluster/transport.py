@@ -40,7 +40,6 @@ class Transport:
 
     def __init__(self, load: Callable[[], Access], connections: int, retry_timeout: float) -> None:
         self.retry_timeout = retry_timeout
-        self.on_warning: Callable[[str], None] = lambda text: None
         self._load, self._connections = load, connections
         self._lock = threading.Lock()
         self._has_answered = False
@@ -90,8 +89,9 @@ class Transport:
                     raise unreachable(self.server, fault, proxy_address(proxy) if proxy else "") from None
             else:
                 self._has_answered = True
-                for text in _WARNING.findall(response.headers.get("Warning", "")):
-                    (on_warning or self.on_warning)(re.sub(r"\\(.)", r"\1", text))
+                if on_warning:
+                    for text in _WARNING.findall(response.headers.get("Warning", "")):
+                        on_warning(re.sub(r"\\(.)", r"\1", text))
                 if response.status < 300:
                     return response
                 if response.status == 401 and not has_logged_in:

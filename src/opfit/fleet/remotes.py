@@ -3,13 +3,13 @@
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from opfit.cache.store import cache_directory, put
+from opfit.cluster import parallel
 from opfit.fleet.fleet import Fleet, Member
 from opfit.fleet.lock import Lock, Pin, Remote, read_lock, remote_of
 from opfit.objects.reader import read_resources
@@ -33,8 +33,8 @@ def remotes_of(members: Iterable[Member]) -> dict[Remote, Member]:
 
 def fetch_all(remotes: Iterable[Remote]) -> list[Pin]:
     """Downloads these sources into the cache, and pins them as they are now."""
-    with activity("fetching the remote sources"), ThreadPoolExecutor(8) as pool:
-        return list(pool.map(_fetch, remotes))
+    with activity("fetching the remote sources"):
+        return parallel.each(_fetch, remotes)
 
 
 def resolved(fleet: Fleet, from_dir: str | None = None) -> Fleet:
@@ -62,8 +62,8 @@ def obtained(fleet: Fleet, from_dir: str | None = None) -> Lock:
 def obtain_all(pins: Iterable[Pin], fleet: Fleet, from_dir: str | None = None) -> None:
     """Brings each pinned source into the cache. One that has to be fetched is refused if it differs from its pin."""
     mirrors = sorted({member.release.profile.chart_mirror for member in fleet.members} - {""})
-    with activity("fetching the remote sources"), ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda pin: _obtain(pin, fleet.lock_file, from_dir, mirrors), pins))
+    with activity("fetching the remote sources"):
+        parallel.each(lambda pin: _obtain(pin, fleet.lock_file, from_dir, mirrors), pins)
 
 
 def refuse_moved_tags(pins: Iterable[Pin], lock_file: str) -> None:
@@ -93,11 +93,7 @@ def with_lock(fleet: Fleet, lock: Lock) -> Fleet:
 def local_copy(chart: Chart) -> Chart:
     """The chart on this machine. A remote one is fetched into the cache as it is now."""
     remote = remote_of(chart)
-    return (
-        replace(chart, location=str(cached_file(_fetch(remote))), repo="", version="", title=chart.name)
-        if remote
-        else chart
-    )
+    return _from_cache(chart, _fetch(remote)) if remote else chart
 
 
 def carry(pins: Iterable[Pin], directory: str) -> None:
@@ -111,10 +107,13 @@ def carry(pins: Iterable[Pin], directory: str) -> None:
 def _local(source: Source | str, pins: Mapping[Remote, Pin]) -> Source | str:
     if (remote := remote_of(source)) is None:
         return source
-    path, title = str(cached_file(pins[remote])), shown_url(remote.url or remote.chart)
     if isinstance(source, Chart):
-        return replace(source, location=path, repo="", version="", title=title)
-    return Manifests(path, title)
+        return _from_cache(source, pins[remote])
+    return Manifests(str(cached_file(pins[remote])), shown_url(remote.url))
+
+
+def _from_cache(chart: Chart, pin: Pin) -> Chart:
+    return replace(chart, location=str(cached_file(pin)), repo="", version="", title=shown_url(pin.source.chart))
 
 
 def cached_file(pin: Pin) -> Path:
@@ -176,12 +175,9 @@ def _obtain(pin: Pin, lock_file: str, from_dir: str | None, mirrors: Iterable[st
                 return
     if from_dir:
         raise InputError(f"{from_dir} has no sound copy of {pin.source}\nfix: run `opfit fleet mirror --to-dir` again")
-    for mirror in mirrors:
+    for address in [mirrored_address(mirror, pin.address) for mirror in mirrors if pin.source.chart]:
         with suppress(InputError):
-            if (
-                pin.source.chart
-                and _fetch(Remote(chart=mirrored_address(mirror, pin.address)), pin.tag).digest == pin.digest
-            ):
+            if _fetch(Remote(chart=address), pin.tag).digest == pin.digest:
                 return
     _refuse_changed(pin, _fetch_again(pin).digest, lock_file)
 

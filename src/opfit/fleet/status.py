@@ -55,9 +55,7 @@ def _of_cluster(fleet: Fleet, cluster: Cluster, client: Client) -> list[ReleaseS
     try:
         there = installed_on(fleet, cluster.name, client)
         found = parallel.each(lambda each: _of_member(each, *wanted[each], client, there.releases), cluster.members)
-        return found + parallel.each(
-            partial(_of_orphan, cluster, client), map(there.releases.__getitem__, there.orphans)
-        )
+        return found + parallel.each(lambda each: _of_orphan(cluster, client, there.releases[each]), there.orphans)
     except OpfitError as error:
         return [
             ReleaseStatus(cluster.name, each.name, ref_of(each), wanted[each][0], problems=[str(error)])
@@ -69,12 +67,12 @@ def _of_member(
     member: Member, wanted: str, inputs: str, client: Client, releases: dict[ReleaseRef, Stored]
 ) -> ReleaseStatus:
     release = ref_of(member)
+    status = partial(ReleaseStatus, member.cluster, member.name, release, wanted)
     if (stored := releases.get(release)) is None:
         if helm := read_helm_record(client, release):
             problem = "Helm has it; `opfit fleet install --adopt` takes it over"
-            version = helm.chart.version if helm.chart else ""
-            return ReleaseStatus(member.cluster, member.name, release, wanted, version, "unknown", ["helm"], [problem])
-        return ReleaseStatus(member.cluster, member.name, release, wanted, health="absent")
+            return status(helm.chart.version if helm.chart else "", "unknown", ["helm"], [problem])
+        return status(health="absent")
     inventory, health = stored.inventory, release_health(client, stored)
     installed, drift, problems = _installed_version(stored), [], health.problems
     if inventory.charts is None:
@@ -90,22 +88,13 @@ def _of_member(
     if health.drifted or health.missing:
         drift.append("objects")
     state = health.state if inventory.status == "installed" else inventory.status
-    return ReleaseStatus(member.cluster, member.name, release, wanted, installed, state, drift, problems)
+    return status(installed, state, drift, problems)
 
 
 def _of_orphan(cluster: Cluster, client: Client, stored: Stored) -> ReleaseStatus:
     problem = "it has left the fleet; `opfit fleet install --prune` uninstalls it"
-    state = release_health(client, stored).state
-    return ReleaseStatus(
-        cluster.name,
-        stored.release.name,
-        stored.release,
-        "",
-        _installed_version(stored),
-        state,
-        ["orphaned"],
-        [problem],
-    )
+    release, version, state = stored.release, _installed_version(stored), release_health(client, stored).state
+    return ReleaseStatus(cluster.name, release.name, release, "", version, state, ["orphaned"], [problem])
 
 
 def _wanted_version(member: Member) -> str:

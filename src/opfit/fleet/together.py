@@ -10,7 +10,7 @@ from opfit.objects.identity import ObjectRef
 from opfit.objects.scopes import namespaced
 from opfit.profile.images import Route
 from opfit.results.codes import Code
-from opfit.results.findings import Finding
+from opfit.results.findings import Finding, Severity
 
 _UNMATCHED = (Code.COMPONENT_UNMATCHED, Code.PORT_UNMATCHED, Code.OVERRIDE_UNMATCHED)
 
@@ -60,11 +60,8 @@ def _claimed_twice(summaries: Mapping[Member, Summary]) -> Iterator[tuple[Member
                 message = f"the releases {owner.name} and {member.name} both have {ref}"
                 fix = "leave it out of one, with the chart's values or a patch that says `$patch: delete`"
                 # An install shares a namespace, but Flux and Argo CD would take turns at its labels.
-                is_shared = (ref.group, ref.kind) == ("", "Namespace")
-                yield (
-                    member,
-                    member.place.finding("warning" if is_shared else "error", Code.RELEASE_CONFLICT, message, fix),
-                )
+                severity: Severity = "warning" if (ref.group, ref.kind) == ("", "Namespace") else "error"
+                yield member, member.place.finding(severity, Code.RELEASE_CONFLICT, message, fix)
 
 
 def _image_collisions(summaries: Mapping[Member, Summary]) -> Iterator[tuple[Member, Finding]]:

@@ -13,9 +13,6 @@ from opfit.fleet.fleet import Fleet, Selection
 from opfit.fleet.install import diff_fleet
 from opfit.fleet.plan import plan_fleet
 from opfit.results.findings import listing
-from opfit.system.errors import OpfitError
-
-_FAILURE = 2
 
 
 @click.command("diff", epilog=example("opfit fleet diff --in prod"))
@@ -29,15 +26,12 @@ _FAILURE = 2
 def command(fleet: Fleet, selection: Selection, prune: bool, kubeconfig: str, from_dir: str, **flags: Any) -> None:
     """Show what `fleet install` would change. The status is 0 for nothing, 1 for differences and 2 for a failure."""
     options = InstallOptions(create_namespace=True, **flags)
-    try:
+    with releases.failing_as_diff():
         plan = plan_fleet(
             fleet, options, selection, prune=prune, kubeconfig=kubeconfig, from_dir=from_dir, previews_adoption=True
         )
-        report(plan.findings, status=_FAILURE)
+        report(plan.findings, status=releases.DIFF_FAILURE)
         text = "".join(f"# {key}\n{own}" for key, own in diff_fleet(plan))
-    except OpfitError as error:
-        error.status = _FAILURE
-        raise
     emit(releases.coloured_diff(text))
     adopted = [member.key for each in plan.clusters for member, own in each.releases.items() if own.options.adopt]
     if adopted and not options.adopt:

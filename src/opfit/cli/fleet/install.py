@@ -12,7 +12,7 @@ from opfit.cli.fleet import fleet_options, from_dir_option, kubeconfig_option, p
 from opfit.cli.help import example
 from opfit.cli.options import output_option, strict_option
 from opfit.cli.output import emit_json, printable, say
-from opfit.cli.progress import TerminalProgress, counted
+from opfit.cli.progress import TerminalProgress, action_counts
 from opfit.cli.terminal import STDERR, Style, is_terminal, styled
 from opfit.fleet.fleet import Fleet, Selection
 from opfit.fleet.install import ReleaseResult, Status, install_fleet
@@ -74,7 +74,7 @@ def _stop(number: int, _: object) -> None:
 
 
 def _line(result: ReleaseResult, is_dry_run: bool) -> str:
-    detail = printable(result.reason) or counted(result.objects)
+    detail = printable(result.reason) or action_counts(result.objects)
     status = styled(f"{result.status} (dry run)" if is_dry_run else result.status, _COLOURS[result.status])
     return f"{result.cluster}/{result.name} {status}: {detail}".replace("\n", "\n  ")
 

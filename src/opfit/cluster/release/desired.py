@@ -126,10 +126,10 @@ def desired_objects(
 ) -> list[Desired]:
     """The objects with their kinds and identities. Of two with one identity the later counts, as after an apply."""
     found: dict[ObjectRef, Desired] = {}
-    problems: dict[str, None] = {}
+    problems, served = dict[str, None](), client.discovery.kind
     for resource in resources:
         crd = known.crd_of(resource)
-        kind = _defined(crd, resource) if crd else client.discovery.kind(resource.api_version, resource.kind)
+        kind = Kind.defined_by(crd, resource.version) if crd else served(resource.api_version, resource.kind)
         if kind is None:
             message = f"the cluster has no {resource.kind} in {resource.api_version}: {missing_kind_fix(resource)}"
             problems[message] = None
@@ -153,10 +153,3 @@ def _scaled_field(crd: Resource | None, resource: Resource) -> Path:
         if path and (version / "name").value == resource.version:
             return tuple(path.strip(".").split("."))
     return REPLICAS
-
-
-def _defined(crd: Resource, resource: Resource) -> Kind:
-    spec = lookup(crd.outline, "spec")
-    return Kind(
-        resource.api_version, resource.kind, str(lookup(spec, "names", "plural")), spec.get("scope") != "Cluster"
-    )

@@ -69,19 +69,16 @@ class Executor:
     postponed: dict[Step, str] = field(default_factory=dict)
     _watchers: dict[Step, readiness.Watcher] = field(default_factory=dict)
 
-    def run(self, operations: Iterable[Operation]) -> None:
+    def run(self, operations: Iterable[Operation], *, dry_run: bool = False) -> None:
+        """Runs the operations. In a dry run, it only says what they would do."""
         for operation in operations:
             if operation.remark:
                 self.progress.line(*operation.remark)
-            operation.run(self)
-
-    def report(self, operations: Iterable[Operation]) -> None:
-        """Says what `run` would, and writes nothing."""
-        for operation in operations:
-            if operation.remark:
-                self.progress.line(*operation.remark)
-            for action, identity in operation.results:
-                self.done(action, identity)
+            if dry_run:
+                for action, identity in operation.results:
+                    self.done(action, identity)
+            else:
+                operation.run(self)
 
     def done(self, action: str, identity: ObjectRef) -> None:
         self.results.append((action, identity))
@@ -198,10 +195,9 @@ class Executor:
         try:
             if step.action == "recreated":
                 self.delete_and_wait(step)
-            written = write_step(self.client, step, lambda text: self._warn(step, text))
+            self.written[step.desired.id] = write_step(self.client, step, lambda text: self._warn(step, text))
         except ApiError as refusal:
             return refusal
-        self.written[step.desired.id] = written
         self._watchers.pop(step, None)
         self.done(step.action, step.desired.id)
         return None

@@ -17,7 +17,7 @@ from opfit.cluster.release.owners import detach
 from opfit.cluster.release.plan import InstallPlan
 from opfit.cluster.release.progress import Remark
 from opfit.cluster.release.recording import finished_inventory, pending_inventory
-from opfit.cluster.release.removal import WEBHOOKS
+from opfit.cluster.release.removal import WEBHOOK_KINDS, WEBHOOKS
 from opfit.cluster.release.steps import Step
 from opfit.cluster.release.writing import write_step
 from opfit.objects.builders import new_object
@@ -35,7 +35,7 @@ def install(executor: Executor, plan: InstallPlan) -> bool:
     before, options = plan.stored.inventory, plan.context.options
     lock = ReleaseLock(executor.client, plan.stored)
     if options.dry_run:
-        executor.report([*_namespace_operations(plan), *_operations(plan, lock)])
+        executor.run([*_namespace_operations(plan), *_operations(plan, lock)], dry_run=True)
         return True
     # Only --no-wait leaves a hook running after a success. One that has failed an install is replaced, as by Helm.
     if before.status == "installed" and (running := left_running([*plan.hooks("pre"), *plan.hooks("post")])):
@@ -116,7 +116,7 @@ def _stage(desired: Desired) -> int:
         return _WORKLOADS
     if is_custom(desired.resource) and kind != "OperatorGroup":
         return _CUSTOM
-    return _WEBHOOKS if kind.endswith("WebhookConfiguration") or kind == "APIService" else _SETTINGS
+    return _WEBHOOKS if kind in WEBHOOK_KINDS else _SETTINGS
 
 
 def _creating_namespace(name: str) -> Operation:

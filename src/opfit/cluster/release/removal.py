@@ -33,6 +33,7 @@ from opfit.results.findings import listing
 from opfit.system.errors import OperationError
 
 RESOURCES, WEBHOOKS, OPERATORS, _PLAIN, CRDS, NAMESPACES = range(6)
+WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "APIService")
 _HOOK = "it is a hook"
 
 
@@ -71,7 +72,7 @@ class PruneCandidate:
             return _PLAIN if self.id.kind == "OperatorGroup" else OPERATORS
         if is_custom(Resource(self.live)):
             return RESOURCES
-        if self.id.kind.endswith("WebhookConfiguration") or self.id.kind == "APIService":
+        if self.id.kind in WEBHOOK_KINDS:
             return WEBHOOKS
         return {"CustomResourceDefinition": CRDS, "Namespace": NAMESPACES}.get(self.id.kind, _PLAIN)
 

@@ -73,7 +73,7 @@ def uninstall(executor: Executor, plan: UninstallPlan) -> bool:
         deleting([each for each in removal.going if each.stage == NAMESPACES]),
     ]
     if plan.options.dry_run:
-        executor.report(operations)
+        executor.run(operations, dry_run=True)
         return True
     lock, revision = ReleaseLock(client, plan.stored), 0 if before.status == "uninstalled" else before.revision
     if not lock.take(replace(before, revision=revision, items=removal.pending_items(before.items))):
