@@ -9,9 +9,9 @@ from urllib.parse import quote
 import pytest
 
 from tests.export.values.support import chart
+from tests.fleet.forked import forked_opfit
 from tests.fleet.support import write_fleet, write_profile
 from tests.support import generate
-from tests.support.cli import opfit
 from tests.support.objects import TOLERATION, thing, workload, write
 
 # Each holds the mark whole, so that it can be found however the rest is escaped.
@@ -159,12 +159,12 @@ def test_no_command_writes_or_prints_a_secret(plant, seed, cluster, encrypt, tmp
     cluster.add_namespace(name)
     cluster.add_node(name)
     write_inputs(name)
-    opfit("fleet", "render", "--out", "out/plain")
+    forked_opfit("fleet", "render", "--out", "out/plain")
     plant(spell(mark), encrypt)
 
     texts = {}
     for command in commands(name):
-        done = opfit(*command.split(), status=None)
+        done = forked_opfit(*command.split(), status=None)
         assert "Usage:" not in done.stderr and (done.returncode < 2 or "SOPS" in done.stderr), done.stderr
         texts[command] = done.stdout + done.stderr
     for path in Path().rglob("*"):

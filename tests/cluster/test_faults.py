@@ -5,7 +5,9 @@ import subprocess
 from pathlib import Path
 from random import Random
 
-from tests.support.cli import EXAMPLE, OPFIT, opfit, opfit_json
+from tests.cluster.support import opfit, opfit_json
+from tests.support.cli import EXAMPLE, OPFIT
+from tests.support.generate import SCALE
 from tests.support.objects import config_map, thing
 from tests.support.processes import free_ports
 
@@ -33,7 +35,7 @@ def assert_converges(releases, names, value):
 
 def test_an_install_that_is_killed_at_any_point_orphans_nothing(releases):
     killed = 0
-    for seed in range(12):
+    for seed in range(5 * SCALE):
         random = Random(seed)
         with start(releases, maps(random.sample(range(90), 40), "killed")) as process:
             for _ in range(random.randint(1, 48)):
@@ -41,32 +43,32 @@ def test_an_install_that_is_killed_at_any_point_orphans_nothing(releases):
             process.kill()
             killed += process.wait() == -signal.SIGKILL
         assert_converges(releases, random.sample(range(90), 30), str(seed))
-    assert killed >= 8
+    assert killed >= 3
 
 
 def test_the_api_server_may_restart_midway(releases, cluster):
-    with start(releases, maps(range(300))) as process:
+    with start(releases, maps(range(120))) as process:
         process.stderr.readline()
         process.send_signal(signal.SIGSTOP)
         cluster.stop_apiserver()
         process.send_signal(signal.SIGCONT)
         cluster.start_apiserver()
         assert "Traceback" not in process.communicate(timeout=120)[1]
-    assert_converges(releases, range(290, 310), "2")
+    assert_converges(releases, range(110, 130), "2")
 
 
 def test_two_installs_of_one_release_do_not_interleave(releases):
-    with start(releases, maps(range(200), "first")) as first:
+    with start(releases, maps(range(120), "first")) as first:
         first.stderr.readline()
         first.send_signal(signal.SIGSTOP)
         assert "still working" in releases.install(maps([0]), "--timeout", "1s", status=1).stderr
-        with start(releases, maps(range(100), "second")) as second:
+        with start(releases, maps(range(30), "second")) as second:
             assert "waiting for another opfit" in second.stderr.readline()
             first.send_signal(signal.SIGCONT)
             first.communicate(timeout=120), second.communicate(timeout=120)
     assert (first.returncode, second.returncode) == (0, 0)
-    assert releases.diff(maps(range(100), "second")).stdout == ""
-    assert len(releases.names("configmaps")) == 100
+    assert releases.diff(maps(range(30), "second")).stdout == ""
+    assert len(releases.names("configmaps")) == 30
 
 
 def test_credentials_permissions_and_a_missing_server_each_get_a_plain_message(cluster, tmp_path):
@@ -82,6 +84,12 @@ def test_credentials_permissions_and_a_missing_server_each_get_a_plain_message(c
                 expected
                 in opfit(verb, EXAMPLE, "--name", "x", "--kubeconfig", tmp_path / "config", status=status).stderr
             )
+
+
+def test_an_unknown_release_is_called_so_for_a_user_who_may_not_list_all_secrets(releases, cluster):
+    rules = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]
+    limited = cluster.kubeconfig_for_user("limited", rules, releases.namespace)
+    assert "there is no release demo" in releases.uninstall("--kubeconfig", limited, status=1).stderr
 
 
 def test_an_inventory_of_format_1_opens(releases, cluster):

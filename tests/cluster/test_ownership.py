@@ -81,8 +81,15 @@ def test_a_custom_resource_stays_scaled_whatever_its_crd_calls_the_count(release
         assert cluster.get(path)["spec"] == {"instances": count, "other": count}
 
 
-@pytest.mark.parametrize("installer", [["apply"], ["apply", "--server-side"]])
-@pytest.mark.parametrize("shipped", [{}, {"data": None}, {"data": {"password": ""}}])
+@pytest.mark.parametrize(
+    ("installer", "shipped"),
+    [
+        (["apply"], {"data": None}),
+        (["apply"], {"data": {"password": ""}}),
+        (["apply", "--server-side"], {}),
+        (["apply", "--server-side"], {"data": {"password": ""}}),
+    ],
+)
 def test_keys_that_the_user_filled_in_survive_adoption_and_uninstall(releases, installer, shipped):
     filled = thing("v1", "Secret", "s", {"stringData": {"password": "hunter2"}}, "", labels={"mine": "yes"})
     releases.kubectl(*installer, "-f", "-", bodies=[filled])

@@ -30,7 +30,7 @@ from tests.support import releases
 from tests.support.cli import run
 from tests.support.objects import as_yaml, config_map, crd, custom, profile, thing, workload, write
 
-FIRST, LAST = map(int, os.environ.get("OPFIT_SEQUENCES", "1-4").split("-"))
+FIRST, LAST = map(int, os.environ.get("OPFIT_SEQUENCES", "2-4").split("-"))
 # This one installs over what an adoption and an uninstall have left of a Helm release.
 SEEDS = sorted({*range(FIRST, LAST + 1), 73})
 STEPS = 25

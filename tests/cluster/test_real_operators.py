@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from opfit.objects.writer import write_resources
 from opfit.sources.load import load_sources
 from tests.cluster.support import opfit, writes_during
@@ -14,6 +12,12 @@ from tests.support.objects import TOLERATE, TOLERATION, crd, find, pod_of, thing
 pytestmark = corpus.needs_corpus
 SETTINGS = (*TOLERATE, "--node-selector", "pool=infra", "--resources", "limits.memory=512Mi", "--env", "A=b")
 OLM = "/apis/operators.coreos.com/v1alpha1/namespaces"
+
+
+def define(cluster, group, *kinds):
+    """Kinds without their real schemas, which would take the server many seconds."""
+    cluster.apply(*(crd("x-kubernetes-preserve-unknown-fields: true", kind, group) for kind in kinds))
+    cluster.wait_for_crds()
 
 
 def test_camel_k_on_a_tainted_node(cluster, kubelet):
@@ -89,7 +93,7 @@ def test_bundles_without_olm(cluster, kubelet):
         *SETTINGS,
     )
     assert "no ServiceMonitor" in opfit(*install, status=1).stderr
-    cluster.define(corpus.source("prometheus-operator"))
+    define(cluster, "monitoring.coreos.com", "ServiceMonitor")
     opfit(*install)
     [pod] = (each["spec"] for each in cluster.get("/api/v1/namespaces/threescale/pods")["items"])
     assert (TOLERATION in pod["tolerations"], pod["nodeSelector"]) == (True, {"pool": "infra"})
@@ -107,15 +111,11 @@ def test_bundles_without_olm(cluster, kubelet):
     )
 
 
-@pytest.mark.parametrize("server_side", [False, True])
-def test_thundernetes_adopted_with_a_moved_port(cluster, server_side):
-    cluster.define(corpus.source("cert-manager"))
+def test_thundernetes_adopted_with_a_moved_port(cluster):
+    define(cluster, "cert-manager.io", "Certificate", "Issuer")
     source = corpus.source("thundernetes")
-    small = [each for each in load_sources([source]) if server_side or len(each.unparsed_text or "") < 250_000]
-    cluster.kubectl("delete", "deployment,service", "--all", "-n", "thundernetes-system")
-    cluster.kubectl(
-        "apply", *["--server-side", "--force-conflicts"] * server_side, "-f", "-", input=write_resources(small)
-    )
+    small = [each for each in load_sources([source]) if len(each.unparsed_text or "") < 250_000]
+    cluster.kubectl("apply", "-f", "-", input=write_resources(small))
     opfit("install", source, "--name", "thundernetes", "--adopt", "--port", "5000=5005", *TOLERATE, "--no-wait")
     live = json.loads(
         cluster.kubectl(

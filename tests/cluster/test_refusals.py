@@ -1,4 +1,4 @@
-"""What the server would refuse is worked around, or found before any write."""
+"""What the server would refuse is worked around, or found before any write. A preview shows no secret."""
 
 from random import Random
 
@@ -8,8 +8,9 @@ from opfit.cluster.client import connect
 from opfit.cluster.release.inventory import Inventory, Item, ReleaseRef, Stored, read_inventory, write_inventory
 from opfit.data.paths import assign
 from opfit.objects.identity import ObjectRef
-from tests.cluster.support import MAIN, QUICK, Releases, opfit_json, refused
+from tests.cluster.support import MAIN, QUICK, Releases, opfit, opfit_json, refused
 from tests.support.objects import (
+    as_yaml,
     config_map,
     crd,
     custom,
@@ -17,6 +18,7 @@ from tests.support.objects import (
     service,
     thing,
     workload,
+    write,
 )
 from tests.support.processes import eventually
 
@@ -225,3 +227,20 @@ def test_diff_masks_variables_that_the_profile_sets_and_any_field_of_a_secret(re
         releases.namespace = namespace
         done = releases.diff(misspelt, status=None)
         assert "hunter" not in done.stdout + done.stderr and "stringdata" in done.stdout + done.stderr
+
+
+def test_encrypted_values_and_objects_are_installed_decrypted_and_never_shown(releases, tmp_path, encrypt):
+    def sources(word):
+        secret = thing("v1", "Secret", "s", {"stringData": {"a": word}}, "")
+        objects = encrypt(
+            write(tmp_path / "objects.yaml", secret, config_map({"a": word}, "c", "")), "^(stringD|d)ata$"
+        )
+        return *chart, objects, "--values", encrypt(write(tmp_path / "values.yaml", {"key": word}))
+
+    chart = releases.chart(as_yaml(config_map({"url": "db://{{ urlquery .Values.key }}"}, "main", "")))
+    opfit("install", *sources("marked one"))
+    assert releases.secret("s") == releases.get("configmaps", "c")["data"] == {"a": "marked one"}
+    assert releases.get("configmaps", "main")["data"] == {"url": "db://marked+one"}
+    for arguments in (sources("marked two"), (*chart, "--set", "key=plain")):
+        shown = opfit("diff", *arguments, status=1)
+        assert "marked" not in shown.stdout + shown.stderr and "***" in shown.stdout

@@ -62,7 +62,7 @@ def test_a_helm_release_without_its_record_is_not_put_on_the_charts_defaults(rel
 def test_only_its_chart_replaces_a_secret_that_helm_wrote(releases, tmp_path):
     chart = by_helm(releases)
     assert "+  password:" in opfit("diff", *chart, "--adopt", "--set", "password=new", status=1).stdout
-    rendered = write(tmp_path / "rendered.yaml", *cli.rendered(chart[0]))
+    rendered = write(tmp_path / "rendered.yaml", *cli.objects(opfit("render", chart[0]).stdout))
     assert "[value-kept]" in opfit("install", rendered, *chart[1:], "--adopt", "--no-wait").stderr
     assert releases.secret("db") == {"password": "real"}
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests.export.values.support import usual_chart
+from tests.fleet.forked import forked_opfit
 from tests.fleet.support import GENERATED_SECRET, fleet, publish, serving, write_chart, write_fleet
-from tests.support.cli import objects, opfit, run
+from tests.support.cli import objects, run
 from tests.support.objects import TOLERATE, find, thing, write
 from tests.support.releases import release
 
@@ -52,5 +53,5 @@ def test_what_it_exported_is_taken_back_by_an_empty_profile(program, tool):
     arguments = ("export", tool, file, "--chart", usual_chart(Path("chart")), "--out", file)
     run(program, *arguments, *TOLERATE, "--mirror", "m.test")
     assert "opfit.dev/values" in file.read_text()
-    opfit(*arguments)
+    forked_opfit(*arguments)
     assert objects(file.read_text()) == [DECLARATIONS[tool]]

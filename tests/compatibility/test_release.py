@@ -11,8 +11,9 @@ from opfit.cluster.release.inventory import from_secret
 from opfit.controller.annotation import parse_record
 from opfit.controller.originals import restored
 from opfit.results.codes import Code
+from tests.fleet.forked import forked_json, forked_opfit
 from tests.support import registry as images
-from tests.support.cli import EXAMPLE, ROOT, objects, opfit, opfit_json, rendered, run
+from tests.support.cli import EXAMPLE, ROOT, objects, rendered, run
 from tests.support.cluster import Cluster
 from tests.support.controller import Controller
 from tests.support.objects import TOLERATE, TOLERATION, config_map, pod_of, profile_document, workload, write
@@ -53,7 +54,7 @@ def test_its_profiles_and_recipes_give_the_same_objects(released):
 def push_and_check(directory, operator, lock, image, tmp_path):
     with Registry(tmp_path / "target") as target:
         arguments = (operator, "--mirror", target.host, "-p", lock)
-        opfit("mirror", *arguments, "--from-dir", directory)
+        forked_opfit("mirror", *arguments, "--from-dir", directory)
         reference = pod_of(rendered(*arguments)[0])["containers"][0]["image"]
         assert reference.endswith(image.digest) and target.holds(reference, image)
 
@@ -70,15 +71,15 @@ def test_the_sample_image_directory_is_pushed(tmp_path):
     [entry] = json.loads((FORMATS / "images-1.0.0" / "index.json").read_text())["manifests"]
     operator = write(tmp_path / "operator.yaml", workload({"image": "registry.example.com/a/app:1"}))
     with Registry(tmp_path / "target") as target:
-        opfit("mirror", operator, "--mirror", target.host, "--from-dir", FORMATS / "images-1.0.0")
+        forked_opfit("mirror", operator, "--mirror", target.host, "--from-dir", FORMATS / "images-1.0.0")
         assert target.digest(f"{target.host}/registry.example.com/a/app:1") == entry["digest"]
 
 
-@pytest.fixture
-def cluster(released, monkeypatch):
-    """A new control plane for each test, since each release brings a controller and a CRD of its own."""
-    with Cluster() as running:
-        monkeypatch.setenv("KUBECONFIG", str(running.kubeconfig))
+@pytest.fixture(scope="module")
+def cluster(released, _isolated_environment):
+    """A control plane for each release, which brings a controller and a CRD of its own."""
+    with Cluster(scheduler=False) as running, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KUBECONFIG", str(running.kubeconfig))
         yield running
 
 
@@ -88,17 +89,17 @@ def test_its_inventory_is_upgraded_and_uninstalled(released, cluster, tmp_path):
     flags = ("--name", "app", "-n", "ns", "--skip-checks", "--no-wait")
     installed = json.loads(run(released.program, "install", both, *flags, *TOLERATE, "-o", "json").stdout)
     listed = json.loads(run(released.program, "list", "-o", "json").stdout)["releases"]
-    assert [each.items() >= listed[0].items() for each in opfit_json("list")["releases"]] == [True]
-    assert opfit("diff", both, *flags[:4], *TOLERATE).stdout == ""
+    assert [each.items() >= listed[0].items() for each in forked_json("list")["releases"]] == [True]
+    assert forked_opfit("diff", both, *flags[:4], *TOLERATE).stdout == ""
 
-    upgraded = opfit_json("install", write(tmp_path / "one.yaml", workload()), *flags)
+    upgraded = forked_json("install", write(tmp_path / "one.yaml", workload()), *flags)
     assert upgraded.keys() >= installed.keys() and upgraded["objects"][0].keys() >= installed["objects"][0].keys()
     assert {each["object"]: each["action"] for each in upgraded["objects"]} == {
         "ConfigMap/config": "deleted",
         "Deployment/app": "configured",
     }
     assert "tolerations" not in pod_of(cluster.get("/apis/apps/v1/namespaces/ns/deployments/app"))
-    opfit("uninstall", "app", "-n", "ns")
+    forked_opfit("uninstall", "app", "-n", "ns")
     assert cluster.get("/apis/apps/v1/namespaces/ns/deployments")["items"] == []
 
 
@@ -117,7 +118,7 @@ def test_what_its_controller_fitted_is_restored(released, cluster):
         eventually(lambda: pod()["containers"][0]["image"].startswith("m.test/"), "the release's fit")
     cluster.call("DELETE", "/apis/opfit.dev/v1alpha1/profiles/test")
     # This is the upgrade that the changelog asks for, which brings the rights to see volumes and nodes.
-    manifests = opfit("controller", "manifests").stdout
+    manifests = forked_opfit("controller", "manifests").stdout
     cluster.kubectl("apply", "--server-side", "--force-conflicts", "--filename=-", input=manifests)
     with Controller(cluster):
         eventually(lambda: pod() == original, "the restored Deployment")

@@ -1,14 +1,23 @@
 """Running opfit in a process that is forked from one which has imported it, as importing is most of a short run."""
 
+import json
 import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 
+from opfit.cli.main import COMMANDS
+
 _SERVER = multiprocessing.get_context("forkserver")
-_VERBS = ("check", "diff", "install", "lock", "mirror", "render", "status", "update")
-_SERVER.set_forkserver_preload([__name__, "opfit.cli.main", *(f"opfit.cli.fleet.{verb}" for verb in _VERBS)])
+_VERBS = ("check", "compare", "diff", "install", "lock", "mirror", "render", "status", "update")
+_COMMANDS = (
+    *COMMANDS,
+    *(f"fleet.{verb}" for verb in _VERBS),
+    *(f"export.{each}" for each in ("flux", "helm", "values")),
+)
+# Each child runs the main script's imports again, and so would import pytest.
+_SERVER.set_forkserver_preload([__name__, "pytest", *(f"opfit.cli.{each}" for each in _COMMANDS)])
 
 
 def forked_opfit(*arguments, status=0, cwd=None):
@@ -26,6 +35,10 @@ def forked_opfit(*arguments, status=0, cwd=None):
     return done
 
 
+def forked_json(*arguments, **options):
+    return json.loads(forked_opfit(*arguments, "-o", "json", **options).stdout)
+
+
 def _run(arguments, environment, directory, out, err):
     from opfit.cli.program import run
 
@@ -34,6 +47,7 @@ def _run(arguments, environment, directory, out, err):
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(directory)
+    tempfile.tempdir = None
     # opfit's own workers start as they do anywhere else.
     multiprocessing.set_start_method(None, force=True)
     sys.argv = ["opfit", *arguments]

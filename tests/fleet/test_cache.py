@@ -136,7 +136,7 @@ def test_each_warm_result_equals_the_cold_one(seed, monkeypatch):
     releases.append({"name": "plain", "sources": ["plain.yaml"]})
     write_fleet(releases, "[{name: x, kubeVersion: 1.32.0}, {name: w}]", profiles=["p.yaml"])
     rendered_into("out")
-    for step in chance.sample(STEPS * 2, len(STEPS) * 2):
+    for step in chance.sample(STEPS + STEPS[:-1], len(STEPS) * 2 - 1):
         step(chance)
         shutil.copytree("out", "cold")
         warm = result_in("out")

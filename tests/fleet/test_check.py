@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from tests.fleet.forked import forked_json
 from tests.fleet.support import GENERATED_SECRET, fleet, write_app, write_chart, write_fleet, write_profile
-from tests.support.cli import opfit_json
 from tests.support.cluster import node_object
 from tests.support.objects import config_map, crd, custom, service, thing, write
 
@@ -11,7 +11,7 @@ TWO = "[{name: a, sources: [a.yaml]}, {name: b, sources: [b.yaml]}]"
 
 
 def found(*flags):
-    findings = opfit_json("fleet", "check", *flags, status=None)["findings"]
+    findings = forked_json("fleet", "check", *flags, status=None)["findings"]
     return [(each["severity"], each["code"], each["cluster"], each["release"]) for each in findings]
 
 
@@ -71,7 +71,7 @@ def test_a_profiles_line_is_unmatched_only_if_no_release_matches_it():
     write_profile("base.yaml", f"{{{entries}, ports: [{{from: 9100, to: 9200}}]}}")
     releases = "[{name: a, sources: [a.yaml]}, {name: b, sources: [b.yaml], profile: {components: [{names: [a], replicas: 1}]}}]"
     write_fleet(releases, "[{name: x}, {name: w, releases: {a: {enabled: false}}}]", profiles=["base.yaml"])
-    findings = opfit_json("fleet", "check")["findings"]
+    findings = forked_json("fleet", "check")["findings"]
     assert [(each["code"], each["file"], each["path"]) for each in findings] == [
         ("component-unmatched", "base.yaml", "spec.components[1]"),
         ("component-unmatched", "opfit.yaml", "spec.releases[1].profile.components[0]"),
@@ -89,7 +89,7 @@ def test_two_releases_may_not_claim_one_object():
             config_map("{}", namespace=name),
         )
     lines = write_fleet(TWO).read_text().splitlines()
-    findings = opfit_json("fleet", "check", status=1)["findings"]
+    findings = forked_json("fleet", "check", status=1)["findings"]
     assert [(each["severity"], each["code"], each["file"]) for each in findings] == [
         ("error", "release-conflict", "opfit.yaml"),
         ("warning", "release-conflict", "opfit.yaml"),

@@ -15,9 +15,10 @@ from opfit.results.findings import FindingsError
 from opfit.sources.options import Chart
 from opfit.sources.values import plain_values
 from tests.export.support import assert_same, kustomize_build
+from tests.fleet.forked import forked_opfit
 from tests.fleet.support import fleet, publish, serving, tree, without_guards, write_app, write_chart
 from tests.support import tools
-from tests.support.cli import objects, opfit, run
+from tests.support.cli import objects, run
 from tests.support.objects import data, write
 from tests.support.registry import Registry
 from tests.support.stand_ins import Kubelet
@@ -107,18 +108,18 @@ def test_a_clusters_helm_releases_are_adopted_without_an_edit_or_a_restart(clust
             values = f"replicas=2,login=me:madeUp{namespace}"
             run("helm", "install", "db", "site/db", "-n", namespace, "--create-namespace", "--set", values, "--wait")
         run("helm", "install", "lost", write_chart("lost"), "-n", "one", "--set", "note=madeUpToo", "--wait")
-        opfit("install", write_chart("own"), "--name", "own", "-n", "one", "--label", "a=b")
+        forked_opfit("install", write_chart("own"), "--name", "own", "-n", "one", "--label", "a=b")
         write(Path("new/.gitignore"), "*.swp")
         before = pods()
 
-        said = opfit("init", "--out", "new").stderr
+        said = forked_opfit("init", "--out", "new").stderr
         assert said.count("[chart-unknown]") == 1 and "lost 1.0.0 of one/lost" in said
         assert "madeUp" not in said + files_for_git("new") and "*.swp" in Path("new/.gitignore").read_text()
         assert {each.stat().st_mode & 0o777 for each in Path("new/secrets").glob("*/*")} == {0o600}
         [profile] = Path("new/clusters").glob("*/profile.yaml")
         assert "key: dedicated" in profile.read_text() and "to: corp.example.com" in profile.read_text()
         written = tree("new")
-        assert "is there already" in opfit("init", "--out", "new", status=1).stderr and tree("new") == written
+        assert "is there already" in forked_opfit("init", "--out", "new", status=1).stderr and tree("new") == written
 
         fleet("check", "--strict", cwd="new")
         assert "--adopt" in fleet("diff", status=1, cwd="new").stderr
@@ -133,7 +134,7 @@ def test_a_clusters_helm_releases_are_adopted_without_an_edit_or_a_restart(clust
 def test_a_recorded_path_that_leads_to_another_chart_gives_no_secret_away(cluster):
     names = ("renamed", "bumped", "edited")
     for name in names:
-        opfit(
+        forked_opfit(
             "install",
             write_chart(name, SECRET),
             "--name",
@@ -147,7 +148,7 @@ def test_a_recorded_path_that_leads_to_another_chart_gives_no_secret_away(cluste
     write_chart("other").rename("renamed")
     write_chart("bumped", version="2.0.0")
     write_chart("edited")
-    said = opfit("init", "--out", "new").stderr
+    said = forked_opfit("init", "--out", "new").stderr
     assert "renamed 1.0.0 of" in said and "bumped 1.0.0 of" in said and "madeUp" not in files_for_git("new")
     charts = {each["name"]: each["sources"][0] for each in data(Path("new/opfit.yaml").read_text())["spec"]["releases"]}
     assert [charts[name]["chart"] for name in names] == ["renamed", "bumped", "../edited"]
@@ -190,7 +191,7 @@ def test_a_helmfile_gives_the_objects_of_helmfile_template(monkeypatch):
         Path("db.yaml.gotmpl").write_text("replicas: {{ .Values.replicas }}")
         Path("helmfile.yaml.gotmpl").write_text(HELMFILE.replace("URL", url))
 
-        opfit("init", "--helmfile", "helmfile.yaml.gotmpl", "--out", "new", "--strict")
+        forked_opfit("init", "--helmfile", "helmfile.yaml.gotmpl", "--out", "new", "--strict")
         assert "madeUp" not in files_for_git("new") and data(Path("new/values/db.yaml").read_text()) == {"both": "same"}
         spec = data(Path("new/opfit.yaml").read_text())["spec"]
         assert [(each["name"], each.get("context")) for each in spec["clusters"]] == [
@@ -246,7 +247,7 @@ def test_a_helmfiles_secrets_stay_out_of_git_and_its_oci_chart_is_found(encrypt,
         run("helm", "package", write_chart("app"))
         run("helm", "push", "app-1.0.0.tgz", f"oci://{registry.host}/charts", "--plain-http")
         Path("helmfile.yaml.gotmpl").write_text(WITH_SECRETS.replace("HOST", registry.host))
-        opfit("init", "--helmfile", "helmfile.yaml.gotmpl", "--out", "new", "--strict")
+        forked_opfit("init", "--helmfile", "helmfile.yaml.gotmpl", "--out", "new", "--strict")
         fleet("render", "-f", "new/opfit.yaml", "--out", "out")
     assert "madeUp" not in files_for_git("new")
     private = data(Path("new/secrets/default/app.yaml").read_text())

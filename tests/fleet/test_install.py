@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.fleet.forked import forked_json, forked_opfit
 from tests.fleet.support import (
     GENERATED_SECRET,
     fleet,
@@ -21,7 +22,7 @@ from tests.fleet.support import (
 )
 from tests.support import registry as images
 from tests.support.bundles import csv
-from tests.support.cli import OPFIT, opfit, opfit_json, run
+from tests.support.cli import OPFIT, run
 from tests.support.cluster import Cluster
 from tests.support.objects import TOLERATION, config_map, crd, custom, data, pod_of, service, thing, workload, write
 from tests.support.processes import eventually
@@ -74,7 +75,7 @@ def deployment(cluster, name):
 
 
 def statuses(*flags, **options):
-    return {each["name"]: each["status"] for each in opfit_json("fleet", "install", *flags, **options)["releases"]}
+    return {each["name"]: each["status"] for each in forked_json("fleet", "install", *flags, **options)["releases"]}
 
 
 def test_a_call_to_another_releases_service_goes_direct(clusters):
@@ -137,7 +138,7 @@ def test_across_an_air_gap_onto_two_clusters(clusters, tmp_path, monkeypatch):
             pods = clusters[name].get("/api/v1/pods")["items"]
             assert [pod["spec"]["nodeName"] for pod in pods] == [node] * 4
             assert all(target.digest(pod["spec"]["containers"][0]["image"]) for pod in pods)
-            assert opfit_json("audit", "--context", name, "-p", "base.yaml", *flags)["workloads"] == []
+            assert forked_json("audit", "--context", name, "-p", "base.yaml", *flags)["workloads"] == []
 
 
 def test_nothing_is_written_until_every_cluster_and_release_has_passed(clusters):
@@ -211,7 +212,7 @@ def test_a_killed_install_is_finished_by_the_next(clusters):
 def test_a_release_that_left_the_file_goes_only_with_prune(clusters):
     for name in ("stays", "leaves", "foreign"):
         write_app(name)
-    opfit("install", "foreign.yaml", "--name", "foreign", "-n", "foreign", "--create-namespace", "--no-wait")
+    forked_opfit("install", "foreign.yaml", "--name", "foreign", "-n", "foreign", "--create-namespace", "--no-wait")
     write_fleet("[{name: stays, sources: [stays.yaml]}, {name: leaves, sources: [leaves.yaml]}]", PROD)
     fleet("install")
     write_fleet("[{name: stays, sources: [stays.yaml]}]", PROD)
@@ -220,7 +221,7 @@ def test_a_release_that_left_the_file_goes_only_with_prune(clusters):
     assert statuses("--prune", "--dry-run")["leaves"] == "pruned" and deployment(clusters["prod"], "leaves")
     assert statuses("--prune") == {"stays": "installed", "leaves": "pruned"}
     assert [bool(deployment(clusters["prod"], name)) for name in ("stays", "leaves", "foreign")] == [True, False, True]
-    opfit("uninstall", "foreign", "-n", "foreign")
+    forked_opfit("uninstall", "foreign", "-n", "foreign")
 
 
 def test_a_generated_value_stays_in_an_object_that_a_patch_renames():
@@ -245,7 +246,7 @@ def test_another_fleet_of_the_same_name_is_not_pruned(clusters, monkeypatch):
     other = in_directory("other", "team-b")
     assert "another fleet of this name" in fleet("install", *other).stderr
     assert "[release-conflict]" in fleet("install", *other, "--prune", status=1).stderr
-    opfit("uninstall", "team-b", "-n", "team-b")
+    forked_opfit("uninstall", "team-b", "-n", "team-b")
     assert statuses(*in_directory("checkout", "team-a"), "--prune") == {"team-a": "installed", "extra": "pruned"}
 
 
@@ -285,7 +286,7 @@ def test_values_that_only_helm_has_are_an_error():
 
 def test_status_shows_what_is_wrong_and_a_revert_goes_back(clusters, monkeypatch):
     def status(code=1):
-        rows = opfit_json("fleet", "status", status=code)["releases"]
+        rows = forked_json("fleet", "status", status=code)["releases"]
         return {each["name"]: (each["wanted"], each["installed"], each["health"], *each["drift"]) for each in rows}
 
     def git(*arguments):

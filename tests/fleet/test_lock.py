@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.fleet.forked import forked_json
 from tests.fleet.support import fleet, publish, serving, tree, write_app, write_chart, write_fleet, write_profile
 from tests.support import registry as images
-from tests.support.cli import ROOT, opfit_json, run
+from tests.support.cli import ROOT, run
 from tests.support.objects import data, workload, write
 from tests.support.registry import Registry
 
@@ -78,7 +79,7 @@ def test_images_are_pinned_and_each_is_mirrored_once(tmp_path):
         fleet("lock")
         fleet(*RENDER, "--strict")
         assert f"app:1@{app.digest}".encode() in tree()["w/b/deployment-b.yaml"]
-        rows = opfit_json("fleet", "mirror")["images"]
+        rows = forked_json("fleet", "mirror")["images"]
         assert [(each["status"], each["digest"]) for each in rows] == [("copied", app.digest), ("copied", extra.digest)]
         before = Path("opfit.lock").read_text()
         write_app("b", {"image": f"{source.host}/absent:1"})

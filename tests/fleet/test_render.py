@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.export.support import assert_same, kustomize_build
+from tests.fleet.forked import forked_opfit
 from tests.fleet.support import (
     GENERATED_SECRET,
     counting_helm,
@@ -22,7 +23,7 @@ from tests.fleet.support import (
     write_profile,
 )
 from tests.support.bundles import write_bundle
-from tests.support.cli import EXAMPLE, opfit, rendered, run
+from tests.support.cli import EXAMPLE, objects, opfit, run
 from tests.support.objects import TOLERATION, as_yaml, config_map, crd, data, find, thing, workload, write
 
 pytestmark = pytest.mark.slow
@@ -57,7 +58,8 @@ def test_kustomize_builds_what_render_gives_and_the_bytes_repeat():
     for cluster, flags in (("prod", ["-p", "prod.yaml", "--kube-version", "1.33.1"]), ("dev", [])):
         for name, own in sources.items():
             values = ["--values", "three.yaml"] if (cluster, name) == ("prod", "chart") else []
-            expected = rendered("-p", "base.yaml", *flags, *own, *values, "--name", name, "-n", name)
+            arguments = ("-p", "base.yaml", *flags, *own, *values, "--name", name, "-n", name)
+            expected = objects(forked_opfit("render", *arguments).stdout)
             assert_same(map(without_guards, kustomize_build(f"out/{cluster}/{name}")), expected)
             assert len(list(Path("out", cluster, name).glob("*.yaml"))) == len(expected) + 1
     fleet("render", "--out", "again", env={"OPFIT_CACHE": "another-cache"})

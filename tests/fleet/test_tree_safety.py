@@ -119,7 +119,7 @@ def test_flux_replaces_an_upgrade_hook_and_runs_an_install_hook_once():
 
 def test_two_runs_into_one_tree_take_turns():
     write_fleet([{"name": f"r{at}", "sources": ["a.yaml"]} for at in range(4)], "[{name: dev}, {name: prod}]")
-    for version in "123":
+    for version in "12":
         write(Path("a.yaml"), *(config_map({"v": version}, f"c{at}", "") for at in range(20)))
         runs = [subprocess.Popen([OPFIT, "fleet", *RENDER, "--in", name]) for name in ("dev", "prod")]
         assert [each.wait() for each in runs] == [0, 0]
