@@ -11,7 +11,7 @@ pytestmark = corpus.needs_corpus
 # Others need these.
 FIRST = ("cert-manager", "prometheus-operator")
 EVERY = (*FIRST, *(name for name in corpus.DISTRIBUTIONS if name not in FIRST))
-# Judging large CRDs takes the server longest. These have webhooks, aggregated roles, a bundle, and a null in a resource.
+# Judging large CRDs takes the server longest. These have webhooks, aggregated roles, bundles, and a directory.
 QUICK_SHARE = ("cert-manager", "knative-serving", "jaeger-operator", "camel-k-olm", "rook")
 REFUSED = {"camel-k-olm": "apiextensions.k8s.io/v1beta1, which Kubernetes has removed"}
 # Its custom resources wait for its own webhook, and no pod runs here to answer.

@@ -1,7 +1,10 @@
 """A release that takes the place of something that runs is an upgrade, and loses none of its values."""
 
+import io
+
 import pytest
 
+from opfit.cluster.release.predecessor import find_predecessor
 from opfit.data.paths import assign
 from tests.cluster.support import hook, opfit, write_chart
 from tests.support import cli
@@ -29,10 +32,25 @@ def by_helm(releases):
 
 def test_adopting_a_running_workload_runs_no_install_hook(releases):
     releases.kubectl("apply", "-f", "-", bodies=[APP])
-    # From stdin, which has to serve for a second plan.
-    flags = ("--name", "demo", "-n", releases.namespace, "--adopt", "--no-wait")
-    cli.opfit("install", "-", *flags, input=as_yaml(APP, *HOOKS))
+    # The chart is rendered again as an upgrade, so stdin has to serve twice.
+    arguments = ("-", *releases.chart(as_yaml(*HOOKS)), "--adopt", "--no-wait")
+    cli.opfit("install", *arguments, input=as_yaml(APP))
     assert releases.names("jobs") == {"migrate"}
+
+
+def test_what_comes_from_stdin_is_in_no_file_meanwhile(releases, tmp_path, monkeypatch):
+    def searching(*arguments, **options):
+        found.append([each for each in scratch.rglob("*") if each.is_file() and b"madeUpPw" in each.read_bytes()])
+        return find_predecessor(*arguments, **options)
+
+    found, scratch = [], tmp_path / "scratch"
+    scratch.mkdir()
+    text = as_yaml(thing("v1", "Secret", "db", {"stringData": {"password": "madeUpPw"}}, ""))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    monkeypatch.setattr("opfit.actions.install.find_predecessor", searching)
+    opfit("install", "-", "--name", "demo", "-n", releases.namespace)
+    assert (found, releases.secret("db")) == ([[]], {"password": "madeUpPw"})
 
 
 def test_neither_does_installing_after_the_inventory_was_lost(releases):

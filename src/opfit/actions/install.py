@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +38,7 @@ from opfit.sources.options import Chart, Manifests, Source
 from opfit.sources.values import read_values
 from opfit.system.activity import activity
 from opfit.system.errors import InputError
-from opfit.system.files import rereadable
+from opfit.system.files import is_stream, read_once
 
 
 @dataclass(frozen=True)
@@ -177,19 +177,18 @@ def _prepared_install(
         prepared, helm, is_upgrade = prepared_on(release, [], True), [], True
         adopts_from = _left_by_earlier_adoption(client, stored)
     else:
-        with ExitStack() as copies:
-            again = replace(release, sources=[_rereadable(as_source(each), copies) for each in release.sources])
-            expected = records([stored.release] if options.adopt else [])
-            prepared = prepared_on(again, expected, bool(expected))
-            found = find_predecessor(client, stored, prepared.fitted.resources, adopts=options.adopt)
-            helm = expected if found.helm_releases == [stored.release] else records(found.helm_releases)
-            # An uninstall keeps the values of an earlier adoption, which has retired Helm's record.
-            knows_values = options.reset_values or bool(stored.inventory.values)
-            if prepared.charts and found.is_running and found.helm_releases and not (helm or knows_values):
-                raise unknown_values(found.helm_releases[0], "is gone")
-            is_upgrade, adopts_from = found.is_running or bool(helm), [each.release for each in helm]
-            if prepared.charts and (helm[:1], is_upgrade) != (expected, bool(expected)):
-                prepared = prepared_on(again, helm, is_upgrade)
+        again = replace(release, sources=[_in_memory(as_source(each)) for each in release.sources])
+        expected = records([stored.release] if options.adopt else [])
+        prepared = prepared_on(again, expected, bool(expected))
+        found = find_predecessor(client, stored, prepared.fitted.resources, adopts=options.adopt)
+        helm = expected if found.helm_releases == [stored.release] else records(found.helm_releases)
+        # An uninstall keeps the values of an earlier adoption, which has retired Helm's record.
+        knows_values = options.reset_values or bool(stored.inventory.values)
+        if prepared.charts and found.is_running and found.helm_releases and not (helm or knows_values):
+            raise unknown_values(found.helm_releases[0], "is gone")
+        is_upgrade, adopts_from = found.is_running or bool(helm), [each.release for each in helm]
+        if prepared.charts and (helm[:1], is_upgrade) != (expected, bool(expected)):
+            prepared = prepared_on(again, helm, is_upgrade)
     context = ReleaseContext(
         stored.release,
         options,
@@ -208,17 +207,14 @@ def _prepared_install(
     return PlannedInstall(client, release, context, prepared, helm, [])
 
 
-def _rereadable(source: Source, copies: ExitStack) -> Source:
-    """The source in a form that can be read twice, which stdin and a pipe cannot."""
+def _in_memory(source: Source) -> Source:
+    """The source with what comes from stdin or a pipe read, so that it can be loaded twice."""
     if isinstance(source, Chart):
-        return replace(
-            source, values=[e if isinstance(e, str) and "://" in e else read_values(e) for e in source.values]
-        )
-    if not isinstance(source, Manifests):
-        return source
-    title = "<stdin>" if source.name == "-" else source.name
-    path = copies.enter_context(rereadable(source.location))
-    return source if path == source.location else Manifests(path, title)
+        values = [each if isinstance(each, str) and "://" in each else read_values(each) for each in source.values]
+        return replace(source, values=values)
+    if isinstance(source, Manifests) and source.text is None and is_stream(source.location):
+        return replace(source, title="<stdin>" if source.name == "-" else source.name, text=read_once(source.location))
+    return source
 
 
 def _adopted_values(stored: Stored, helm: list[HelmRecord], options: InstallOptions) -> dict[str, Any]:

@@ -6,7 +6,6 @@ An inventory holds the values themselves. A tree is for Git, so it only has thei
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from functools import reduce
-from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +49,7 @@ def lost_value_findings(
     if not (secrets and member.charts):
         return
     record, release = _read_record(directory), member.release
-    values = chain(record.values if record else (), repeat({}))
+    values = [*(record.values if record else ()), *({} for _ in member.charts)]
     charts = [ChartValues(chart, own, _values_of(chart)) for chart, own in zip(member.charts, values, strict=False)]
     change = value_change(charts, lambda chart: render_chart(chart, release.name, release.namespace))
     for secret in secrets:
