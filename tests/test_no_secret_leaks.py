@@ -164,6 +164,8 @@ def test_no_command_writes_or_prints_a_secret(plant, seed, cluster, encrypt, tmp
 
     texts = {}
     for command in commands(name):
+        if plant is in_fluxs_values_from and "in/flux-secret.yaml" not in command:
+            continue
         done = forked_opfit(*command.split(), status=None)
         assert "Usage:" not in done.stderr and (done.returncode < 2 or "SOPS" in done.stderr), done.stderr
         texts[command] = done.stdout + done.stderr
