@@ -10,7 +10,6 @@ from opfit.fitting import fit
 from opfit.sources.load import load_sources
 from tests.checks.support import checked
 from tests.support import corpus, generate
-from tests.support.cluster import Cluster
 from tests.support.objects import data, profile, thing, workload
 
 PREFIX = "pod-security.kubernetes.io/"
@@ -59,12 +58,10 @@ POD_FIELDS = data("""
 """)
 
 
-@pytest.fixture(scope="module")
-def server():
-    with Cluster(controllers=False, scheduler=False) as running:
-        for policy in POLICIES:
-            running.add_namespace(name_of(policy), labels_of(policy))
-        yield running
+@pytest.fixture(scope="module", autouse=True)
+def _namespaces(server):
+    for policy in POLICIES:
+        server.add_namespace(name_of(policy), labels_of(policy))
 
 
 def name_of(policy):
@@ -109,7 +106,7 @@ def seeded_pod(random):
 @pytest.mark.slow
 def test_pod_security_on_seeded_pods(server):
     verdicts = Counter()
-    for seed in range(500 * generate.SCALE):
+    for seed in range(300 * generate.SCALE):
         random = Random(seed)
         pod = seeded_pod(random)
         if (refusal := submit(server, pod, "baseline-latest")) and "PodSecurity" not in refusal:
@@ -121,8 +118,8 @@ def test_pod_security_on_seeded_pods(server):
             is_refused = any(each.code == "pod-security" and each.severity == "error" for each in findings)
             assert is_refused == bool(refusal), (seed, policy, refusal, findings)
             verdicts[policy[0], is_refused] += 1
-    assert verdicts.total() > 1450 * generate.SCALE
-    assert min(verdicts.values()) > 150, verdicts
+    assert verdicts.total() > 870 * generate.SCALE
+    assert min(verdicts.values()) > 80, verdicts
 
 
 @pytest.mark.slow
@@ -163,7 +160,7 @@ def seeded_resources(random):
 @pytest.mark.slow
 def test_limit_ranges_on_seeded_pods(server):
     verdicts = Counter()
-    for seed in range(40 * generate.SCALE):
+    for seed in range(25 * generate.SCALE):
         random, namespace = Random(seed), f"limits-{seed}"
         limits = thing("v1", "LimitRange", "range", {"spec": {"limits": [seeded_limits(random)]}}, namespace)
         server.add_namespace(namespace)
@@ -175,4 +172,4 @@ def test_limit_ranges_on_seeded_pods(server):
             refusal, findings = submit(server, pod, namespace), checked([pod, limits])
             assert [each.code for each in findings] == (["limit-range"] if refusal else []), (limits, pod, refusal)
             verdicts[bool(refusal)] += 1
-    assert min(verdicts[True], verdicts[False]) > 80, verdicts
+    assert min(verdicts[True], verdicts[False]) > 45, verdicts

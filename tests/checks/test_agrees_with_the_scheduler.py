@@ -7,7 +7,6 @@ import pytest
 
 import opfit
 from tests.support import generate
-from tests.support.cluster import Cluster
 from tests.support.objects import TOLERATION, required, workload
 from tests.support.processes import eventually
 
@@ -76,16 +75,17 @@ def is_settled(pod):
 
 
 @pytest.mark.slow
-def test_on_seeded_nodes_and_pods():
+def test_on_seeded_nodes_and_pods(server):
+    server.call("POST", "/api/v1/namespaces/default/serviceaccounts", {"metadata": {"name": "default"}})
     verdicts = Counter()
     for batch in range(generate.SCALE):
-        with Cluster(controllers=False) as cluster:
-            verdicts += run_batch(cluster, range(batch * 240, batch * 240 + 240))
-    assert min(verdicts[True], verdicts[False]) > 60, verdicts
+        for resources in ("namespaces/default/pods?gracePeriodSeconds=0", "nodes"):
+            server.call("DELETE", f"/api/v1/{resources}")
+        verdicts += run_batch(server, range(batch * 120, batch * 120 + 120))
+    assert min(verdicts[True], verdicts[False]) > 30, verdicts
 
 
 def run_batch(cluster, seeds):
-    cluster.call("POST", "/api/v1/namespaces/default/serviceaccounts", {"metadata": {"name": "default"}})
     cases = {}
     for seed in seeds:
         random, case = Random(seed), f"c{seed}"

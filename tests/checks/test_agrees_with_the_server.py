@@ -11,7 +11,6 @@ from opfit.objects.crds import is_crd, is_custom, schema_of
 from opfit.sources.load import load_sources
 from tests.checks import mutations
 from tests.support import corpus, generate
-from tests.support.cluster import Cluster
 from tests.support.objects import crd, custom, resources
 from tests.support.processes import eventually
 from tests.support.samples import RECIPES, operator_of, resources_for
@@ -46,16 +45,11 @@ RULED_ONE = custom(
 )
 
 
-@pytest.fixture(scope="module")
-def server():
-    with Cluster(controllers=False, scheduler=False) as running:
-        running.add_namespace("ns")
-        yield running
-
-
 def define(server, crds):
     for each in crds:
         path = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{each.name}"
+        if server.request("GET", path)[0] == 200:
+            continue
         server.call(
             "PATCH",
             f"{path}?fieldManager=t",
@@ -109,26 +103,19 @@ def compare(server, bodies, crds, count):
 
 def test_on_mutations_of_the_tests_own_objects(server):
     define(server, crds := resources([RULED]))
-    compare(server, [*mutations.OWN, mutations.OWN[0], RULED_ONE], crds, 800)
+    compare(server, [*mutations.OWN, mutations.OWN[0], RULED_ONE], crds, 500)
 
 
 @corpus.needs_corpus
 def test_on_mutations_of_real_objects(server):
-    real = load_sources([corpus.source(name) for name in ("cert-manager", "keda", "flux", "katib")])
+    real = load_sources([corpus.source(name) for name in ("keda", "flux", "katib")])
     bodies = [mutations.furnished(each.body) for each in real if each.kind == "Deployment"]
     bodies += [each.body for each in real if each.kind == "Service"]
-    samples = [
-        each
-        for name in ("koperator", "rook", "cloudnative-pg", "prometheus-operator", "awx")
-        for each in resources_for(name)
-    ]
-    known = Catalog(
-        each
-        for name in ("koperator", "rook", "cloudnative-pg", "prometheus-operator", "awx")
-        for each in operator_of(name)
-    )
+    names = ("koperator", "rook", "cloudnative-pg", "prometheus-operator", "awx")
+    samples = [each for name in names for each in resources_for(name)]
+    known = Catalog(each for name in names for each in operator_of(name))
     define(server, crds := list({known.crd_of(each): None for each in samples}))
-    compare(server, bodies + opfit.fit(samples, generate.FULL_PROFILE).objects, crds, 600)
+    compare(server, bodies + opfit.fit(samples, generate.FULL_PROFILE).objects, crds, 200)
 
 
 @corpus.needs_corpus

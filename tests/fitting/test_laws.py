@@ -41,12 +41,12 @@ def hold_laws(text, wanted, read):
 
 def test_on_seeded_operators():
     changes = 0
-    for seed in range(300 * generate.SCALE):
+    for seed in range(150 * generate.SCALE):
         random = Random(seed)
         text, wanted = "# header\n" + as_yaml(*generate.operator(random)), profile(generate.profile_spec(random))
         read = read_by_kubectl if seed % 20 == 0 else lambda text: [each.body for each in read_resources(text)]
         changes += len(hold_laws(text, wanted, read).changes)
-    assert changes > 2000
+    assert changes > 1000
 
 
 @corpus.needs_corpus

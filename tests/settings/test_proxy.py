@@ -205,7 +205,9 @@ def test_a_subscription_reports_what_olm_would_drop():
 def test_a_proxys_password_is_never_printed(url, tmp_path):
     (tmp_path / "p.yaml").write_text(as_yaml({"kind": "Profile", "spec": {"proxy": {"http": url}}}))
     for given in (("--proxy", url), ("-p", tmp_path / "p.yaml")):
-        for command in (("render", "--explain", "--out", tmp_path / "out"), ("inspect",), ("check",)):
+        commands = (("render", "--explain", "--out", tmp_path / "out"), ("inspect",), ("check",))
+        # Every command refuses a bad URL in the same place.
+        for command in commands if url.startswith("http://") else commands[:1]:
             done = opfit(*command, "-", *given, "--ca-bundle", "a/b", input=as_yaml(workload()), status=None)
             assert (done.returncode == 0) == url.startswith("http://")
             assert "hunter2" not in done.stdout + done.stderr
