@@ -53,6 +53,8 @@ def check_port_rules(resources: Iterable[Resource], recipes: Recipes, facts: Fac
 
 
 class _Judge:
+    """Applies one kind's port rules to one resource."""
+
     def __init__(self, resource: Resource, rules: PortRules, facts: Facts) -> None:
         self._root, self._rules, self._facts = Cursor.of(resource), rules, facts
         found = {name: list(self._instances(port)) for name, port in rules.ports.items()}

@@ -79,7 +79,7 @@ def for_container(run: Run, workload: Workload, container: Cursor, edit: Edit) -
 
 
 def for_operand(run: Run, operand: Component, path: Path, env: object, edit: Edit) -> Edit:
-    """The same for the field of a custom resource that gives its pods `env`, and for the `envFrom` beside it."""
+    """Such an edit for a custom resource's field at `path`, which holds `env` and may stand beside an `envFrom`."""
     fields = {"env": env, "envFrom": lookup(operand.resource.body, *path[:-1], "envFrom")}
     container = Cursor.of(Resource(fields, default_namespace=operand.namespace))
     if edit.setting.name == "caBundle":
@@ -88,7 +88,7 @@ def for_operand(run: Run, operand: Component, path: Path, env: object, edit: Edi
 
 
 def for_subscription(run: Run, subscription: Component, csv: Resource | None, edit: Edit) -> Edit:
-    """The same for a Subscription, whose variables OLM puts in place of those of the operator's containers."""
+    """Such an edit for a Subscription, whose variables OLM puts in place of those of the operator's containers."""
     if csv is None:
         run.findings += _replaced_blindly(run, subscription, edit)
         return edit

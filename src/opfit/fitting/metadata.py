@@ -29,6 +29,8 @@ def fit_metadata(run: Run) -> None:
 
 
 class MetadataWriter:
+    """Writes labels and annotations, but no label that would change what a selector picks."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class KnownContainer(Struct, frozen=True):
+    """The container at `index` of a workload, and the `position` of its entry in a recipe."""
+
     workload: Workload
     index: int
     file: RecipeFile

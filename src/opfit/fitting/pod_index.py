@@ -12,6 +12,8 @@ _ANYWHERE = None
 
 
 class PodIndex:
+    """Workloads by namespace and label."""
+
     def __init__(self, workloads: Iterable[Workload]) -> None:
         self._buckets: dict[tuple[str | None, str, str], list[Workload]] = {}
         for workload in workloads:

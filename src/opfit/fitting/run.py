@@ -37,10 +37,8 @@ class Run(Struct):
             message = f"{change.cause} cannot reach {site.resource.label}: a value on its way has another shape"
             fix = "correct it, or substitute its variables before fitting; `opfit check` names the field"
             yield warning(Code.SETTING_UNREACHABLE, site.cursor, message, fix)
-        if self.log.changes or self.profile.operator_versions or self.sites.context.recipes.own:
-            yield from self.recipe_findings()
-
-    def recipe_findings(self) -> Iterator[Finding]:
+        if not (self.log.changes or self.profile.operator_versions or self.sites.context.recipes.own):
+            return
         kinds = self.sites.context.recipes.kinds
         for site in (change.site for change in self.log.changes if "." in change.site.resource.group):
             if file := kinds.get((site.resource.group, site.resource.kind)):

@@ -23,7 +23,7 @@ def is_encrypted(resource: Resource) -> bool:
 
 
 def stored_data(secret: Body) -> Any:
-    """`data`, with what `stringData` adds to it."""
+    """A Secret's `data`, with what `stringData` adds to it."""
     data, texts = secret.get("data"), secret.get("stringData")
     if not isinstance(texts, dict):
         return data

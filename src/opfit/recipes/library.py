@@ -24,6 +24,8 @@ RECIPE_HINT = "describe its fields in a recipe"
 
 
 class RecipeFile(Struct, frozen=True, dict=True, eq=False):
+    """One recipe, which is parsed on first use."""
+
     name: str
     # The path of a shipped recipe, or the validated document of a user's.
     source: str | Document

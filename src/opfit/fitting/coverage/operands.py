@@ -6,14 +6,22 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from opfit.fitting.components import Workload
-from opfit.fitting.coverage.accounts import creatable_workloads, grants_of
 from opfit.fitting.discovery import Sites
+from opfit.objects.catalog import Catalog
 from opfit.objects.crds import CRD_GROUP, CRD_KIND, defined_kind, is_custom
 from opfit.objects.cursor import Cursor
-from opfit.objects.olm import is_csv
-from opfit.objects.rbac import Grant, permitted
+from opfit.objects.olm import OLM_GROUP, is_csv
+from opfit.objects.rbac import Grant, account_grants, csv_grants, permitted
 from opfit.objects.resource import Resource
+from opfit.objects.workloads import WORKLOAD_KINDS
 
+_POD_RESOURCES = [
+    *((group, f"{kind.lower()}s") for group, kind in WORKLOAD_KINDS if (group, kind) != ("", "DeploymentConfig")),
+    # OLM makes another operator's pods from it.
+    (OLM_GROUP, "subscriptions"),
+]
+# Every cluster has these roles, and each of them may create pods.
+_BUILT_IN_ROLES = frozenset(("cluster-admin", "admin", "edit"))
 _PLACEMENT_FIELD = re.compile(r"(?:olerations|odeSelector|ode_selector|odeAffinity|odTemplate)['\"]?:\s*(?:\n|\{)")
 
 
@@ -45,10 +53,27 @@ def find_pod_creators(sites: Sites) -> Iterator[PodCreator]:
     for workload in sites.workloads:
         if workload.kind == "Job" and (workload.account, workload.namespace) in lasting:
             continue
-        grants = grants_of(workload, sites.known)
-        if creates := creatable_workloads(grants) or _foreign_kinds(grants, sites):
+        grants = _grants_of(workload, sites.known)
+        if creates := _creatable_workloads(grants) or _foreign_kinds(grants, sites):
             recipe = sites.operators.recipe_of(workload)
             yield PodCreator(workload, creates, grants, recipe, _unseen(recipe, grants, sites))
+
+
+def _grants_of(workload: Workload, known: Catalog) -> list[Grant]:
+    """The effective rules of the workload's account."""
+    account = workload.account
+    if not is_csv(workload.resource):
+        return account_grants(account, workload.namespace, known)
+    own = [grant for name, grant in csv_grants(workload.resource) if name == account]
+    # OLM puts a bundle's objects into the operator's namespace, whichever they name.
+    return [*own, *account_grants(account, "", known)]
+
+
+def _creatable_workloads(grants: list[Grant]) -> list[str]:
+    """The resources among pods, deployments, jobs and the like that these grants allow to create."""
+    if any(not grant.is_known and grant.role in _BUILT_IN_ROLES for grant in grants):
+        return list(dict.fromkeys(resource for _, resource in _POD_RESOURCES))
+    return list(dict.fromkeys(name for _, name in permitted(grants, "create", _POD_RESOURCES)))
 
 
 def _foreign_kinds(grants: list[Grant], sites: Sites) -> list[str]:
@@ -73,8 +98,8 @@ def _becomes_pods(group: str, plural: str, sites: Sites) -> bool:
 
 
 def _creates_and_owns(workload: Workload, crd: Resource, sites: Sites) -> bool:
-    grants, (plural, _, group) = grants_of(workload, sites.known), crd.name.partition(".")
-    return bool(creatable_workloads(grants) and permitted(grants, "watch", [(group, plural)]))
+    grants, (plural, _, group) = _grants_of(workload, sites.known), crd.name.partition(".")
+    return bool(_creatable_workloads(grants) and permitted(grants, "watch", [(group, plural)]))
 
 
 def _unseen(recipe: str, grants: list[Grant], sites: Sites) -> list[str]:

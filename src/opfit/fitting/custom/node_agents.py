@@ -12,8 +12,8 @@ from opfit.fitting.entries import words_of
 from opfit.objects.catalog import Catalog
 from opfit.objects.crds import properties
 from opfit.objects.cursor import Cursor
-from opfit.objects.olm import OLM_GROUP
-from opfit.objects.rbac import RBAC_GROUP, csv_grants
+from opfit.objects.olm import CSV_KIND, OLM_GROUP
+from opfit.objects.rbac import RBAC_GROUP, Grant, csv_grants
 
 _DAEMON_SET = re.compile(r"daemon[ _]?set", re.IGNORECASE)
 _OTHER_WORKLOAD = re.compile(r"Deployment|(?i:stateful[ _]?set)")
@@ -74,19 +74,13 @@ def _created_by_operator(level: Level, known: Catalog) -> list[list[str]]:
     group = level.main.section.cursor.resource.group
     roles = (role for kind in ("ClusterRole", "Role") for role in known.of_kind(kind, RBAC_GROUP))
     rule_sets = [list(Cursor.of(role, ("rules",)).items()) for role in roles]
-    for csv in known.of_kind("ClusterServiceVersion", OLM_GROUP):
+    for csv in known.of_kind(CSV_KIND, OLM_GROUP):
         rule_sets.append([rule for _, grant in csv_grants(csv) for rule in grant.rules])
-    own = (rules for rules in rule_sets if any(_allows(rule, "apiGroups", group) for rule in rules))
-    return [names for rules in own if (names := _created_workloads(rules))]
-
-
-def _created_workloads(rules: list[Cursor]) -> list[str]:
-    creating = (rule for rule in rules if _allows(rule, "verbs", "create") and _allows(rule, "apiGroups", "apps"))
-    return [name for rule in creating for name in (rule / "resources").sequence]
-
-
-def _allows(rule: Cursor, field: str, value: str) -> bool:
-    return any(each in (value, "*") for each in (rule / field).sequence)
+    own = (
+        rules for rules in rule_sets if any(e in (group, "*") for rule in rules for e in (rule / "apiGroups").sequence)
+    )
+    created = (Grant("", True, "", rules).allowed("create") for rules in own)
+    return [names for pairs in created if (names := [name for of, name in pairs if of in ("apps", "*")])]
 
 
 def _field_names(level: Level) -> list[str]:
