@@ -169,7 +169,7 @@ def test_a_value_that_is_no_longer_given_does_not_fall_back_to_the_default(templ
     for values in ({}, {"word": blank}):
         assert problems(values) == ["Secret/s would lose its value of key: you no longer give word"]
     assert tree() == before
-    fleet(*SECRETS, "--recreate", "Secret/s")
+    fleet("render" if blank is None else "update", *SECRETS[1:], "--recreate", "Secret/s")
     assert tree() != before
 
 

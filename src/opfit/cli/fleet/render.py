@@ -12,12 +12,16 @@ from opfit.fleet.render import RenderedFleet, render_fleet
 from opfit.fleet.tree import write_tree
 from opfit.output.writer import writing
 
+recreate_option = click.option(
+    "--recreate", multiple=True, metavar="Secret/NAME", help="Let this Secret lose a value that you gave."
+)
+
 
 @click.command("render", epilog=example("opfit fleet render --out deploy"))
 @fleet_options
 @click.option("--out", type=FILE, metavar="DIR", required=True, help="Where DIR/CLUSTER/RELEASE go.")
 @click.option("--check", is_flag=True, help="Write nothing, and fail if DIR is out of date.")
-@click.option("--recreate", multiple=True, metavar="Secret/NAME", help="Let this Secret lose a value that you gave.")
+@recreate_option
 @write_secrets_option
 @from_dir_option
 @strict_option
