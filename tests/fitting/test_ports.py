@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from opfit.fitting import discover
-from opfit.fitting.port_moves import AppendItem, Reach, is_configurable, plan_move
+from opfit.fitting.port_moves import AppendItem, is_configurable, plan_move
 from opfit.fitting.ports.edits import SetSite
 from opfit.recipes.model import ContainerPort
 from tests.checks.support import checked
@@ -318,8 +318,8 @@ def test_a_plan_does_not_know_the_new_number():
     policy = thing(
         "networking.k8s.io/v1", "NetworkPolicy", "p", "spec: {podSelector: {}, ingress: [{ports: [{port: 8080}]}]}"
     )
-    reach = Reach(discover(resources([told(), told(name="second"), service("[{port: 8080}]"), policy])).ports())
-    plan = plan_move(reach, reach.survey.listeners[0])
+    survey = discover(resources([told(), told(name="second"), service("[{port: 8080}]"), policy])).ports()
+    plan = plan_move(survey, survey.listeners[0])
     assert [(type(edit), edit.site.path[-1], edit.filled(lambda hole: hole.holding(7))) for edit in plan.edits] == [
         (SetSite, 0, "7"),
         (SetSite, "containerPort", 7),

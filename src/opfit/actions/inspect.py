@@ -11,7 +11,7 @@ from opfit.fitting import Component, Sites, Workload, discover
 from opfit.fitting.describing import CoverageVerdict, verdicts
 from opfit.fitting.image_sites import PrefixSite
 from opfit.fitting.operands import Operand
-from opfit.fitting.port_moves import Listener, Reach, is_configurable
+from opfit.fitting.port_moves import Listener, Survey, is_configurable
 from opfit.repository.unopened import unopened_releases
 from opfit.results.changes import Site
 from opfit.results.findings import Finding
@@ -36,7 +36,7 @@ def inspect(release: Release) -> Inspection:
 
 
 def describe(sites: Sites) -> Description:
-    reach, (found, known) = Reach(sites.ports()), sites.images()
+    survey, (found, known) = sites.ports(), sites.images()
     return {
         "components": [_component(component) for component in sites.components],
         "images": [{"reference": str(image.reference), **_where(image.site)} for image in found.images],
@@ -46,7 +46,7 @@ def describe(sites: Sites) -> Description:
         ],
         "prefixes": [_prefix(prefix) for prefix in found.prefixes],
         "leftAlone": [{"text": site.value, **_where(site)} for site in (*found.left_alone, *found.unreadable)],
-        "ports": [_port(listener, reach) for listener in reach.survey.listeners],
+        "ports": [_port(listener, survey) for listener in survey.listeners],
         "verdicts": [_verdict(verdict) for verdict in verdicts(sites, found, known)],
     }
 
@@ -85,11 +85,11 @@ def _component(component: Component) -> dict[str, Any]:
     }
 
 
-def _port(listener: Listener, reach: Reach) -> dict[str, Any]:
+def _port(listener: Listener, survey: Survey) -> dict[str, Any]:
     return {
         "component": listener.workload.name,
         "port": listener.number,
         "name": listener.name,
-        "sites": [_where(site) for site in reach.sites(listener)],
+        "sites": [_where(site) for site in survey.sites(listener)],
         "movable": is_configurable(listener),
     }

@@ -22,7 +22,6 @@ from opfit.checks.scheduling.simulation import schedule, snapshot_of
 from opfit.checks.schemas import check_schemas
 from opfit.checks.wiring import check_wiring
 from opfit.fitting import Fitted
-from opfit.fitting.port_moves import Reach
 from opfit.objects.catalog import Catalog
 from opfit.objects.secrets import is_encrypted
 from opfit.results.codes import Code
@@ -69,13 +68,13 @@ def check_together(
     findings: dict[str, list[Finding]] = {}
     wanted: dict[str, list[PodSet]] = {}
     for name, fitted in releases.items():
-        reach, of_objects = Reach(fitted.sites.ports()), list(_check_objects(fitted, known, facts))
+        survey, of_objects = fitted.sites.ports(), list(_check_objects(fitted, known, facts))
         findings[name] = [
             *fitted.findings,
             *of_objects,
             *check_port_rules(fitted.resources, fitted.sites.context.recipes, facts),
             *check_node_ports(fitted.resources, facts, node_ports),
-            *check_wiring(reach.survey, known),
+            *check_wiring(survey, known),
             *check_requirements(fitted, known, facts),
         ]
         if finds_repeated_keys:
@@ -83,7 +82,7 @@ def check_together(
         # What is malformed has been reported, and cannot be reasoned about.
         malformed = {each.ref for each in of_objects if each.code == Code.SCHEMA_TYPE}
         wanted[name] = [
-            each for each in pod_sets(fitted, reach, limits) if each.component.resource.ref not in malformed
+            each for each in pod_sets(fitted, survey, limits) if each.component.resource.ref not in malformed
         ]
         for pod_set in wanted[name]:
             findings[name] += [*check_pod_security(pod_set, known, facts), *check_limit_ranges(pod_set, limits)]

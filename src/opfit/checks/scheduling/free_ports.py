@@ -88,8 +88,8 @@ class PortFixes:
             taken.update(port.number for port in pod_set.pod.bound_ports)
             # Moves are never chained, so a number that one leaves cannot be another's target.
             taken.update(move.port for move in _moves(pod_set))
-        for reach in {pod_set.reach for pod_set in self._pod_sets}:
-            for pod in reach.survey.pods.values():
+        for survey in {pod_set.survey for pod_set in self._pod_sets}:
+            for pod in survey.pods.values():
                 taken.update(pod.listeners, (mention.port for found in pod.mentions.values() for mention in found))
         return taken
 
@@ -100,7 +100,7 @@ def _moves(pod_set: PodSet) -> tuple[Move, ...]:
 
 def _way(pod_set: PodSet, number: int) -> _Way:
     workload = pod_set.component
-    if not isinstance(workload, Workload) or workload not in pod_set.reach.survey.pods:
+    if not isinstance(workload, Workload) or workload not in pod_set.survey.pods:
         return _Way(Movable.NO)
     for move in _moves(pod_set):
         was_made = (workload, number) in pod_set.fitted.former_ports or move.only == "hostPort"
@@ -109,8 +109,8 @@ def _way(pod_set: PodSet, number: int) -> _Way:
             ways = {"arg": move.arg, "env": move.env, "configMap": move.config_map, "only": move.only}
             ways["with"] = move.with_
             return _Way(Movable.YES, move.from_, ",".join(f"{key}={value}" for key, value in ways.items() if value))
-    listener = pod_set.reach.survey.pods[workload].find(number)
-    if listener and listener.is_on_host and isinstance(plan_move(pod_set.reach, listener), PortPlan):
+    listener = pod_set.survey.pods[workload].find(number)
+    if listener and listener.is_on_host and isinstance(plan_move(pod_set.survey, listener), PortPlan):
         return _Way(Movable.YES, number)
     if pod_set.pod.spec.get("hostNetwork") is not True:
         return _Way(Movable.YES, number, "only=hostPort")

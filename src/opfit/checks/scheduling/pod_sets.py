@@ -10,7 +10,7 @@ from opfit.checks.scheduling.pods import HostPort, Pod
 from opfit.data.paths import lookup
 from opfit.fitting import Component, Fitted, Workload
 from opfit.fitting.operands import Operand, Subscription
-from opfit.fitting.port_moves import Listener, Reach
+from opfit.fitting.port_moves import Listener, Survey
 from opfit.objects.containers import find_container
 from opfit.objects.cursor import Cursor
 from opfit.objects.olm import is_csv
@@ -29,7 +29,7 @@ class PodSet:
     is_whole: bool
     # The release that it belongs to, and that release's ports.
     fitted: Fitted
-    reach: Reach
+    survey: Survey
 
     @property
     def where(self) -> Cursor:
@@ -62,7 +62,7 @@ class PodSet:
         return any(pod.name.startswith(f"{name}-") for name in component.names)
 
 
-def pod_sets(fitted: Fitted, reach: Reach, limits: Limits) -> Iterator[PodSet]:
+def pod_sets(fitted: Fitted, survey: Survey, limits: Limits) -> Iterator[PodSet]:
     for component in fitted.components:
         resource = component.resource
         namespace = target_namespace(resource) or "default"
@@ -72,7 +72,7 @@ def pod_sets(fitted: Fitted, reach: Reach, limits: Limits) -> Iterator[PodSet]:
             spec = with_defaults(component.pod.mapping, limits.get(namespace, []))
             is_whole = (resource.group, resource.kind) in WORKLOAD_KINDS or is_csv(resource)
             replicas = component.replicas.value if component.replicas else None
-            undeclared = tuple(_undeclared_ports(component, reach))
+            undeclared = tuple(_undeclared_ports(component, survey))
         elif isinstance(component, Operand) and component.is_running and not component.inherits:
             spec, is_whole = component.pod_spec(), "tolerations" in component.bindings
             if "replicas" in component.bindings:
@@ -86,16 +86,16 @@ def pod_sets(fitted: Fitted, reach: Reach, limits: Limits) -> Iterator[PodSet]:
         else:
             continue
         pod = Pod(spec, component.labels, namespace, component.daemon, undeclared_ports=undeclared)
-        yield PodSet(component, pod, replicas if type(replicas) is int else 1, is_whole, fitted, reach)
+        yield PodSet(component, pod, replicas if type(replicas) is int else 1, is_whole, fitted, survey)
 
 
-def _undeclared_ports(workload: Workload, reach: Reach) -> Iterator[HostPort]:
+def _undeclared_ports(workload: Workload, survey: Survey) -> Iterator[HostPort]:
     """The host ports that a pod on the host's network takes, and that the scheduler does not see in `ports`."""
-    if (workload.pod / "hostNetwork").value is not True or workload not in reach.survey.pods:
+    if (workload.pod / "hostNetwork").value is not True or workload not in survey.pods:
         return
-    for listener in reach.survey.pods[workload].listeners.values():
+    for listener in survey.pods[workload].listeners.values():
         if not listener.declarations and not _ends_before_the_pod_starts(listener):
-            services = reach.survey.services.get(listener, ())
+            services = survey.services.get(listener, ())
             protocols = {(each.cursor / "protocol").text or "TCP" for each in services} or {"TCP"}
             yield from (HostPort(listener.number, protocol, "") for protocol in sorted(protocols))
 

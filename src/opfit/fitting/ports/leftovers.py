@@ -8,7 +8,7 @@ from opfit.fitting.embedded import tree_of
 from opfit.fitting.entries import tree_entries, words_of
 from opfit.fitting.ports.listener import Listener
 from opfit.fitting.ports.outside import covers_by_range
-from opfit.fitting.ports.survey import Reach
+from opfit.fitting.ports.survey import Survey
 from opfit.fitting.texts import decoded, strings_in
 from opfit.objects.containers import containers
 from opfit.objects.crds import is_crd
@@ -21,10 +21,10 @@ from opfit.results.findings import Finding, warning
 _IN_SECRET = "opfit does not edit a Secret: if that is the same port, change it where the Secret comes from"
 
 
-def left_in_pod(reach: Reach, listener: Listener, to: int, moved: set[Site]) -> Iterator[Finding]:
+def left_in_pod(survey: Survey, listener: Listener, to: int, moved: set[Site]) -> Iterator[Finding]:
     """Mentions in what the listener's own pod is given, and policies whose range no longer has the port."""
     workload, number = listener.workload, listener.number
-    entries = [entry for inputs in reach.survey.pods[workload].inputs.values() for entry in inputs.all]
+    entries = [entry for inputs in survey.pods[workload].inputs.values() for entry in inputs.all]
     entries += tree_entries(tree_of(workload.template / "metadata" / "annotations"))
     pattern = re.compile(rf"(?<![\w.-]){number}(?![.-]?\w)")
     sites = (entry.site(match.span()) for entry in entries for match in pattern.finditer(entry.text))
@@ -32,10 +32,10 @@ def left_in_pod(reach: Reach, listener: Listener, to: int, moved: set[Site]) -> 
         fix = "if that is the same port, name it with `arg`, `env` or `configMap` in a profile or a recipe"
         yield _remains(workload.label, number, site.cursor, fix)
     for name in dict.fromkeys(_secret_names(workload.pod)):
-        if secret := reach.survey.catalog.find("Secret", name, workload.namespace):
+        if secret := survey.catalog.find("Secret", name, workload.namespace):
             holding = (each for each in _values(secret) if pattern.search(decoded(each)))
             yield from (_remains(workload.label, number, each, _IN_SECRET) for each in holding)
-    for rule in reach.rules.get(workload, ()):
+    for rule in survey.rules.get(workload, ()):
         if (span := covers_by_range(rule, listener)) and to not in span:
             message = f"{rule.item.resource.label} allows {number} of {workload.label} by a range that lacks {to}"
             yield warning(Code.PORT_MENTION_REMAINS, rule.item / "endPort", message, f"add port {to} to the policy")

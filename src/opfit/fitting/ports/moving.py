@@ -9,7 +9,7 @@ from opfit.fitting.ports.listener import Listener
 from opfit.fitting.ports.matching import match_moves
 from opfit.fitting.ports.outside import kind_mappings
 from opfit.fitting.ports.plan import plan_move
-from opfit.fitting.ports.survey import Reach, ServicePort
+from opfit.fitting.ports.survey import ServicePort, Survey
 from opfit.fitting.run import Run
 from opfit.objects.containers import appended
 from opfit.objects.cursor import Cursor
@@ -21,12 +21,12 @@ from opfit.results.findings import Finding, error
 
 def move_ports(run: Run) -> None:
     survey = run.sites.ports()
-    matches, reach = match_moves(run, survey), Reach(survey)
+    matches = match_moves(run, survey)
     edits: list[tuple[PortEdit, Move]] = []
     moving = {}
     for listener, move in matches.inner.items():
         together = {each for each, other in matches.inner.items() if other.to == move.to}
-        plan = plan_move(reach, listener, move, together)
+        plan = plan_move(survey, listener, move, together)
         if isinstance(plan, PortRefusal):
             run.findings += plan.errors
             continue
@@ -36,10 +36,10 @@ def move_ports(run: Run) -> None:
         run.former_ports[listener.workload, move.to] = listener.number
         if listener.option and not listener.bindings and not names_a_setting(move):
             run.sites.operators.note_use_in(listener.workload)
-    outer = [change for field in matches.outer for change in _outer_changes(run, reach, *field)]
+    outer = [change for field in matches.outer for change in _outer_changes(run, survey, *field)]
     moved = {edit.site for edit, _ in edits} | {change.site for change in outer}
     for listener, move in moving.items():
-        run.findings += left_in_pod(reach, listener, move.to, moved)
+        run.findings += left_in_pod(survey, listener, move.to, moved)
     earlier = len(run.log.changes)
     _apply(run, edits, outer)
     reported = {(each.ref, each.path) for each in run.findings if each.code == Code.PORT_MENTION_REMAINS}
@@ -65,7 +65,7 @@ def _value(edit: PortEdit, move: Move) -> object:
     return edit.filled(lambda hole: hole.holding(move.to))
 
 
-def _outer_changes(run: Run, reach: Reach, cursor: Cursor, listener: Listener, move: Move) -> Iterator[Change]:
+def _outer_changes(run: Run, survey: Survey, cursor: Cursor, listener: Listener, move: Move) -> Iterator[Change]:
     cause = Cause("ports", f"{cause_of(move)} ({move.only} only)")
     service_port = ServicePort(Cursor.of(cursor.resource, cursor.path[:-1]))
     if cursor.path[-1] == "hostNetwork":
@@ -73,14 +73,13 @@ def _outer_changes(run: Run, reach: Reach, cursor: Cursor, listener: Listener, m
         run.findings.append(error(Code.PORT_OUTER_FIXED, cursor, message, "leave out `only`, to move the listener"))
     elif move.only == "hostPort":
         yield from (
-            Site.of(each).change(move.to, cause)
-            for each in (cursor, *kind_mappings(reach.survey.catalog, cursor.value))
+            Site.of(each).change(move.to, cause) for each in (cursor, *kind_mappings(survey.catalog, cursor.value))
         )
     elif Cursor.of(cursor.resource, ("spec", "clusterIP")).value == "None":
         message = f"{cursor.resource.label} is headless, so its clients dial the pod's own port"
         run.findings.append(error(Code.PORT_OUTER_FIXED, cursor, message, "leave out `only`, to move the listener"))
     else:
-        yield from (site.change(_value(set_number(site), move), cause) for site in reach.outer_sites(service_port))
+        yield from (site.change(_value(set_number(site), move), cause) for site in survey.outer_sites(service_port))
         if not service_port.target.value:
             yield Site.of(service_port.target).change(cursor.value, cause)
 

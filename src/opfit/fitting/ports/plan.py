@@ -5,7 +5,7 @@ from collections.abc import Collection
 from opfit.fitting.ports.configure import plan_configuration
 from opfit.fitting.ports.edits import AS_INTEGER, AppendItem, PortEdit, PortPlan, PortRefusal, SetSite, set_number
 from opfit.fitting.ports.listener import Listener
-from opfit.fitting.ports.survey import Reach
+from opfit.fitting.ports.survey import Survey
 from opfit.profile.profile import Move
 from opfit.results.changes import Site
 from opfit.results.codes import Code
@@ -13,26 +13,26 @@ from opfit.results.findings import Finding, error, listing
 
 
 def plan_move(
-    reach: Reach, listener: Listener, move: Move | None = None, together: Collection[Listener] = ()
+    survey: Survey, listener: Listener, move: Move | None = None, together: Collection[Listener] = ()
 ) -> PortPlan | PortRefusal:
     """The edits that move a listener to any number, or why it cannot move. Nothing is changed.
 
     `move` may name the arg, env var or ConfigMap that sets the port. `together` are the listeners that move to the
     same number, and so may share sites with this one.
     """
-    sites = reach.sites(listener)
-    following = reach.equal_service_ports(listener) if move and move.with_ == "service" else []
-    sites = list(dict.fromkeys([*sites, *(site for each in following for site in reach.outer_sites(each))]))
+    sites = survey.sites(listener)
+    following = survey.equal_service_ports(listener) if move and move.with_ == "service" else []
+    sites = list(dict.fromkeys([*sites, *(site for each in following for site in survey.outer_sites(each))]))
     implicit_targets = {Site.of(each.target) for each in following if not each.target.value}
-    configuration = plan_configuration(reach.survey.catalog, listener, move, sites)
+    configuration = plan_configuration(survey.catalog, listener, move, sites)
     if isinstance(configuration, PortRefusal):
         return configuration
     replaced = [edit.site for edit in configuration.edits if isinstance(edit, SetSite) and not edit.site.span]
-    rules = {Site.of(rule.port): rule for rule in reach.rules_for(listener) if isinstance(rule.item.path[-1], int)}
+    rules = {Site.of(rule.port): rule for rule in survey.rules_for(listener) if isinstance(rule.item.path[-1], int)}
     edits: list[PortEdit] = []
     errors: list[Finding] = []
     for site in sites:
-        staying = [each for each in reach.holders.get(site, ()) if each is not listener and each not in together]
+        staying = [each for each in survey.holders.get(site, ()) if each is not listener and each not in together]
         rule = rules.get(site)
         if rule and (staying or rule.serves_others):
             # Other pods still need the old number, so the new one is added beside it.

@@ -50,7 +50,7 @@ class ServicePort(Struct, frozen=True):
 
 
 class Survey:
-    """The listeners of all workloads, and the Services that lead to them. A change to the objects makes it stale."""
+    """All workloads' listeners, and the sites that have to follow each. A change to the objects makes it stale."""
 
     def __init__(self, resources: list[Resource], workloads: list[Workload], options: Options) -> None:
         self.resources = resources
@@ -69,8 +69,61 @@ class Survey:
             pod.link()
 
     @property
+    def survey(self) -> "Survey":
+        return self
+
+    @property
     def listeners(self) -> list[Listener]:
         return [listener for pod in self.pods.values() for _, listener in sorted(pod.listeners.items())]
+
+    @cached_property
+    def clients(self) -> Clients:
+        return Clients(self.resources, self.pods.values())
+
+    @cached_property
+    def rules(self) -> dict[Workload, list[PortRule]]:
+        return rules_by_workload(self.catalog, self.index)
+
+    @cached_property
+    def holders(self) -> dict[Site, list[Listener]]:
+        """For each site, the listeners that depend on it. They can only move together."""
+        found: dict[Site, list[Listener]] = {}
+        for listener in self.listeners:
+            for site in self.sites(listener):
+                found.setdefault(site, []).append(listener)
+        return found
+
+    def sites(self, listener: Listener) -> list[Site]:
+        """Every site that has to change when a listener moves."""
+        sites = [*listener.bindings, *listener.references, *self.definitions.get(listener, ())]
+        for service_port in self.services.get(listener, ()):
+            sites += self._service_sites(service_port, listener.number)
+        if listener.is_on_host:
+            sites += map(Site.of, kind_mappings(self.catalog, listener.number))
+        sites += [Site.of(rule.port) for rule in self.rules_for(listener)]
+        return list(dict.fromkeys(sites))
+
+    def rules_for(self, listener: Listener) -> list[PortRule]:
+        rules = self.rules.get(listener.workload, ())
+        return [rule for rule in rules if rule.port.value == listener.number and "endPort" not in rule.item.mapping]
+
+    def equal_service_ports(self, listener: Listener) -> list[ServicePort]:
+        """The Service ports that lead to a listener and have its number."""
+        return [each for each in self.services.get(listener, ()) if each.port.value == listener.number]
+
+    def outer_sites(self, service_port: ServicePort) -> list[Site]:
+        """A Service's own number, and all that dials it."""
+        return [Site.of(service_port.port), *self.clients.of(service_port.service, service_port.port.value)]
+
+    def _service_sites(self, service_port: ServicePort, number: int) -> Iterator[Site]:
+        moves_too = service_port.is_direct and service_port.port.value == number
+        if moves_too:
+            yield from self.outer_sites(service_port)
+        if service_port.target.value == number or not (service_port.target.value or moves_too):
+            yield Site.of(service_port.target)
+        annotation = Cursor.of(service_port.service, ("metadata", "annotations", PORT_ANNOTATION))
+        if str(annotation.value) == str(number):
+            yield Site.of(annotation)
 
     def _add_service(self, service: Resource) -> None:
         behind = [self.pods[each] for each in self.index.behind(service)]
@@ -98,58 +151,3 @@ def _olm_targets(workload: Workload) -> Iterator[tuple[int, Site]]:
             number = (definition / field).value or (definition / "containerPort").value or 443
             if (definition / "deploymentName").value == workload.name and type(number) is int:
                 yield number, Site.of(definition / field)
-
-
-class Reach:
-    """Finds every site that has to change when a listener moves."""
-
-    def __init__(self, survey: Survey) -> None:
-        self.survey = survey
-
-    @cached_property
-    def clients(self) -> Clients:
-        return Clients(self.survey.resources, self.survey.pods.values())
-
-    @cached_property
-    def rules(self) -> dict[Workload, list[PortRule]]:
-        return rules_by_workload(self.survey.catalog, self.survey.index)
-
-    @cached_property
-    def holders(self) -> dict[Site, list[Listener]]:
-        """For each site, the listeners that depend on it. They can only move together."""
-        found: dict[Site, list[Listener]] = {}
-        for listener in self.survey.listeners:
-            for site in self.sites(listener):
-                found.setdefault(site, []).append(listener)
-        return found
-
-    def sites(self, listener: Listener) -> list[Site]:
-        sites = [*listener.bindings, *listener.references, *self.survey.definitions.get(listener, ())]
-        for service_port in self.survey.services.get(listener, ()):
-            sites += self._service_sites(service_port, listener.number)
-        if listener.is_on_host:
-            sites += map(Site.of, kind_mappings(self.survey.catalog, listener.number))
-        sites += [Site.of(rule.port) for rule in self.rules_for(listener)]
-        return list(dict.fromkeys(sites))
-
-    def rules_for(self, listener: Listener) -> list[PortRule]:
-        rules = self.rules.get(listener.workload, ())
-        return [rule for rule in rules if rule.port.value == listener.number and "endPort" not in rule.item.mapping]
-
-    def equal_service_ports(self, listener: Listener) -> list[ServicePort]:
-        """The Service ports that lead to a listener and have its number."""
-        return [each for each in self.survey.services.get(listener, ()) if each.port.value == listener.number]
-
-    def outer_sites(self, service_port: ServicePort) -> list[Site]:
-        """A Service's own number, and all that dials it."""
-        return [Site.of(service_port.port), *self.clients.of(service_port.service, service_port.port.value)]
-
-    def _service_sites(self, service_port: ServicePort, number: int) -> Iterator[Site]:
-        moves_too = service_port.is_direct and service_port.port.value == number
-        if moves_too:
-            yield from self.outer_sites(service_port)
-        if service_port.target.value == number or not (service_port.target.value or moves_too):
-            yield Site.of(service_port.target)
-        annotation = Cursor.of(service_port.service, ("metadata", "annotations", PORT_ANNOTATION))
-        if str(annotation.value) == str(number):
-            yield Site.of(annotation)
