@@ -1,5 +1,6 @@
 """What runs in the sandbox stays there. These tests look only for files and servers that they have set up."""
 
+import functools
 import json
 import os
 import signal
@@ -18,18 +19,7 @@ from tests.support.sandbox import BUSYBOX, running_node_cluster
 
 pytestmark = pytest.mark.slow
 
-# A second sandbox with a running pod, in a process that can be killed.
-_OTHER = """
-import json, sys
-from tests.support.cli import ROOT
-from tests.support.objects import workload
-from tests.support.sandbox import BUSYBOX, NodeCluster
-with NodeCluster() as cluster:
-    cluster.apply(workload({"image": BUSYBOX, "command": ["sleep", "999"]}, kind="Pod", namespace="default"))
-    cluster.ready_pods("default", 1)
-    print(json.dumps([cluster.machine.process.pid, str(cluster.directory)]), flush=True)
-    sys.stdin.read()
-"""
+_MAKE_SANDBOX = [sys.executable, "-m", "tests.support.sandbox"]
 
 
 @pytest.fixture(scope="module")
@@ -89,11 +79,13 @@ def test_nothing_runs_as_root_or_as_the_user_or_with_the_users_environment(node_
 
 
 def test_a_second_sandbox_runs_beside_it_and_leaves_nothing_when_killed(node_cluster):
-    with subprocess.Popen(
-        [sys.executable, "-c", _OTHER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=ROOT
-    ) as other:
-        launcher, directory = json.loads(other.stdout.readline())
-        processes = descendants(launcher)
+    with subprocess.Popen(_MAKE_SANDBOX, stdout=subprocess.PIPE, text=True, cwd=ROOT) as other:
+        kubeconfig = next(line for line in other.stdout if "KUBECONFIG=" in line).partition("=")[2].strip()
+        directory = os.path.dirname(kubeconfig)
+        kubectl = functools.partial(node_cluster.kubectl, kubeconfig=kubeconfig)
+        eventually(lambda: kubectl("run", "p", f"--image={BUSYBOX}", "--", "sleep", "999", check=False).stdout)
+        kubectl("wait", "pod/p", "--for=condition=Ready", "--timeout=180s")
+        processes = descendants(other.pid)[1:]
         assert len(processes) > 10
         assert in_pod(node_cluster, "echo still here") == "still here\n"
         # They are in the cgroups of whoever started them, so there is none to remove.
@@ -114,12 +106,13 @@ def test_a_machine_ends_with_the_process_that_made_its_namespaces(node_cluster):
     machine.close()
 
 
-def test_ctrl_c_ends_make_sandbox_cleanly(node_cluster):
-    with subprocess.Popen(
-        [sys.executable, "-m", "tests.support.sandbox"], stdout=subprocess.PIPE, text=True, cwd=ROOT
-    ) as made:
-        kubeconfig = Path(next(line for line in made.stdout if "KUBECONFIG=" in line).partition("=")[2].strip())
-        assert " Ready " in node_cluster.kubectl("get", "nodes", kubeconfig=kubeconfig).stdout
+def test_ctrl_c_ends_it_cleanly_even_while_it_starts(node_cluster, tmp_path):
+    with subprocess.Popen(_MAKE_SANDBOX, cwd=ROOT, env=os.environ | {"TMPDIR": str(tmp_path)}) as made:
+        eventually(lambda: list(tmp_path.glob("*/containerd.log")), "its first servers", interval=0.02)
+        processes = descendants(made.pid)
         made.send_signal(signal.SIGINT)
         assert made.wait() == 0
-    assert not kubeconfig.parent.exists()
+    assert (list(tmp_path.glob("opfit-sandbox-*")), [pid for pid in processes if os.path.exists(f"/proc/{pid}")]) == (
+        [],
+        [],
+    )

@@ -13,7 +13,8 @@ from opfit.sandbox.certificates import Authority
 from opfit.sandbox.node import HOSTS_DIRECTORY, NODE_ADDRESS, NODE_NAME
 from tests.policy.support import wait_for_policies
 from tests.support import dask, debian, images, tools
-from tests.support.cli import ROOT, opfit, run
+from tests.support.cli import ROOT, run
+from tests.support.in_process import opfit
 from tests.support.kafka import BAD, BAD_PATHS, kafka_cluster
 from tests.support.objects import TOLERATE, TOLERATION, crd, service, thing, workload, write
 from tests.support.processes import eventually
@@ -111,34 +112,41 @@ def shows_its_name(image, name, namespace):
     return workload({"image": image, "command": ["cat", "/name"]}, {"restartPolicy": "Never"}, name, "Pod", namespace)
 
 
-@pytest.mark.parametrize("form", ["plain", "flattened", "pinned"])
-def test_images_cross_the_gap_and_are_pulled_with_a_password(node_cluster, namespace, upstream, form, tmp_path):
-    source = write(tmp_path / "pod.yaml", shows_its_name(upstream_image(upstream, form), form, namespace))
+def test_images_cross_the_gap_and_are_pulled_with_a_password(node_cluster, namespace, upstream, tmp_path):
+    releases = {}
     with PrivateRegistry(tmp_path / "registry") as private:
         node_cluster.let_in(private.port)
         node_cluster.machine.write(f"{HOSTS_DIRECTORY}/{private.host}/ca.crt", private.authority.read_bytes())
         hosts = f'[host."https://{private.host}"]\nca = "ca.crt"\n'
         node_cluster.machine.write(f"{HOSTS_DIRECTORY}/{private.host}/hosts.toml", hosts)
         private.log_in(tmp_path / "docker")
-        mirror = {"to": f"{private.host}/site", "flatten": form == "flattened"}
-        flags = ["-p", profile_file(tmp_path / "site.yaml", {"images": {"mirrors": [mirror]}})]
-        lock = tmp_path / "lock.yaml"
-        opfit("mirror", source, *flags, "--to-dir", tmp_path / "disk", "--lock", lock)
-        flags += ["-p", lock] if form == "pinned" else []
         login = {"DOCKER_CONFIG": str(tmp_path / "docker"), "SSL_CERT_FILE": str(private.authority)}
-        opfit("mirror", source, *flags, "--from-dir", tmp_path / "disk", env=login)
+        for form in ("flattened", "pinned", "plain"):
+            source = write(
+                tmp_path / form / "pod.yaml", shows_its_name(upstream_image(upstream, form), form, namespace)
+            )
+            mirror, lock = {"to": f"{private.host}/site", "flatten": form == "flattened"}, tmp_path / form / "lock.yaml"
+            release = [source, "-p", profile_file(tmp_path / form / "site.yaml", {"images": {"mirrors": [mirror]}})]
+            opfit("mirror", *release, "--to-dir", tmp_path / "disk", "--lock", lock)
+            releases[form] = [*release, "-p", lock] if form == "pinned" else release
+            opfit("mirror", *releases[form], "--from-dir", tmp_path / "disk", env=login)
 
-        apply_rendered(node_cluster, source, *flags)
+        apply_rendered(node_cluster, *releases["plain"])
         eventually(
             lambda: "ErrImagePull" in str(node_cluster.pods(namespace)[0]["status"]), "a pull without the password"
         )
-        node_cluster.kubectl("delete", "--filename", source, "--now")
+        node_cluster.kubectl("delete", "-n", namespace, "pod/plain", "--now")
         secret = [f"--docker-server={private.host}", f"--docker-username={USER}", f"--docker-password={PASSWORD}"]
         node_cluster.kubectl("create", "secret", "docker-registry", "regcred", "-n", namespace, *secret)
-        apply_rendered(node_cluster, source, *flags, "--pull-secret", "regcred")
-        assert node_cluster.output_of(namespace, form) == form
-    image = node_cluster.pods(namespace)[0]["spec"]["containers"][0]["image"]
-    assert ("@sha256:" in image, "acme-" in image) == (form == "pinned", form == "flattened")
+        for release in releases.values():
+            apply_rendered(node_cluster, *release, "--pull-secret", "regcred")
+        assert [node_cluster.output_of(namespace, form) for form in releases] == list(releases)
+    pulled = [pod["spec"]["containers"][0]["image"] for pod in node_cluster.pods(namespace)]
+    assert [("acme-" in image, "@sha256:" in image) for image in pulled] == [
+        (True, False),
+        (False, True),
+        (False, False),
+    ]
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-fallback"]], ids=["fallback", "no-fallback"])
