@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.controller.support import Space, becomes, owned
+from tests.controller.support import Space, becomes, kill, owned
 from tests.support import dask
-from tests.support.cli import opfit
 from tests.support.controller import Controller, install_manifests
+from tests.support.in_process import opfit
 from tests.support.objects import TOLERATE, TOLERATION, config_map, write
 from tests.support.processes import eventually
 from tests.support.stand_ins import Kubelet
@@ -56,35 +56,28 @@ def wait_for_the_garbage_collector(cluster):
     eventually(lambda: not cluster.get("/api/v1/namespaces/default/configmaps/orphan"), timeout=240)
 
 
-def test_through_install_and_uninstall(cluster, tmp_path):
-    resources = write(tmp_path / "work.yaml", *work("dask"))
-    listed = opfit("mirror", dask.chart(), resources, "--mirror", "reg.test/m", "--dry-run").stdout
-    opfit("install", dask.chart(), resources, "--name", "dask", "-n", "dask", "--create-namespace", *FLAGS)
-    cluster.add_namespace("tenant")
+@pytest.fixture(scope="module")
+def sources(cluster, tmp_path_factory):
+    """The sources of the release `dask`, whose operator serves every namespace until the last test removes it."""
+    files = dask.chart(), write(tmp_path_factory.mktemp("dask") / "work.yaml", *work("dask"))
+    opfit("install", *files, "--name", "dask", "-n", "dask", "--create-namespace", *FLAGS)
     with dask.DaskOperator(cluster):
-        assert_fitted(dask.scheduled_pods(cluster, "dask", PODS))
-        assert f"reg.test/m/{dask.IMAGE}" in listed
-        # Only the operator can remove its finalizer, and it loses its rights when the release goes.
-        cluster.apply(dask.dask_cluster("theirs", "tenant"))
-        eventually(
-            lambda: cluster.get(f"{dask.API}/namespaces/tenant/daskclusters/theirs")["metadata"].get("finalizers")
-        )
-        wait_for_the_garbage_collector(cluster)
-        opfit("uninstall", "dask", "-n", "dask", "--delete-data")
-    assert cluster.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")["items"] == []
-    eventually(lambda: not leftovers(cluster), "the operator's objects to go", timeout=180)
+        yield files
+
+
+def test_through_install(cluster, sources):
+    assert_fitted(dask.scheduled_pods(cluster, "dask", PODS))
+    assert f"reg.test/m/{dask.IMAGE}" in opfit("mirror", *sources, "--mirror", "reg.test/m", "--dry-run").stdout
 
 
 @pytest.mark.parametrize("flags", [[], ["--watch-recipe", "dask"]], ids=["admission", "recipe"])
-def test_through_the_controller_alone(cluster, flags):
-    if not cluster.get(f"/api/v1/namespaces/upstream/serviceaccounts/{dask.OPERATOR}"):
-        dask.install_chart(cluster, "upstream")
+def test_through_the_controller_alone(cluster, sources, flags):
     install_manifests(cluster, *flags)
     space = Space(cluster, f"work-{len(flags)}")
     path = f"{dask.API}/namespaces/{space.name}/daskclusters/one"
-    with Controller(cluster) as controller, dask.DaskOperator(cluster, "upstream"):
+    with Controller(cluster) as controller:
         space.set_profile(SPEC)
-        cluster.apply(*work(space.name))
+        space.apply(*work(space.name))
         assert_fitted(dask.scheduled_pods(cluster, space.name, PODS))
         # The controller watches the operator's resources only where it has been given the rights.
         assert ("DaskCluster" in [line.get("kind") for line in controller.logs()]) == bool(flags)
@@ -95,5 +88,15 @@ def test_through_the_controller_alone(cluster, flags):
         assert [line for line in controller.logs() if "trace" in line] == []
         space.delete_profile()
         becomes(lambda: "reg.test" in str(cluster.get(path)["spec"]), False)
-        cluster.kubectl("delete", "-n", space.name, "daskjob/job", "daskcluster/one")
-        eventually(lambda: not leftovers(cluster), "the operator's objects to go", timeout=180)
+        kill(controller)
+
+
+def test_uninstall_leaves_nothing_in_any_namespace(cluster, sources):
+    # Only the operator can remove its finalizer, and it loses its rights when the release goes.
+    Space(cluster, "tenant").apply(dask.dask_cluster("theirs", "tenant"))
+    eventually(lambda: cluster.get(f"{dask.API}/namespaces/tenant/daskclusters/theirs")["metadata"].get("finalizers"))
+    wait_for_the_garbage_collector(cluster)
+    opfit("uninstall", "dask", "-n", "dask", "--delete-data")
+    crds = cluster.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")["items"]
+    assert "kubernetes.dask.org" not in [each["spec"]["group"] for each in crds]
+    eventually(lambda: not leftovers(cluster), "the operator's objects to go", timeout=180)

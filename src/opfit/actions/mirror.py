@@ -99,7 +99,7 @@ def to_mirror(
     """The fitted releases of the sources, and the charts to copy, whose archives last until the block ends."""
     if not release.is_repository:
         with fetched_charts(release, options.from_dir) as (local, charts):
-            yield [fit_for_mirror(local, client)], charts
+            yield [_fit_for_mirror(local, client)], charts
     elif client:
         raise InputError("--cluster is for one release: for a repository, give --kube-version and --api-versions")
     else:
@@ -108,7 +108,7 @@ def to_mirror(
         yield repository_to_mirror(release, options)
 
 
-def fit_for_mirror(release: Release, client: "Client | None" = None) -> Fitted:
+def _fit_for_mirror(release: Release, client: "Client | None" = None) -> Fitted:
     """The release with all its images found. With a client, a chart sees that cluster's version and APIs."""
     if not (release.sources or release.profile.images.extra):
         raise InputError("there is nothing to copy: give a SOURCE, or a profile that has images.extra")

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from opfit.cluster.errors import ApiError
 from opfit.data.paths import lookup
+from opfit.fitting.pod_alone import workload_names
+from opfit.objects.cursor import Cursor
 from opfit.objects.identity import ObjectRef
 from opfit.objects.resource import Body, Resource
 from opfit.results.codes import Code
@@ -56,11 +58,10 @@ def top_owner(pod: Resource, objects: Owners) -> ObjectRef:
 
 
 def _deployment_of(owner: ObjectRef, pod: Resource) -> ObjectRef | None:
-    """A ReplicaSet's Deployment, from its name without the hash that its pods have as a label."""
-    suffix = f"-{lookup(pod.body, 'metadata', 'labels', 'pod-template-hash')}"
-    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
-        return ObjectRef("apps", "Deployment", owner.namespace, owner.name.removesuffix(suffix))
-    return None
+    """A ReplicaSet's Deployment, as its name tells it."""
+    name = workload_names(owner.kind, owner.name, Cursor.of(pod, ("metadata", "labels")).mapping)[0]
+    is_known = owner.kind == "ReplicaSet" and name != owner.name
+    return ObjectRef("apps", "Deployment", owner.namespace, name) if is_known else None
 
 
 class SavedObjects:

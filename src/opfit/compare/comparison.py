@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opfit.checks.upgrade import has_upgrade_rules, immutable_changes, immutable_finding
-from opfit.compare.crds import CrdChange, crd_change, crd_findings, versions_text
+from opfit.compare.crds import CrdChange, crd_change, crd_findings, has_same_versions
 from opfit.compare.fields import field_changes
 from opfit.compare.permissions import (
     Permission,
@@ -133,9 +133,7 @@ def _by_ref(resources: Iterable[Resource]) -> dict[ObjectRef, Resource]:
 
 
 def _differs(old: Resource, new: Resource) -> bool:
-    if versions_text(old) and versions_text(old) == versions_text(new):
-        return old.outline != new.outline
-    return old.body != new.body
+    return old.outline != new.outline if has_same_versions(old, new) else old.body != new.body
 
 
 def _immutable(old: Resource, new: Resource) -> list[Finding]:

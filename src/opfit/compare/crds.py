@@ -34,10 +34,11 @@ class CrdChange:
     required_fields: list[str] = field(default_factory=list)
 
 
-def versions_text(crd: Resource) -> str | None:
-    """The YAML of `spec.versions` in a CRD that has not been parsed. Comparing these spares parsing most."""
-    text = crd.unparsed_text
-    return text and text[versions_span(text) or slice(None)]
+def has_same_versions(old: Resource, new: Resource) -> bool:
+    """Whether two CRDs that have not been parsed have the same YAML in `spec.versions`. This spares parsing most."""
+    texts = (old.unparsed_text, new.unparsed_text)
+    before, after = (text and text[versions_span(text) or slice(None)] for text in texts)
+    return bool(before) and before == after
 
 
 def crd_change(old: Resource, new: Resource | None, all_kinds: Set[tuple[str, str]]) -> CrdChange:
@@ -45,7 +46,7 @@ def crd_change(old: Resource, new: Resource | None, all_kinds: Set[tuple[str, st
     group, kind = defined_kind(old)
     if sum(other == kind for _, other in all_kinds) > 1:
         kind += f".{group}"
-    if new is None or (versions_text(old) and versions_text(old) == versions_text(new)):
+    if new is None or has_same_versions(old, new):
         return CrdChange(old, new, kind)
     before, after = served_versions(old), served_versions(new)
     stored, now_stored = (next(iter(storage_versions(crd) or served_versions(crd)), "") for crd in (old, new))

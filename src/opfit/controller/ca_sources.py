@@ -1,14 +1,13 @@
 """Whether the ConfigMap or Secret of a `caBundle` is in a namespace. A pod that mounts a missing one never starts."""
 
 import threading
-import time
 from collections.abc import Iterator
 
 from opfit.cluster.client import Client
 from opfit.cluster.discovery import CONFIG_MAP, SECRET
 from opfit.controller.cache import Cache, Key
 from opfit.controller.scope import CaSource, ProfileScope
-from opfit.controller.telemetry import in_background, log_errors
+from opfit.controller.telemetry import repeat
 from opfit.data.paths import lookup
 
 _LOOK_SECONDS = 1
@@ -25,17 +24,14 @@ class CaSources:
         self._read_at: dict[tuple[str, CaSource], str] = {}
         self._looks = 0
         self._lock, self.synced = threading.Lock(), threading.Event()
-        in_background("CA bundles", self._run)
+        repeat("CA bundles", self._look, threading.Event(), seconds=_LOOK_SECONDS)
 
-    def _run(self) -> None:
+    def _look(self) -> None:
         for event in self._after:
             event.wait()
-        while True:
-            self._looks += 1
-            with log_errors("CA bundles"):
-                self.refresh()
-                self.synced.set()
-            time.sleep(_LOOK_SECONDS)
+        self._looks += 1
+        self.refresh()
+        self.synced.set()
 
     def refresh(self) -> None:
         """Reads the sources that are new, or may have changed."""

@@ -14,7 +14,7 @@ from opfit.cluster.errors import ApiError
 from opfit.controller.informer import Watch
 from opfit.controller.issuing import Pems, expiry, renewed
 from opfit.controller.names import CERTIFICATE_SECRET, FIELD_MANAGER, NAME, WEBHOOK_KINDS
-from opfit.controller.telemetry import CERTIFICATE_EXPIRY, CERTIFICATE_LOADS, in_background, log, log_errors
+from opfit.controller.telemetry import CERTIFICATE_EXPIRY, CERTIFICATE_LOADS, log, repeat
 from opfit.objects.builders import new_object
 
 _PEM = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----\n", re.DOTALL)
@@ -33,20 +33,11 @@ class Certificates:
         for kind, name in ((SECRET, CERTIFICATE_SECRET), *((kind, NAME) for kind in WEBHOOK_KINDS)):
             only = {"fields": f"metadata.name={name}", "metadata_only": True}
             Watch(client, kind, lambda *_: self._changed.set(), namespace, **only)
-        in_background("certificates", self._run)
+        repeat("certificates", self._keep, self._changed, seconds=min(lifetime.total_seconds() / 10, 600))
 
     def for_connection(self, connection: ssl.SSLObject, *_: object) -> None:
         if self._context:
             connection.context = self._context
-
-    def _run(self) -> None:
-        while True:
-            self._changed.clear()
-            pause = 1.0
-            with log_errors("certificates"):
-                self._keep()
-                pause = min(self._lifetime.total_seconds() / 10, 600)
-            self._changed.wait(pause)
 
     def _keep(self) -> None:
         try:

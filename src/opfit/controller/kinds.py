@@ -11,7 +11,7 @@ from opfit.controller.cache import Cache
 from opfit.controller.informer import Name, Watch
 from opfit.controller.names import DEPLOYMENT_CONFIG, PROFILE
 from opfit.controller.permissions import FIT_VERBS
-from opfit.controller.telemetry import in_background, log, log_errors
+from opfit.controller.telemetry import log, repeat
 from opfit.data.paths import lookup
 from opfit.objects.resource import Body, Resource
 from opfit.recipes.library import Recipes
@@ -32,7 +32,7 @@ class CustomKinds:
         self._changed, self.synced = threading.Event(), threading.Event()
         self.schemas: dict[str, Resource] = {}
         self._crds = Watch(client, CRD, self._see, metadata_only=True)
-        in_background("kinds", self._run)
+        repeat("kinds", self._step, self._changed, seconds=_REVIEW_SECONDS, retry=2)
 
     def _see(self, name: Name, body: Body | None) -> None:
         if body is None:
@@ -41,20 +41,14 @@ class CustomKinds:
             self._present[name[1]] = body["metadata"]["resourceVersion"]
         self._changed.set()
 
-    def _run(self) -> None:
+    def _step(self) -> None:
         self._crds.synced.wait()
-        while True:
-            self._changed.clear()
-            pause = 2
-            with log_errors("kinds"):
-                self._update()
-                if not self.synced.is_set():
-                    # A kind that cannot be listed, because its conversion webhook is down, must not block the rest.
-                    for watch in self._watches.values():
-                        watch.synced.wait(_FIRST_LIST_SECONDS)
-                self.synced.set()
-                pause = _REVIEW_SECONDS
-            self._changed.wait(pause)
+        self._update()
+        if not self.synced.is_set():
+            # A kind that cannot be listed, because its conversion webhook is down, must not block the rest.
+            for watch in self._watches.values():
+                watch.synced.wait(_FIRST_LIST_SECONDS)
+        self.synced.set()
 
     def _update(self) -> None:
         review = self._client.create(_REVIEW, {"spec": {"namespace": self._namespace}})
@@ -81,18 +75,15 @@ class CustomKinds:
         if crd is None or not has_condition(crd, "Established"):
             return None
         spec = crd["spec"]
-        version = max(
-            (each for each in spec["versions"] if each["served"]), key=lambda each: each["storage"], default=None
-        )
-        if (
-            version is None
-            or spec["scope"] != "Namespaced"
-            or spec["group"] in (PROFILE.group, DEPLOYMENT_CONFIG.group)
-        ):
+        served = [each for each in spec["versions"] if each["served"]]
+        if not served or spec["scope"] != "Namespaced" or spec["group"] in (PROFILE.group, DEPLOYMENT_CONFIG.group):
             return None
+        version = max(served, key=lambda each: each["storage"])
         kind = Kind(f"{spec['group']}/{version['name']}", spec["names"]["kind"], spec["names"]["plural"], True)
-        if kind.group == CSV.group or (kind.group, kind.name) in self._recipes.kinds:
-            return kind if kind.group != CSV.group or kind in (CSV, SUBSCRIPTION) else None
+        if kind.group == CSV.group:
+            return kind if kind in (CSV, SUBSCRIPTION) else None
+        if (kind.group, kind.name) in self._recipes.kinds:
+            return kind
         slim = _without_descriptions(version)
         if not any(word in str(slim).lower() for word in ("tolerations", "affinity", "nodeselector", "image")):
             return None

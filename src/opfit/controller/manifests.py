@@ -13,6 +13,7 @@ from opfit.objects.resource import Body
 from opfit.recipes.library import Recipes
 
 _LABELS = {"app.kubernetes.io/name": NAME}
+_PORTS = {"webhook": WEBHOOK_PORT, "metrics": METRICS_PORT}
 _RECIPES_MOUNT = "/etc/opfit"
 
 
@@ -33,10 +34,7 @@ def controller_objects(
     ]
     own = "---\n".join(dump(file.document.value) for file in recipes.own)
     selector = {"matchLabels": _LABELS}
-    ports = [
-        {"name": name, "port": port, "targetPort": name}
-        for name, port in (("webhook", WEBHOOK_PORT), ("metrics", METRICS_PORT))
-    ]
+    ports = [{"name": name, "port": port, "targetPort": name} for name, port in _PORTS.items()]
     return [
         new_object(
             "v1", "Namespace", namespace, metadata={"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
@@ -62,13 +60,7 @@ def controller_objects(
 
 
 def _pod(namespace: str, image: str, recipes: str) -> Body:
-    args = [
-        "controller",
-        "run",
-        f"--namespace={namespace}",
-        f"--webhook-port={WEBHOOK_PORT}",
-        f"--metrics-port={METRICS_PORT}",
-    ]
+    args = ["controller", "run", f"--namespace={namespace}", *(f"--{name}-port={n}" for name, n in _PORTS.items())]
     volumes: list[Body] = [{"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}]
     mounts: list[Body] = [{"name": "tmp", "mountPath": "/tmp"}]
     metadata: Body = {"labels": _LABELS}
@@ -82,10 +74,7 @@ def _pod(namespace: str, image: str, recipes: str) -> Body:
         "name": "controller",
         "image": image,
         "args": args,
-        "ports": [
-            {"name": "webhook", "containerPort": WEBHOOK_PORT},
-            {"name": "metrics", "containerPort": METRICS_PORT},
-        ],
+        "ports": [{"name": name, "containerPort": port} for name, port in _PORTS.items()],
         "livenessProbe": {
             "httpGet": {"path": "/healthz", "port": "metrics"},
             "timeoutSeconds": 5,
@@ -117,19 +106,15 @@ def _webhooks(namespace: str, validated: list[tuple[str, str]]) -> list[Body]:
 
     def webhook(name: str, rules: list[Body], **more: Any) -> Body:
         service = {"name": NAME, "namespace": namespace, "port": WEBHOOK_PORT, "path": f"/{name}"}
-        settings = {
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
-            "failurePolicy": "Ignore",
-            "timeoutSeconds": 3,
-        }
         return {
             "name": f"{name}.{PROFILE.group}",
             "clientConfig": {"service": service},
             "rules": rules,
-            **settings,
-            **more,
-        }
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "failurePolicy": "Ignore",
+            "timeoutSeconds": 3,
+        } | more
 
     def rule(group: str, plural: str, *operations: str) -> Body:
         return {"apiGroups": [group], "apiVersions": ["*"], "resources": [plural], "operations": list(operations)}

@@ -5,7 +5,7 @@ A field that someone has changed since is either an upgrade, and so the new orig
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -66,23 +66,25 @@ def new_record(fields: list[RecordedField], installs: str = "", earlier: list[Re
     return Record(FORMAT, masked(fields), installs, UNSET if earlier is None else masked(earlier))
 
 
-def changed_fields(
-    original: Body,
-    fitted: Body,
-    settings: Set[Path] = frozenset(),
-    moves: Mapping[Path, str] | None = None,
-    entries: Mapping[Path, Body] | None = None,
-) -> list[RecordedField]:
-    """The fields that differ, and all of `settings`. `moves` gives the port move that changed each path.
+class FittedPaths(msgspec.Struct):
+    """What a fit tells about an object's paths, beyond their values."""
 
-    `entries` are the list items that were added for components. Each is a section, which others may write in too.
-    """
-    entries = entries or {}
+    # The profile sets these whole.
+    settings: set[Path] = msgspec.field(default_factory=set)
+    # The port move that changed each.
+    moves: dict[Path, str] = msgspec.field(default_factory=dict)
+    # The list items that were added for components. Each is a section, in which others may write too.
+    entries: dict[Path, Body] = msgspec.field(default_factory=dict)
+
+
+def changed_fields(original: Body, fitted: Body, paths: FittedPaths | None = None) -> list[RecordedField]:
+    """The fields that differ, and all that the profile sets whole."""
+    settings, moves, entries = msgspec.structs.astuple(paths or FittedPaths())
     list_keys = {path[:-1]: tuple(entry) for path, entry in entries.items()}
     above_settings = {path[:end] for path in settings for end in range(len(path))}
 
     def field(was: Any, now: Any, path: Path, steps: list[Step], made: int) -> RecordedField:
-        own = {move for at, move in (moves or {}).items() if at[: len(path)] == path or path[: len(at)] == at}
+        own = {move for at, move in moves.items() if at[: len(path)] == path or path[: len(at)] == at}
         names = tuple(sorted(own))
         if isinstance(was, str) and isinstance(now, str) and len(now) > _LONG_TEXT:
             return RecordedField(steps, moves=names, digest=_digest(now), splices=tuple(_splices(was, now)))

@@ -19,6 +19,8 @@ _DRAIN_SECONDS = 3
 
 
 class _Server(uvicorn.Server):
+    """A server that leaves signals to `serve`, which stops all its servers together."""
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
@@ -28,12 +30,8 @@ def listen(address: str, port: int) -> socket.socket:
     """A listening socket. An empty address means all, of both families."""
     try:
         both = not address and socket.has_dualstack_ipv6()
-        return socket.create_server(
-            (address, port),
-            family=socket.AF_INET6 if both or ":" in address else socket.AF_INET,
-            dualstack_ipv6=both,
-            backlog=1024,
-        )
+        family = socket.AF_INET6 if both or ":" in address else socket.AF_INET
+        return socket.create_server((address, port), family=family, dualstack_ipv6=both, backlog=1024)
     except OSError as error:
         raise OperationError(f"cannot listen on {address}:{port}: {error.strerror}") from None
 

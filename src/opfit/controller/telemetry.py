@@ -81,3 +81,18 @@ def log_errors(task: str) -> Iterator[None]:
 
 def in_background(task: str, loop: Callable[[], None]) -> None:
     threading.Thread(target=loop, name=task, daemon=True).start()
+
+
+def repeat(task: str, step: Callable[[], None], wake: threading.Event, *, seconds: float, retry: float = 1) -> None:
+    """Runs a step in the background for ever: when `wake` is set, or else after `seconds`, or `retry` if it failed."""
+
+    def loop() -> None:
+        while True:
+            wake.clear()
+            pause = retry
+            with log_errors(task):
+                step()
+                pause = seconds
+            wake.wait(pause)
+
+    in_background(task, loop)

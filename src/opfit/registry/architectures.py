@@ -7,9 +7,9 @@ from opfit.data.paths import lookup
 from opfit.fitting import Fitted, Workload
 from opfit.objects.cursor import Cursor
 from opfit.profile.profile import Settings
+from opfit.settings.affinity import NODE_TERMS
 
 _LABELS = ("kubernetes.io/arch", "beta.kubernetes.io/arch")
-_REQUIRED_TERMS = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 
 
 def selected_architectures(fitted: Fitted, image: Cursor | None) -> frozenset[str]:
@@ -20,7 +20,7 @@ def selected_architectures(fitted: Fitted, image: Cursor | None) -> frozenset[st
     selectors = [edit.value for edit in settings.of("nodeSelector") if edit.value]
     if selected := frozenset(selector[label] for selector in selectors for label in _LABELS if label in selector):
         return selected
-    terms = [term for edit in settings.of("affinity") for term in lookup(edit.value, *_REQUIRED_TERMS) or ()]
+    terms = [term for edit in settings.of("affinity") for term in lookup(edit.value, *NODE_TERMS) or ()]
     return frozenset(name for term in terms for name in _named_by(term))
 
 

@@ -50,7 +50,7 @@ class Descriptor(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True
 
     @property
     def is_foreign(self) -> bool:
-        """A layer that its licence keeps out of other registries, as older Windows base layers are."""
+        """Whether it is a layer that its licence keeps out of other registries, as older Windows base layers are."""
         return ".foreign." in self.media_type or ".nondistributable." in self.media_type
 
 

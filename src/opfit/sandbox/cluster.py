@@ -43,7 +43,7 @@ def new_machine() -> tuple[Machine, dict[str, str]]:
 
 
 class Sandbox:
-    """A context manager. Once entered, its node is Ready, and `kubeconfig` and `client` are an administrator's."""
+    """A throwaway cluster. Once entered, its node is Ready, and `kubeconfig` and `client` are an administrator's."""
 
     def __init__(self, apiserver_flags: Sequence[str] = (), *, has_scheduler: bool = True) -> None:
         self._apiserver_flags, self._has_scheduler = apiserver_flags, has_scheduler
@@ -130,7 +130,7 @@ class Sandbox:
         self._cleanups.callback(self.client.close)
 
     def _publish_pause_image(self) -> None:
-        """Each pod's namespaces are held by a process that does nothing. This machine's `sleep` is that process."""
+        """Publishes the image whose process holds each pod's namespaces. That process is this machine's `sleep`."""
         layer = self.machine.directory / "pause.tar"
         with tarfile.open(layer, "w", dereference=True) as archive:
             for path, source in with_libraries({"sleep": self.programs["sleep"]}).items():

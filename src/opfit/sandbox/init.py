@@ -40,7 +40,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def main(directory: str) -> None:
-    """Stays outside the PID namespace, to remove `directory`, whose files only this user namespace may delete."""
+    """Starts the first process, and then removes `directory`, whose files only this user namespace may delete."""
     channel = socket.socket(fileno=os.dup(0))
     try:
         with _reporting_failure(channel):
@@ -193,7 +193,7 @@ def _mount(target: str, kind: str = "", flags: int = 0, *, source: str = "none",
 
 
 def _make_read_only(path: str) -> None:
-    """Changes these mounts alone. A remount could change the file system itself, for the whole machine."""
+    """Makes these mounts alone read-only. A remount could change the file system itself, for the whole machine."""
     attributes = struct.pack("4Q", _MOUNT_ATTR_RDONLY, 0, 0, 0)
     size = ctypes.c_size_t(len(attributes))
     result = _libc.syscall(_MOUNT_SETATTR, _AT_FDCWD, os.fsencode(path), _AT_RECURSIVE, attributes, size)

@@ -28,7 +28,7 @@ _LOG_TAIL_BYTES = 2000
 
 
 class Machine:
-    """Safe to share between threads. It ends with `close`, or with this process, and then `directory` is removed."""
+    """An empty machine, which threads may share. It ends with `close` or this process, and `directory` goes with it."""
 
     def __init__(self, files: Mapping[str, str]) -> None:
         """`files` are this machine's files, by the paths at which they appear inside, read-only."""

@@ -109,7 +109,7 @@ def apiserver_flags(plane: ControlPlane) -> list[str]:
 
 
 def _pod_network() -> dict[str, object]:
-    """Routed, so that Services work without a bridge's netfilter. A pod's default route ends at the node."""
+    """The pods' network, which ends at the node. It is routed, so that Services work without a bridge's netfilter."""
     addresses = {"type": "host-local", "subnet": POD_RANGE, "routes": [{"dst": "0.0.0.0/0"}]}
     return {"cniVersion": "0.4.0", "name": "sandbox", "plugins": [{"type": "ptp", "ipam": addresses}]}
 

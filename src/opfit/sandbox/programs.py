@@ -149,7 +149,7 @@ def _fetched(need: Need) -> dict[str, str]:
 
 
 def _install(need: Need, prefix: Path) -> None:
-    """`prefix` appears whole, or not at all."""
+    """Downloads and unpacks the pinned packages. `prefix` appears whole, or not at all."""
     try:
         from rattler import Channel, package_streaming
     except ImportError:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from opfit.controller.cache import Cached, Key
-from opfit.controller.originals import Record, RecordedField, changed_fields, value_of
+from opfit.controller.originals import FittedPaths, Record, RecordedField, changed_fields, value_of
 from opfit.controller.reconciling.batches import config_map_names
 from opfit.controller.telemetry import log
-from opfit.data.paths import ABSENT, Path
+from opfit.data.paths import ABSENT
 from opfit.fitting import Context, Fitted, Workload, fit
 from opfit.fitting.operands import Operand
 from opfit.objects.cursor import Cursor
@@ -181,38 +181,33 @@ def _movers(fitted: Fitted) -> list[Workload]:
 
 def _describe(fitted: Fitted, ordered: list[ObjectPlan]) -> None:
     plans = dict(zip(fitted.resources, ordered, strict=True))
-    settings: dict[Resource, set[Path]] = {resource: set() for resource in plans}
-    moves: dict[Resource, dict[Path, str]] = {resource: {} for resource in plans}
-    entries: dict[Resource, dict[Path, Body]] = {resource: {} for resource in plans}
+    paths = {resource: FittedPaths() for resource in plans}
     # The path of a component whose item is still to be added is that of its list.
     operands = {(each.resource, each.path) for each in fitted.components if isinstance(each, Operand)}
     for change in fitted.changes:
-        site = change.site
+        site, own = change.site, paths[change.site.resource]
         if (site.resource, site.path[:-1]) in operands and isinstance(site.path[-1], int) and change.old is ABSENT:
-            entries[site.resource][site.path] = change.new
+            own.entries[site.path] = change.new
         elif change.cause.setting == "ports":
-            moves[site.resource][site.path] = str(change.cause)
+            own.moves[site.path] = str(change.cause)
         elif change.cause.setting in _WHOLE_FIELDS and site.resource.kind != "ConfigMap" and not site.span:
-            settings[site.resource].add(site.path)
+            own.settings.add(site.path)
     for component in fitted.components:
         plan = plans[component.resource]
         plan.components += component.names
         if isinstance(component, Workload) and plan.subject.key.is_workload:
             for edit in component.settings(fitted.profile).edits:
                 if edit.target is Target.POD and edit.setting.name in _WHOLE_FIELDS:
-                    settings[component.resource].add((*component.template_path, "spec", edit.field))
+                    paths[component.resource].settings.add((*component.template_path, "spec", edit.field))
     for mover in _movers(fitted):
         plans[mover.resource].movers.append(mover)
     for resource, plan in plans.items():
-        subject = plan.subject
-        if subject.fixed_because:
-            _describe_fixed(plan, resource, frozenset(moves[resource].values()))
+        if plan.subject.fixed_because:
+            _describe_fixed(plan, resource, frozenset(paths[resource].moves.values()))
         else:
             plan.desired = resource.body
-            if resource.body != subject.original:
-                plan.fields = changed_fields(
-                    subject.original, resource.body, settings[resource], moves[resource], entries[resource]
-                )
+            if resource.body != plan.subject.original:
+                plan.fields = changed_fields(plan.subject.original, resource.body, paths[resource])
 
 
 def _describe_fixed(plan: ObjectPlan, fitted: Resource, moves: frozenset[str]) -> None:

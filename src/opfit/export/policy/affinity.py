@@ -43,7 +43,7 @@ def _nested(merges: dict[tuple[str, ...], str]) -> str:
 
 
 def _both(wanted: list[dict[str, Any]]) -> str:
-    """Each of the pod's terms is narrowed by each of ours, unless it matches nothing or implies one of ours."""
+    """The pod's terms, each narrowed by each of ours unless it matches nothing or implies one of ours."""
     count = len(wanted)
     missing = [
         f"other.?{field}.orValue([]).filter(need, !term.?{field}.orValue([]).exists(have, {_IMPLIES}))"

@@ -88,7 +88,7 @@ class PolicyVariables:
         self._uses: Counter[str] = Counter()
 
     def add(self, name: str, expression: str) -> str:
-        """Gives the expression that refers to it. An expression is stored once, and a taken name gets a number."""
+        """Adds a variable and returns its reference. An expression is stored once, and a taken name gets a number."""
         if expression not in self._names:
             self._uses[name] += 1
             self._names[expression] = name if self._uses[name] == 1 else f"{name}_{self._uses[name]}"

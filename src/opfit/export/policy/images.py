@@ -2,7 +2,7 @@
 
 from opfit.export.policy import references
 from opfit.export.policy.cel import PolicyVariables, bind, joined, literal, patch, record
-from opfit.export.policy.references import PrefixTable, as_data, matches
+from opfit.export.policy.references import HUB, PrefixTable, as_data, matches
 from opfit.export.policy.subjects import EPHEMERAL_CONTAINERS, PolicySubject
 from opfit.objects.original_images import CONTAINER_PREFIX, VOLUME_PREFIX
 from opfit.objects.reference import is_under, parse_prefix
@@ -10,7 +10,6 @@ from opfit.profile.images import ImageMapper, mapper_for
 from opfit.profile.profile import Profile
 
 _LONGEST_NAME = 255
-_HUB = literal("docker.io/")
 _NAMES_DOCKER_HUB = r"(?i)^(?:index\.)?docker\.io/"
 
 
@@ -70,7 +69,7 @@ def _routed(variables: PolicyVariables, profile: Profile) -> str:
         result = f"{is_in_place} ? dyn(source) :\n{_mirrored(variables, mapper)}"
     if mapper.in_full:
         is_asked = references.is_under_any(variables, "inFull", mapper.in_full, "source.name")
-        is_short = f"!source.written.matches({literal(_NAMES_DOCKER_HUB)}) && source.name.startsWith({_HUB})"
+        is_short = f"!source.written.matches({literal(_NAMES_DOCKER_HUB)}) && source.name.startsWith({HUB})"
         in_full = record(written="source.name", name="source.name", tag="source.tag", digest="source.digest")
         result = f"{is_asked} && {is_short} ? dyn({in_full}) :\n{result}"
     if mapper.overrides:

@@ -10,7 +10,7 @@ from opfit.objects.reference import DEFAULT_REGISTRY, DIGEST, HOST, PATH, TAG, R
 from opfit.profile.images import prefixes
 
 _NAME = f"(?:{HOST.pattern}/)?{PATH.pattern}"
-_HUB = literal(f"{DEFAULT_REGISTRY}/")
+HUB = literal(f"{DEFAULT_REGISTRY}/")
 
 
 def is_reference(text: str) -> str:
@@ -20,13 +20,13 @@ def is_reference(text: str) -> str:
 def parsed(text: str) -> str:
     """`parse_reference`, for text that is a reference."""
     is_registry = f"host.matches({literal('[.:A-Z]|^localhost/$')})"
-    registry = f'(host == "index.docker.io/" ? {_HUB} : host.lowerAscii())'
+    registry = f'(host == "index.docker.io/" ? {HUB} : host.lowerAscii())'
     with_registry = bind(
         "host",
         f"written.find({literal(f'^{HOST.pattern}/')})",
-        f"{is_registry} ? {registry} + written.substring(host.size()) : {_HUB} + written",
+        f"{is_registry} ? {registry} + written.substring(host.size()) : {HUB} + written",
     )
-    is_official = f'full.startsWith({_HUB}) && full.lastIndexOf("/") == {len(DEFAULT_REGISTRY)}'
+    is_official = f'full.startsWith({HUB}) && full.lastIndexOf("/") == {len(DEFAULT_REGISTRY)}'
     official = f"{literal(f'{DEFAULT_REGISTRY}/library')} + full.substring({len(DEFAULT_REGISTRY)})"
     fields = record(
         written="written",
