@@ -45,6 +45,14 @@ RULED_ONE = custom(
 )
 
 
+def without_descriptions(value):
+    """Descriptions are most of a CRD, and of the server's work on it."""
+    if isinstance(value, dict):
+        is_schema = isinstance(value.get("type"), str)
+        return {key: without_descriptions(each) for key, each in value.items() if key != "description" or not is_schema}
+    return list(map(without_descriptions, value)) if isinstance(value, list) else value
+
+
 def define(server, crds):
     for each in crds:
         path = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{each.name}"
@@ -53,7 +61,7 @@ def define(server, crds):
         server.call(
             "PATCH",
             f"{path}?fieldManager=t",
-            assign(each.body, ("spec", "conversion"), ABSENT),
+            assign(without_descriptions(each.body), ("spec", "conversion"), ABSENT),
             content_type="application/apply-patch+yaml",
         )
         eventually(lambda path=path: "Established" in str(server.get(path)["status"].get("conditions")))

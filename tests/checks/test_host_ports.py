@@ -199,6 +199,11 @@ def test_a_rolling_update_hangs_where_old_pods_fill_the_nodes(declared):
         assert checked([new], "--port", "9555=9556", **facts) == []
 
 
+def test_the_servers_spelling_of_a_quantity_is_no_update():
+    live, given = (on_host(9555, container={"resources": {"limits": {"cpu": cpu}}}) for cpu in ("500m", 0.5))
+    assert checked([given], nodes=[node()], pods=[running(live)], deployments={("ns", "app"): live["spec"]}) == []
+
+
 def bound(cluster, namespace):
     pods = cluster.get(f"/api/v1/namespaces/{namespace}/pods")["items"]
     return [(pod["spec"]["containers"][0]["image"], pod["spec"].get("nodeName")) for pod in pods]

@@ -8,6 +8,7 @@ import pytest
 
 from opfit.data.patch import differences
 from opfit.fitting import fit
+from opfit.objects.crds import defined_kind, is_crd
 from opfit.objects.reader import read_resources
 from opfit.objects.writer import write_resources
 from opfit.profile.profile import Profile
@@ -55,5 +56,8 @@ def test_on_seeded_operators():
 def test_on_the_corpus_with_its_samples(name):
     if name in corpus.SINGLE_FILES:
         assert write_resources(load_sources([corpus.source(name)])).encode() == Path(corpus.source(name)).read_bytes()
-    text = write_resources(load_sources([corpus.source(name), *corpus.samples(name)]))
+    loaded = load_sources([corpus.source(name), *corpus.samples(name)])
+    # Schemas are most of the text, and only those of the resources here take part.
+    kinds = {(each.group, each.kind) for each in loaded}
+    text = write_resources(each for each in loaded if not is_crd(each) or defined_kind(each) in kinds)
     assert hold_laws(text, profile(generate.FULL_PROFILE | generate.CLUSTER_WIDE_PROFILE), read_by_kubectl).changes
