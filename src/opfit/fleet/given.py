@@ -49,7 +49,7 @@ def lost_value_findings(
     if not (secrets and member.charts):
         return
     record, release = _read_record(directory), member.release
-    values = [*(record.values if record else ()), *({} for _ in member.charts)]
+    values: list[Any] = [*(record.values if record else ()), *({} for _ in member.charts)]
     charts = [ChartValues(chart, own, _values_of(chart)) for chart, own in zip(member.charts, values, strict=False)]
     change = value_change(charts, lambda chart: render_chart(chart, release.name, release.namespace))
     for secret in secrets:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -105,7 +104,7 @@ def _as_recorded(chart: InstalledChart) -> list[FoundSource]:
     if not chart.location:
         return []
     # The path may have been relative to another directory, or on another machine, so it may lead to another chart.
-    with suppress(OSError, EOFError, tarfile.TarError, YamlError):
+    with suppress(InputError, YamlError):
         metadata = chart_metadata(chart.location)
         if [str(lookup(metadata, key)) for key in ("name", "version")] == [chart.name, chart.version]:
             return [FoundSource(os.path.abspath(chart.location))]
