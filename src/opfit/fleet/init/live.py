@@ -14,7 +14,6 @@ from opfit.cluster.kubeconfig_files import choose_context
 from opfit.cluster.release.helm_record import read_helm_record
 from opfit.cluster.release.inventory import InstalledChart
 from opfit.cluster.release.listing import InstalledRelease, installed_releases
-from opfit.codec.loader import YamlError
 from opfit.data.paths import lookup
 from opfit.fleet.init.charts import HelmRepositories, chart_of
 from opfit.fleet.init.found import FoundCluster, FoundRelease, FoundSource, as_name, not_imported
@@ -104,7 +103,7 @@ def _as_recorded(chart: InstalledChart) -> list[FoundSource]:
     if not chart.location:
         return []
     # The path may have been relative to another directory, or on another machine, so it may lead to another chart.
-    with suppress(InputError, YamlError):
+    with suppress(InputError):
         metadata = chart_metadata(chart.location)
         if [str(lookup(metadata, key)) for key in ("name", "version")] == [chart.name, chart.version]:
             return [FoundSource(os.path.abspath(chart.location))]
