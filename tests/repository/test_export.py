@@ -282,3 +282,12 @@ def test_an_out_that_cannot_work_is_refused(root, out, message):
     export_cluster(given, ClusterOptions(path=str(root / "other"), out=str(root / "taken"))).write()
     with pytest.raises(InputError, match=message):
         planned(root, MIRROR, out=out)
+
+
+@pytest.mark.parametrize("spec", [{"ignore": "/*\n!/apps\n!/cluster"}, {"sparseCheckout": ["apps", "cluster"]}])
+def test_an_out_that_the_source_leaves_out_is_refused(root, spec):
+    git = thing("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system", "flux-system", spec=spec)
+    write(root, FLUX | APP | {"cluster/git.yaml": git})
+    with pytest.raises(InputError, match="GitRepository/flux-system keeps fitted from Flux"):
+        planned(root, MIRROR)
+    assert planned(root, MIRROR, out="cluster/fitted").findings == []

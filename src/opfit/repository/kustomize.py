@@ -6,7 +6,7 @@ nothing outside it, and can be cached by those files.
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -137,15 +137,24 @@ def built_text(files: Mapping[str, bytes], directory: str, title: str, *, is_rep
     return text
 
 
-def line_of(tree: Tree, file: str, resource: Resource) -> int:
-    """The line at which a built object starts in its file. Kustomize may have added to its name."""
-    lines: dict[str, int] = {}
+def written_as(built: Resource, candidates: Iterable[Resource]) -> Resource | None:
+    """The object that a built one came from. Kustomize may have added to its name, and changed its namespace."""
+    return max(
+        (each for each in candidates if each.kind == built.kind),
+        key=lambda each: (each.name in built.name, len(each.name), each.namespace == built.namespace),
+        default=None,
+    )
+
+
+def line_of(tree: Tree, file: str, built: Resource) -> int:
+    """The line at which a built object starts in its file."""
+    lines: dict[Resource, int] = {}
     with suppress(InputError):
         for document in split_documents(tree.text(file), file):
-            if resource.kind in document.text and lookup(document.value, "kind") == resource.kind:
-                lines.setdefault(str(lookup(document.value, "metadata", "name")), document.line())
-    name = max(lines, key=lambda each: (each in resource.name, len(each)), default="")
-    return lines.get(name, 1)
+            if built.kind in document.text and lookup(document.value, "kind") == built.kind:
+                lines[Resource(document.value)] = document.line()
+    written = written_as(built, lines)
+    return lines[written] if written else 1
 
 
 def _file_of(origin: dict[str, str], directory: str) -> str:

@@ -118,6 +118,7 @@ class _OverlayWriter:
             if not (problem := self._problem(built, changes, texts, flux)):
                 self.texts |= texts
                 self._pointers[built.object] = pointers
+                self._refuse_withheld(flux, texts)
                 return
         self._refuse(built, problem)
 
@@ -197,6 +198,7 @@ class _OverlayWriter:
                 expected = self._with_pointers(root, self._pointers)
                 if not (problem := self._problem(root, expected, self.texts | attempt, root.flux)):
                     self.texts |= attempt
+                    self._refuse_withheld(root.flux, attempt)
                     return
         self._refuse(root, problem)
 
@@ -273,6 +275,13 @@ class _OverlayWriter:
         results |= {each.object: None for each in changes.patches if each.result is None}
         wrong = unexpected((each.resource for each in objects), built.objects, results, list(changes.added.values()))
         return f"{listing(wrong, 4)} would not be as fitted" if wrong else ""
+
+    def _refuse_withheld(self, flux: Resource, texts: Texts) -> None:
+        """Raises InputError if the Kustomization's source would not give these files to Flux."""
+        for path in (each for each in texts if is_inside(each, self._out)):
+            if source := self._cluster.sources.withholding(flux, path):
+                fix = "change its spec.ignore or spec.sparseCheckout, or choose another --out"
+                raise InputError(f"{source.label} keeps {self._out} from Flux: {fix}")
 
     def _refuse(self, built: Build, problem: str) -> None:
         message = f"no overlay can fit {built.declaration.key}: {problem}"

@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path as FilePath
 from typing import Any, NamedTuple
 
-from opfit.codec.documents import split_documents
 from opfit.data.paths import ABSENT, Path, assign, lookup
 from opfit.export.values.renderer import Values
 from opfit.export.values.words import key_words, words
 from opfit.sources.renderer import can_generate, template_actions
+from opfit.sources.values import values_in
 from opfit.system.errors import InputError
 
 _REFERENCE = re.compile(r"\.Values((?:\)?\.\w+)+)")
@@ -192,7 +192,6 @@ def _paths(value: Any, path: Path) -> Iterator[Path]:
 def _yaml(file: FilePath) -> Any:
     """A file of the chart. One that is missing, or that only Helm can read, just suggests no keys."""
     try:
-        documents = split_documents(file.read_text(encoding="utf-8", errors="replace"), str(file))
-        return documents[0].value if documents else None
+        return values_in(file.read_text(encoding="utf-8", errors="replace"), str(file))
     except (OSError, InputError):
         return None

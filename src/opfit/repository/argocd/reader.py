@@ -24,7 +24,7 @@ from opfit.repository.argocd.plain_sources import directory_objects, file_object
 from opfit.repository.argocd.record import unfitted
 from opfit.repository.charts import fetch_chart, with_local_chart
 from opfit.repository.fields import field, item_paths, problem
-from opfit.repository.kustomize import BuiltObject, build, files_of, read_kustomization
+from opfit.repository.kustomize import BuiltObject, build, files_of, read_kustomization, written_as
 from opfit.repository.model import Declaration, Deployed, DeployedRelease
 from opfit.repository.tree import Tree, from_root, is_inside, joined
 from opfit.results.findings import Finding, listing
@@ -174,15 +174,16 @@ class _ApplicationReader:
         return is_new
 
     def _as_written(self, resource: Resource, file: str) -> Resource | None:
-        """The object in its file. Kustomize may have added to its name."""
+        """The object as it is in its file."""
         if resource.origin and not resource.origin.document.rendered_from:
             return resource
         if file not in self._written:
             self._written[file] = []
             with suppress(InputError):
                 self._written[file] = file_objects(self._checkout, file)
-        alike = (each.resource for each in self._written[file] if each.resource.kind == resource.kind)
-        return max((each for each in alike if each.name in resource.name), key=lambda e: len(e.name), default=None)
+        return written_as(
+            resource, (each.resource for each in self._written[file] if each.resource.name in resource.name)
+        )
 
     def _generate(self, declared: Declared) -> str:
         """Queues the set's Applications, and gives the reason if a generator fails."""

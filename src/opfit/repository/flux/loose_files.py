@@ -10,7 +10,7 @@ from opfit.objects.resource import Resource
 from opfit.repository.flux.kustomization import directory_of, generated_kustomization, variables_of
 from opfit.repository.flux.objects import KUSTOMIZE_GROUP, Applied, Objects, applied
 from opfit.repository.flux.variables import Variables
-from opfit.repository.kustomize import BuiltObject, build, files_of, read_kustomization
+from opfit.repository.kustomize import BuiltObject, build, files_of, read_kustomization, written_as
 from opfit.repository.tree import Tree, joined
 from opfit.sources.load import KUSTOMIZATION_FILES
 from opfit.system.errors import InputError
@@ -119,7 +119,7 @@ def _read(
         neighbours.add(objects)
         everything.add(objects)
         for each in objects:
-            if document := _document_of(each.built, documents.get(each.file, [])):
+            if document := written_as(each.built, documents.get(each.file, [])):
                 read.variants[document].append(Variant(each, neighbours, variables if root.flux else None))
         for path in inputs:
             loose.pop(path, None)
@@ -131,12 +131,3 @@ def _read(
         for document, each in zip(own, objects, strict=True):
             read.variants[document].append(Variant(each, everything, None))
     return read
-
-
-def _document_of(built: Resource, candidates: list[Resource]) -> Resource | None:
-    """The document that a built object came from. Kustomize may have added to its name, and changed its namespace."""
-    return max(
-        (each for each in candidates if each.kind == built.kind),
-        key=lambda each: (each.name in built.name, len(each.name), each.namespace == built.namespace),
-        default=None,
-    )

@@ -12,7 +12,7 @@ from opfit.objects.resource import Resource
 from opfit.repository.fields import field, item_paths
 from opfit.repository.flux.objects import SOURCE_GROUP, Objects
 from opfit.repository.remotes import git_remotes, plain_url
-from opfit.repository.tree import Artifact, Tree, from_root, joined
+from opfit.repository.tree import Artifact, Tree, from_root, is_inside, joined
 from opfit.sources.download import shown_url
 from opfit.system.errors import InputError
 from opfit.system.files import read_file
@@ -89,6 +89,16 @@ class Sources:
         if self.own and len({str(lookup(each.body, "spec", "ref")) for each in (self.own, source.resource)}) > 1:
             raise InputError(f"{kind}/{name} follows another branch or tag than {self.own.label}")
         return self._tree
+
+    def withholding(self, flux: Resource, path: str) -> Resource | None:
+        """A Kustomization's source, if its `ignore` or `sparseCheckout` keeps a file from Flux."""
+        if found := self._objects.find(SOURCE_GROUP, field(flux, ("spec", "sourceRef"), dict), flux):
+            source = found.resource
+            taken = [from_root(str(each)) for each in field(source, ("spec", "sparseCheckout"), list)] or ["."]
+            is_ignored = _matcher(field(source, ("spec", "ignore"), str).splitlines())
+            if is_ignored(path) or not any(is_inside(path, each) for each in taken):
+                return source
+        return None
 
     def git_reference(self, reference: Any, holder: Resource) -> dict[str, Any]:
         """A reference to the source that has the whole repository, where this one may have a part of it."""
