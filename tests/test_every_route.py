@@ -1,6 +1,6 @@
 """Awkward charts through every route. Each gives the objects that `render` gives, or a finding that says why not.
 
-A new route is one more function in ROUTES, and a new awkward input one more row of CHARTS.
+A new route is one more function in ROUTES, and a new awkward input one more row of INPUTS.
 """
 
 import json
@@ -11,6 +11,7 @@ import pytest
 
 from opfit.codec.emitter import dump
 from opfit.codec.loader import load
+from opfit.data.patch import differences
 from opfit.data.paths import lookup
 from tests.export.values.support import chart, post_rendered
 from tests.fleet.support import write_fleet, write_profile
@@ -23,15 +24,15 @@ VALUES = "{tolerations: [], image: quay.io/acme/app:1}"
 GENERATED = re.compile(r"generated-\w{16}")
 
 
-def deployment(container="", pod=""):
+def deployment(name, container="", pod=""):
     return f"""
 apiVersion: apps/v1
 kind: Deployment
-metadata: {{name: app, namespace: "{{{{ .Release.Namespace }}}}"}}
+metadata: {{name: {name}, namespace: "{{{{ .Release.Namespace }}}}"}}
 spec:
-  selector: {{matchLabels: {{app: app}}}}
+  selector: {{matchLabels: {{app: {name}}}}}
   template:
-    metadata: {{labels: {{app: app}}}}
+    metadata: {{labels: {{app: {name}}}}}
     spec:
       tolerations: {{{{ toJson .Values.tolerations }}}}
       {pod}
@@ -59,12 +60,12 @@ subjects:
   namespace:
 """
 # The templates, and the finding that has to be given where the objects cannot be the same.
-CHARTS = {
-    "hooks": ([deployment(), hook("pre-install"), hook("pre-delete")], None),
-    "generated": ([deployment('env: [{name: KEY, value: "generated-{{ randAlpha 16 }}"}]')], None),
-    "repeated-env": ([deployment("env: [{name: A, value: a}, {name: A, value: $(A)b}]")], "env-duplicate"),
-    "blank-subject": ([deployment(), other("rbac.authorization.k8s.io/v1", "RoleBinding", "app", BINDING)], None),
-    "nulls": ([deployment("env:\n          resources: {limits: null}", "nodeSelector:")], None),
+INPUTS = {
+    "hooks": ([hook("pre-install"), hook("pre-delete")], None),
+    "generated": ([deployment("generated", 'env: [{name: KEY, value: "generated-{{ randAlpha 16 }}"}]')], None),
+    "repeated-env": ([deployment("repeated", "env: [{name: A, value: a}, {name: A, value: $(A)b}]")], "env-duplicate"),
+    "blank-subject": ([other("rbac.authorization.k8s.io/v1", "RoleBinding", "app", BINDING)], None),
+    "nulls": ([deployment("nulls", "env:\n          resources: {limits: null}", "nodeSelector:")], None),
 }
 
 
@@ -157,22 +158,23 @@ def as_stored(bodies, cluster):
     }
 
 
-@pytest.mark.parametrize("name", CHARTS)
-def test_every_route_gives_the_same_objects_or_a_finding(name, cluster, tmp_path, monkeypatch):
+@pytest.mark.parametrize("excuse", dict.fromkeys(excuse for _, excuse in INPUTS.values()))
+def test_every_route_gives_the_same_objects_or_a_finding(excuse, cluster, tmp_path, monkeypatch):
+    """The inputs that have the same excuse, or none, share a chart."""
     monkeypatch.chdir(tmp_path)
-    templates, excuse = CHARTS[name]
-    chart(Path("chart"), VALUES, *templates)
+    name, templates = excuse or "same", [each for own, code in INPUTS.values() if code == excuse for each in own]
+    chart(Path("chart"), VALUES, deployment("app"), *templates)
     write_profile("profile.yaml", PROFILE)
     cluster.add_namespace(name)
     expected = as_stored(by_render(name, cluster)[0], cluster)
     pod = expected["Deployment/app"]["spec"]["template"]["spec"]
     assert (pod["tolerations"], pod["containers"][0]["image"]) == ([TOLERATION], "m.test/quay.io/acme/app:1")
 
-    differing = []
+    differing = {}
     for route in ROUTES:
         bodies, done = route(name, cluster)
         # Only a route that leaves the rendering to upstream's chart has an excuse.
         is_excused = route in (by_values, by_flux) and f"[{excuse}]" in done.stderr
-        if as_stored(bodies, cluster) != expected and not is_excused:
-            differing.append(route.__name__)
-    assert differing == []
+        if (stored := as_stored(bodies, cluster)) != expected and not is_excused:
+            differing[route.__name__] = [path for path, _, _ in differences(expected, stored)]
+    assert differing == {}

@@ -77,9 +77,10 @@ def assert_fitted_and_taken_back(flags=FIT):
     return fitted
 
 
-@pytest.fixture
-def served(tmp_path):
-    with repository(tmp_path / "served", usual_chart(tmp_path / "chart")) as url:
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("charts")
+    with repository(directory / "served", usual_chart(directory / "chart")) as url:
         yield {"repoURL": url, "chart": "app", "targetRevision": "1.0.0"}
 
 

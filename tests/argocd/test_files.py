@@ -45,7 +45,7 @@ def export(tmp_path, text, flags, *others, spec=None):
     return file.text, exported.findings
 
 
-def test_an_application_of_a_repository(tmp_path, helm):
+def test_an_application_of_a_repository(tmp_path):
     directory = usual_chart(tmp_path / "chart")
     with repository(tmp_path / "repo", directory) as url:
         done = opfit(

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from opfit.actions.release import Release
+from opfit.actions.repository.verbs import render_repository
 from opfit.codec.emitter import dump
 from opfit.codec.loader import load
-from opfit.data.paths import lookup
 from opfit.system.errors import InputError
 from tests.argocd.support import (
     URL,
@@ -148,8 +149,8 @@ def rendered_values(source, *others, files=None):
     """The values that the chart sees."""
     chart(Path("chart"), "{}", "{apiVersion: v1, kind: ConfigMap, metadata: {name: v}, data: {{ toJson .Values }} }")
     put({"argo/a.yaml": application("demo", {"path": "chart", **source}, *others), **(files or {})})
-    done = opfit("render", "argocd:argo")
-    return lookup(objects(done.stdout), 0, "data"), done.stderr
+    rendered = render_repository(Release(sources=["argocd:argo"]))
+    return objects(rendered.texts["Application/demo"])[0]["data"], [each.code for each in rendered.findings]
 
 
 def test_values_come_in_argo_cds_order():
@@ -171,9 +172,9 @@ def test_values_come_in_argo_cds_order():
         "env/b.yaml": "{b: b, c: b}",
         "absent.yaml/keep": "",
     }
-    values, messages = rendered_values({"helm": helm}, {"ref": "git"}, files=files)
+    values, codes = rendered_values({"helm": helm}, {"ref": "git"}, files=files)
     expected = {"a": "own", "b": "a", "c": "demo", "d": "inline", "e": "a,ns", "f": "1", "g": True}
-    assert (values, "warning:" in messages) == (expected | {"h": {"i": "{a: own, b: own}"}}, False)
+    assert (values, codes) == (expected | {"h": {"i": "{a: own, b: own}"}}, [])
 
 
 def test_an_empty_values_object_hides_the_string_and_source_files_come_last():
@@ -186,7 +187,7 @@ def test_an_empty_values_object_hides_the_string_and_source_files_come_last():
 
 
 def test_a_missing_values_file_is_reported_unless_it_may_be_missing():
-    assert "[values-unread]" in rendered_values({"helm": {"valueFiles": ["absent.yaml"]}})[1]
+    assert "values-unread" in rendered_values({"helm": {"valueFiles": ["absent.yaml"]}})[1]
 
 
 def test_kustomize_options_do_what_kustomize_edit_does():

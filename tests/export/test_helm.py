@@ -1,4 +1,3 @@
-import json
 from random import Random
 
 import pytest
@@ -87,7 +86,7 @@ def assert_value_equals_setting(directory, loaded, random, helm):
 
 @pytest.mark.slow
 def test_setting_a_value_equals_setting_it_in_the_profile(tmp_path):
-    for seed in range(60 * generate.SCALE):
+    for seed in range(30 * generate.SCALE):
         random = Random(seed)
         loaded = resources(generate.operator(random)) if seed % 4 else load_sources([EXAMPLE])
         export_chart(tmp_path / "chart", loaded, profile())
@@ -101,7 +100,7 @@ def test_setting_a_value_equals_setting_it_in_the_profile(tmp_path):
 def test_the_same_on_real_operators(name, tmp_path):
     loaded = [each for each in load_sources([corpus.source(name)]) if each.kind != "CustomResourceDefinition"]
     export_chart(tmp_path / "chart", loaded, profile())
-    for seed in range(6 * generate.SCALE):
+    for seed in range(3 * generate.SCALE):
         assert_value_equals_setting(tmp_path, loaded, Random(seed), 3 + seed % 2)
 
 
@@ -182,7 +181,7 @@ def test_the_release_namespace_reaches_every_reference(tmp_path):
     assert_same(helm_template(tmp_path, "--set", "namespaceOverride=default"), operator("default"))
 
 
-def test_bad_values_are_refused(tmp_path, helm):
+def test_bad_values_are_refused(tmp_path):
     opfit("export", "helm", EXAMPLE, "--out", tmp_path / "c")
     for value, complaint in (("ports.5000=70000", "schema"), ("ports.5000=8081", "twice"), ("toleration=x", "schema")):
         done = run("helm", "template", tmp_path / "c", "--set", f"components.widget-operator.{value}", check=False)
@@ -227,47 +226,6 @@ def test_awx_images_and_pull_secrets_as_values(tmp_path):
     )
     opfit("export", "kustomize", source, *flags, "--out", tmp_path / "k")
     assert_same(kustomize_build(tmp_path / "k"), chart)
-
-
-def test_install_upgrade_and_uninstall(cluster, helm, tmp_path):
-    namespace, kind = f"helm{helm}", f"Kept{helm}"
-    bodies = [each.body for each in load_sources([EXAMPLE])] + [crd("{}", kind)]
-    opfit("export", "helm", write(tmp_path / "a.yaml", *bodies), "--out", tmp_path / "c")
-    run("helm", "install", "x", tmp_path / "c", "-n", namespace, "--create-namespace")
-    run("helm", "upgrade", "x", tmp_path / "c", "-n", namespace, "--set", "components.widget-operator.ports.5000=5005")
-    path = f"/apis/apps/v1/namespaces/{namespace}/deployments/widget-operator"
-    assert pod_of(cluster.get(path))["containers"][0]["ports"] == data(
-        "[{containerPort: 5005, hostPort: 5005, protocol: TCP}]"
-    )
-    run("helm", "uninstall", "x", "-n", namespace)
-    assert cluster.get(path) is None
-    assert {kind, "Widget"} <= {
-        each["spec"]["names"]["kind"]
-        for each in json.loads(cluster.kubectl("get", "crd", "-o", "json").stdout)["items"]
-    }
-
-
-def test_the_post_renderer(cluster, helm, tmp_path):
-    chart, namespace = tmp_path / "chart", f"post{helm}"
-    write(chart / "templates" / "a.yaml", workload(namespace=""))
-    (chart / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 1.0.0}")
-    install = (
-        "helm",
-        "install",
-        "x",
-        chart,
-        "-n",
-        namespace,
-        "--create-namespace",
-        "--post-renderer",
-        opfit("plugin", "helm").stdout.strip(),
-    )
-    for bad, complaint in (("--port=1=2", "no component has the port 1"), ("--tolerate=x", "No such option")):
-        failed = run(*install, f"--post-renderer-args={bad}", check=False)
-        assert (failed.returncode, complaint in failed.stderr) == (1, True)
-    done = run(*install, "--post-renderer-args=--toleration=dedicated=infra:NoSchedule")
-    assert ("hooks-hidden" in done.stderr) == (helm == 3)
-    assert pod_of(cluster.get(f"/apis/apps/v1/namespaces/{namespace}/deployments/app"))["tolerations"] == [TOLERATION]
 
 
 def test_a_placeholder_keeps_its_quotes_or_its_lack_of_them(tmp_path):

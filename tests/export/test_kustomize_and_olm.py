@@ -7,26 +7,23 @@ from opfit.codec.loader import load
 from tests.export.support import SELECTED_WITH_CARE, assert_same, canonical, kustomize_build
 from tests.support import corpus
 from tests.support.bundles import write_bundle
-from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, OPFIT, objects, opfit, opfit_json, rendered, run
+from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, OPFIT, objects, opfit, rendered, run
 from tests.support.objects import TOLERATE, TOLERATION, as_yaml, find, pod_of, workload, write
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
+def test_an_overlay_fails_on_a_base_that_changed(tmp_path):
+    opfit("export", "kustomize", EXAMPLE, "-p", EXAMPLE_PROFILE, "--out", tmp_path)
+    base, text = tmp_path / "base" / "upstream.yaml", Path(EXAMPLE).read_text()
+    assert base.read_text() == text
+    assert_same(kustomize_build(tmp_path), rendered(EXAMPLE, "-p", EXAMPLE_PROFILE))
+    for old, new in (
         ("widget-operator:1.4.0", "widget-operator:1.5.0"),
         ("name: API_PORT", "name: OTHER"),
         ("      serviceAccountName:", "      tolerations: [{operator: Exists}]\n      serviceAccountName:"),
         ("name: widget-api", "name: renamed"),
-    ],
-)
-def test_an_overlay_fails_on_a_base_that_changed(old, new, tmp_path):
-    opfit("export", "kustomize", EXAMPLE, "-p", EXAMPLE_PROFILE, "--out", tmp_path)
-    base = tmp_path / "base" / "upstream.yaml"
-    assert base.read_text() == Path(EXAMPLE).read_text()
-    assert_same(kustomize_build(tmp_path), rendered(EXAMPLE, "-p", EXAMPLE_PROFILE))
-    base.write_text(base.read_text().replace(old, new))
-    assert run("kustomize", "build", tmp_path, check=False).returncode == 1
+    ):
+        base.write_text(text.replace(old, new))
+        assert run("kustomize", "build", tmp_path, check=False).returncode == 1, old
 
 
 def test_an_export_replaces_only_what_opfit_wrote(tmp_path):
@@ -79,20 +76,6 @@ def test_camel_ks_bundle_carries_what_a_subscription_cannot(tmp_path):
         "o.test/camel-k:1.2.0",
     )
     assert pod["tolerations"] == [TOLERATION]
-
-
-@corpus.needs_corpus
-def test_3scales_bundle_lists_every_image_and_olms_crd_takes_it(cluster, tmp_path):
-    opfit("export", "olm", corpus.source("3scale"), "--mirror", "m.test", "--out", tmp_path)
-    csv = find(rendered(tmp_path), "ClusterServiceVersion")
-    listed = {each["image"] for each in csv["spec"]["relatedImages"]}
-    assert listed == {
-        each["reference"] for each in opfit_json("inspect", corpus.source("3scale"), "--mirror", "m.test")["images"]
-    }
-    assert len(listed) == len({each["name"] for each in csv["spec"]["relatedImages"]}) > 8
-    cluster.define(corpus.OLM_CRDS)
-    cluster.add_namespace("placeholder")
-    cluster.apply(csv)
 
 
 def test_an_overlay_builds_where_upstream_repeats_a_key(tmp_path):

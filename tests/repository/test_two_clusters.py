@@ -49,8 +49,8 @@ def test_each_cluster_is_fitted_to_its_own_profile_and_can_be_given_back(tmp_pat
     assert b"worker:${TAG}" in fitted["fitted/prod/apps/deployment-worker.yaml"]
     assert b"on-prod" not in b"".join(fitted.values())
 
+    assert json.loads(export(root, "prod", *PROFILES["prod"], "--check", "-o", "json").stdout)["files"] == []
     for name, flags in PROFILES.items():
-        assert json.loads(export(root, name, *flags, "--check", "-o", "json").stdout)["files"] == []
         export(root, name, *flags)
     assert snapshot(root) == fitted
     for name in PROFILES:

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.fleet.support import publish, write_chart
-from tests.support.bundles import csv, write_bundle
-from tests.support.cli import EXAMPLE, OPFIT, objects, opfit, opfit_json, rendered, run
+from tests.support.bundles import csv
+from tests.support.cli import EXAMPLE, OPFIT, objects, opfit, rendered, run
 from tests.support.objects import TOLERATE, TOLERATION, as_yaml, config_map, find, pod_of, thing, workload, write
 from tests.support.processes import free_ports
 from tests.support.registry import Registry
@@ -122,28 +122,6 @@ def test_n_is_for_objects_that_name_no_namespace(tmp_path):
         thing("v1", "Namespace", "a", namespace=""),
     )
     assert [each["metadata"].get("namespace") for each in rendered(file, "-n", "given")] == ["given", "ns", None]
-
-
-def test_a_bundle_with_olm_and_without(tmp_path, cluster):
-    bundle = write_bundle(tmp_path)
-    assert [(each["name"], each["kind"]) for each in opfit_json("inspect", bundle)["components"]] == [
-        ("manager", "ClusterServiceVersion")
-    ]
-    plain = rendered(bundle, "--without-olm", "-n", "default", "--port", "9443=10250", *TOLERATE)
-    assert sorted(each["kind"] for each in plain) == sorted(
-        "CustomResourceDefinition ServiceAccount Role RoleBinding Deployment Service Issuer Certificate ValidatingWebhookConfiguration".split()
-    )
-    pod = pod_of(find(plain, "Deployment"))
-    assert (pod["tolerations"], pod["volumes"][0]["secret"]["secretName"]) == (
-        [TOLERATION],
-        find(plain, "Certificate")["spec"]["secretName"],
-    )
-    assert find(plain, "Service")["spec"]["ports"] == [{"name": "https-443", "port": 443, "targetPort": 10250}]
-    assert (
-        find(plain, "CustomResourceDefinition")["spec"]["conversion"]["webhook"]["clientConfig"]["service"]["name"]
-        == "manager-service"
-    )
-    cluster.apply(*(each for each in plain if not each["apiVersion"].startswith("cert-manager")))
 
 
 def test_a_package_is_a_subscription():

@@ -81,7 +81,7 @@ def test_a_full_temporary_directory_is_named(app, tmp_path, verb):
     assert str(tmp_path / "small") in line and "no space left" in line
 
 
-def test_encrypted_values_are_decrypted_or_refused(app, tmp_path, encrypt, helm):
+def test_encrypted_values_are_decrypted_or_refused(app, tmp_path, encrypt):
     values = encrypt(write(tmp_path / "values.yaml", {"password": "hunter2"}))
     assert rendered(app, "--values", values)[0]["stringData"] == {"password": "hunter2"}
     done = opfit("render", app, "--values", values, status=2, env={"SOPS_AGE_KEY_FILE": os.devnull})

@@ -85,7 +85,7 @@ def spec_of(text):
     return objects(text)[0]["spec"]
 
 
-def test_a_release_with_its_repository_deploys_what_render_gives(tmp_path, helm):
+def test_a_release_with_its_repository_deploys_what_render_gives(tmp_path):
     directory = usual_chart(tmp_path / "chart")
     with repository(tmp_path / "repo", directory) as url:
         (tmp_path / "release.yaml").write_text(RELEASE + VALUES)

@@ -98,11 +98,27 @@ SHAPES = {
 # fmt: on
 
 
-@pytest.mark.parametrize(("values", "templates", "flags", "expected", "spec"), SHAPES.values(), ids=SHAPES)
-def test_a_shape(tmp_path, values, templates, flags, expected, spec):
+# The shape that needs each strategy.
+BY_STRATEGY = {
+    "present values": "a registry apart",
+    "global keys": "one global registry",
+    "component keys": "a delete hook",
+    "switches": "a switch among others",
+    "digests": "a digest of its own",
+    "tags": "a digest after an unset tag",
+    "unlisted keys": "a key that only a helper names",
+    "other spellings": "pull secrets as names, or else a failure",
+    "nested keys": "env under a key for its kind",
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_shape(tmp_path, name):
+    values, templates, flags, expected, spec = SHAPES[name]
     directory = chart(tmp_path / "chart", values, *templates)
     exported = derived(directory, flags, spec)
     assert (load(exported.text), exported.findings) == (expected, [])
+    assert {strategy for strategy, shape in BY_STRATEGY.items() if shape == name} <= exported.yields.keys()
     actual, wanted = objects(template(directory, exported.text)), fitted(template(directory), flags, spec)
     assert differing(map(with_config_parsed, actual), map(with_config_parsed, wanted)) == []
 
@@ -127,23 +143,7 @@ def test_a_mapping_that_is_copied_into_a_custom_resource(tmp_path):
     assert derived(directory, SELECTOR).values == {"operand": {"nodeSelector": {"pool": "infra"}}}
 
 
-# fmt: off
-BY_STRATEGY = {
-    "present values": SHAPES["a registry apart"],
-    "global keys": SHAPES["one global registry"],
-    "component keys": SHAPES["a delete hook"],
-    "switches": SHAPES["a switch among others"],
-    "digests": SHAPES["a digest of its own"],
-    "tags": SHAPES["a digest after an unset tag"],
-    "unlisted keys": SHAPES["a key that only a helper names"],
-    "other spellings": SHAPES["pull secrets as names, or else a failure"],
-    "nested keys": SHAPES["env under a key for its kind"],
-}
-# fmt: on
-
-
-@pytest.mark.parametrize("name", [each.name for each in STRATEGIES])
-def test_each_strategy_has_a_shape_that_it_carries_and_a_row_in_the_docs(tmp_path, name):
-    values, templates, flags, _, spec = BY_STRATEGY[name]
-    assert derived(chart(tmp_path / "chart", values, *templates), flags, spec).yields[name]
-    assert f"| {name} |" in (ROOT / "docs" / "helm.md").read_text()
+def test_each_strategy_has_a_shape_and_a_row_in_the_docs():
+    docs = (ROOT / "docs" / "helm.md").read_text()
+    for each in STRATEGIES:
+        assert (BY_STRATEGY[each.name] in SHAPES, f"| {each.name} |" in docs) == (True, True)

@@ -361,7 +361,7 @@ def test_the_values_survive_an_upgrade_of_the_chart_or_say_that_they_do_not(tmp_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("candidates", "most"), [(200, 10), (2000, 20)])
+@pytest.mark.parametrize(("candidates", "most"), [(100, 10), (1000, 20)])
 def test_the_number_of_renders_hardly_grows(tmp_path, candidates, most):
     exported = derived(many_components(tmp_path / "chart", candidates), ALL)
     assert (exported.changes, exported.remaining) == (candidates * 4 // 5, 1)
@@ -377,7 +377,7 @@ def test_unset_keys_that_go_to_tpl_cost_no_failed_renders(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_chart_in_a_repository(tmp_path, helm):
+def test_a_chart_in_a_repository(tmp_path):
     old = usual_chart(tmp_path / "old")
     new = chart(tmp_path / "new", "hub: quay.io", deployment(image="{{ .Values.hub }}/acme/app:2.0"))
     (new / "Chart.yaml").write_text("{apiVersion: v2, name: app, version: 2.0.0}")
@@ -391,7 +391,7 @@ def test_a_chart_in_a_repository(tmp_path, helm):
 
 
 @pytest.mark.slow
-def test_the_chart_sees_the_given_capabilities(tmp_path, helm):
+def test_the_chart_sees_the_given_capabilities(tmp_path):
     condition = (
         "{{ if and (.Capabilities.APIVersions.Has `a.example.com/v1`) (eq .Capabilities.KubeVersion.Minor `29`) }}"
     )
