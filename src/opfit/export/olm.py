@@ -14,6 +14,7 @@ from opfit.objects.writer import write_resources
 from opfit.output.names import file_names, unique
 from opfit.output.record import RECORD, Files
 from opfit.system.errors import InputError
+from opfit.system.files import reason_of
 
 NOT_A_BUNDLE = "export olm takes one bundle: a directory with manifests/ and metadata/, or with a ClusterServiceVersion"
 
@@ -30,7 +31,7 @@ def bundle_files(directory: str, fitted: Fitted) -> Files:
             name: path.read_bytes() for name, path in names.items() if not re.match(rf"\.git/|{RECORD}", name)
         }
     except OSError as error:
-        raise InputError(f"{error.filename}: {(error.strerror or 'cannot be read').lower()}") from None
+        raise InputError(f"{error.filename}: {reason_of(error)}") from None
     resources = (complete if each is csvs[0] else each for each in fitted.resources)
     for file, own in groupby(resources, lambda each: file_in_bundle(each, directory)):
         files[file] = write_resources(own)

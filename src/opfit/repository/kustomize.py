@@ -22,6 +22,7 @@ from opfit.objects.reader import read_rendered
 from opfit.objects.resource import Resource
 from opfit.repository.tree import Tree, joined
 from opfit.sources.overlays import build_overlay
+from opfit.sources.values import values_in
 from opfit.system.errors import InputError
 from opfit.system.files import scratch_directory
 
@@ -47,13 +48,8 @@ class BuiltObject(Struct, frozen=True):
 
 def read_kustomization(tree: Tree, directory: str) -> Kustomization | None:
     """The content of a directory's kustomization file, if it has one."""
-    if not (file := tree.kustomization_in(directory)):
-        return None
-    documents = split_documents(tree.text(file), tree.shown(file))
-    content = documents[0].value if documents else None
-    if not isinstance(content, dict | None):
-        raise InputError(f"{tree.shown(file)}: a kustomization must be a mapping")
-    return content or {}
+    file = tree.kustomization_in(directory)
+    return values_in(tree.text(file), tree.shown(file), "a kustomization") if file else None
 
 
 def with_paths(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:

@@ -29,7 +29,7 @@ def chart_file(path: str, name: str) -> str | None:
 
 def chart_metadata(chart_path: str) -> dict[str, Any]:
     """The Chart.yaml of a directory or an archive. It is empty if there is none."""
-    return values_in(chart_file(chart_path, "Chart.yaml") or "", os.path.join(chart_path, "Chart.yaml"))
+    return values_in(chart_file(chart_path, "Chart.yaml") or "", os.path.join(chart_path, "Chart.yaml"), "it")
 
 
 def annotated_images(chart_path: str) -> tuple[str, ...]:

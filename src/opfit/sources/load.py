@@ -15,7 +15,7 @@ from opfit.objects.scopes import write_namespace
 from opfit.objects.secrets import is_encrypted
 from opfit.sources.options import Chart, Manifests, Package, Repository, Source
 from opfit.system.errors import InputError
-from opfit.system.files import decode, read_file, read_stream
+from opfit.system.files import decode, read_file, read_stream, reason_of
 
 SourceKind = Literal["stdin", "url", "olm", "repository", "chart", "overlay", "bundle", "directory", "file"]
 
@@ -127,7 +127,7 @@ def manifest_files(directory: str) -> list[str]:
     try:
         names = sorted(name for name in os.listdir(directory) if name.endswith((".yaml", ".yml", ".json")))
     except OSError as error:
-        raise InputError(f"{directory}: {(error.strerror or 'cannot be read').lower()}") from None
+        raise InputError(f"{directory}: {reason_of(error)}") from None
     return [path for path in (os.path.join(directory, name) for name in names) if not os.path.isdir(path)]
 
 

@@ -37,12 +37,12 @@ def values_from_text(name: str, text: str) -> ValuesText:
     return ValuesText(name, plain, "---\n".join(map(dump, _decoy(_documents(plain, name), encrypted))))
 
 
-def values_in(text: str, file: str) -> dict[str, Any]:
-    """The mapping in a chart's values file."""
+def values_in(text: str, file: str, what: str = "a chart's values") -> dict[str, Any]:
+    """The mapping in a file's first document. `what` names it in the error if that is no mapping."""
     documents = split_documents(text, file)
     values = documents[0].value if documents else None
     if not isinstance(values, dict | None):
-        raise InputError(f"{file}: a chart's values must be a mapping")
+        raise InputError(f"{file}: {what} must be a mapping")
     return values or {}
 
 

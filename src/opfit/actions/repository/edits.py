@@ -38,6 +38,8 @@ class PlainEdit(Struct, frozen=True):
 
 
 class ReleaseEdit(Protocol):
+    """What the edits of all kinds of release have in common."""
+
     @property
     def findings(self) -> list[Finding]: ...
 

@@ -14,6 +14,7 @@ from opfit.actions.release import Release
 from opfit.actions.repository.jobs import (
     UNMATCHED,
     DeclaredRelease,
+    Results,
     is_repeatable,
     load_deployed,
     merged_findings,
@@ -53,6 +54,8 @@ class RenderedRepository(Struct, frozen=True):
 
 
 class FittedRepository(Struct, frozen=True):
+    """The releases of a repository, each as it was loaded and as it is fitted."""
+
     cluster: OpenCluster
     # Their findings are their releases' own, and not yet in place.
     fits: dict[DeclaredRelease, Fitted]
@@ -64,9 +67,7 @@ class FittedRepository(Struct, frozen=True):
 def render_repository(given: Release) -> RenderedRepository:
     cluster = open_repository(given)
     rendered = results_of(_render, cluster.releases, RenderedText, "rendering")
-    findings = _all_findings(
-        given, cluster, rendered.unopened, {k: each.findings for k, each in rendered.values.items()}
-    )
+    findings = _all_findings(given, cluster, rendered)
     texts = {key: each.text for key, each in rendered.values.items()}
     return RenderedRepository(texts, findings, any(each.has_secrets for each in rendered.values.values()))
 
@@ -74,12 +75,9 @@ def render_repository(given: Release) -> RenderedRepository:
 def _render(release: DeclaredRelease) -> tuple[RenderedText, bool]:
     loaded = load_deployed(release)
     fitted = _fitted(release, loaded)
-    has_secrets = (
-        not is_repeatable(loaded) or any(map(is_secret, fitted.resources)) or bool(release.deployed.with_secrets)
-    )
-    return RenderedText(
-        write_resources(fitted.resources), release.located(fitted.findings), has_secrets
-    ), is_repeatable(loaded)
+    may_cache, text = is_repeatable(loaded), write_resources(fitted.resources)
+    has_secrets = not may_cache or any(map(is_secret, fitted.resources)) or bool(release.deployed.with_secrets)
+    return RenderedText(text, release.located(fitted.findings), has_secrets), may_cache
 
 
 def _fitted(release: DeclaredRelease, loaded: Loaded, *, complete: bool = False) -> Fitted:
@@ -88,13 +86,14 @@ def _fitted(release: DeclaredRelease, loaded: Loaded, *, complete: bool = False)
 
 
 def _all_findings(
-    given: Release, cluster: OpenCluster, failed: list[Finding], by_release: dict[str, list[Finding]]
+    given: Release, cluster: OpenCluster, results: "Results[RenderedText] | Results[Inspection]"
 ) -> list[Finding]:
-    return [*given.profile.without_accepted([*cluster.findings, *failed]), *merged_findings(by_release)]
+    of_releases = merged_findings({key: each.findings for key, each in results.values.items()})
+    return [*given.profile.without_accepted([*cluster.findings, *results.unopened]), *of_releases]
 
 
 def inspect_repository(given: Release) -> "Inspection":
-    """Each entry of the description also names its `release`, and `releases` lists those."""
+    """Describes all releases. Each entry also names its `release`, and `releases` lists those."""
     from opfit.actions.inspect import Inspection, describe
 
     cluster = open_repository(given)
@@ -105,8 +104,7 @@ def inspect_repository(given: Release) -> "Inspection":
     for key, each in inspected.values.items():
         for section, entries in each.description.items():
             description[section].extend(entry | {"release": key} for entry in entries)
-    by_release = {key: each.findings for key, each in inspected.values.items()}
-    return Inspection(description, _all_findings(given, cluster, inspected.unopened, by_release))
+    return Inspection(description, _all_findings(given, cluster, inspected))
 
 
 def _inspect(release: DeclaredRelease) -> "tuple[Inspection, bool]":
@@ -154,7 +152,7 @@ def fit_repository(
 
 
 def check_repository(given: Release, facts_for: "Callable[[list[Fitted]], Facts]") -> "Report":
-    """The releases are checked as one cluster, in which they share CRDs, ports and nodes."""
+    """Checks the releases as one cluster, in which they share CRDs, ports and nodes."""
     from opfit.checks.engine import Report, check_together
 
     fitted = fit_repository(given)
@@ -201,7 +199,6 @@ def _chart_copy(release: DeclaredRelease) -> "ChartCopy":
         return dataclasses.replace(copy, version="", digest=version)
     if chart.repo:
         # In an OCI repository, one version is the tag as it is spelled, and a range passes over tags with a `v`.
-        return dataclasses.replace(
-            copy, version=version.removeprefix("v") if is_floating(chart) else wanted_version(chart)
-        )
+        tag = version.removeprefix("v") if is_floating(chart) else wanted_version(chart)
+        return dataclasses.replace(copy, version=tag)
     return copy

@@ -24,8 +24,6 @@ class GivenFile(Struct, eq=False):
 
     def edited_text(self) -> str:
         """The file's text with the present bodies of its resources."""
-        if not self.documents:
-            return self.text
         pieces = []
         for document in self.documents:
             value = document.value
@@ -33,7 +31,7 @@ class GivenFile(Struct, eq=False):
                 if resource.origin and resource.origin.document is document and not resource.is_as_read:
                     value = assign(value, resource.origin.path, resource.body)
             pieces += [document.before, edited_text(document, value), document.after]
-        return "".join(pieces)
+        return "".join(pieces) or self.text
 
 
 class GivenFiles:
@@ -65,9 +63,8 @@ def _read(name: str, namespace: str, *, is_named: bool) -> GivenFile:
         # A repository also holds other tools' files, which need not even be YAML. Kustomize reads what it needs.
         return GivenFile(shown, text, [], [])
     documents = split_documents(text, shown)
-    return GivenFile(
-        shown, text, documents, [each for document in documents for each in _objects(document, (), namespace)]
-    )
+    resources = [each for document in documents for each in _objects(document, (), namespace)]
+    return GivenFile(shown, text, documents, resources)
 
 
 def _objects(document: Document, path: Path, namespace: str) -> Iterator[Resource]:

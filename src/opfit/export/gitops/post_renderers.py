@@ -42,6 +42,8 @@ class PatchContext(Struct, frozen=True):
 
 
 class PostRenderers(Struct, frozen=True):
+    """The post-renderers for one release."""
+
     # These run first.
     images: list[dict[str, str]]
     patches: list[dict[str, Any]]

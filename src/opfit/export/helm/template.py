@@ -38,6 +38,8 @@ class Text:
 
 @dataclass(frozen=True)
 class When:
+    """A value that is only written under a condition."""
+
     condition: str
     value: Any
     otherwise: Any = ABSENT

@@ -87,7 +87,7 @@ class EditableFile:
     """A file whose objects are changed one by one, by their names. Its comments and its layout stay."""
 
     def __init__(self, text: str | None, name: str) -> None:
-        """A file that is not there yet has no text, and counts as an empty mapping."""
+        # A file that is not there yet has no text, and counts as an empty mapping.
         self._text, self._documents = text, split_documents(text or "", name)
         self._values = [each.value for each in self._documents] or [{}]
         self._places: dict[str, list[Path]] = {}
@@ -120,9 +120,8 @@ class EditableFile:
 
 def name_of(body: Any) -> str:
     """An object's kind, namespace and name. It is empty for a kustomization, and for what is no object."""
-    if not (lookup(body, "kind") and lookup(body, "metadata", "name")) or "kustomize.config" in str(
-        body.get("apiVersion")
-    ):
+    is_object = lookup(body, "kind") and lookup(body, "metadata", "name")
+    if not is_object or "kustomize.config" in str(body.get("apiVersion")):
         return ""
     resource = Resource(body)
     return "/".join(filter(None, (resource.kind, resource.namespace, resource.name)))

@@ -85,9 +85,8 @@ def directory_objects(checkout: Checkout, source: AppSource) -> list[BuiltObject
     recurses = field(resource, options, dict).get("recurse") is True
     include, exclude = (field(resource, (*options, name), str) for name in ("include", "exclude"))
     objects = []
-    for path in (
-        tree.files_under(source.directory) if recurses else filter(tree.is_file, tree.entries(source.directory))
-    ):
+    files = tree.files_under(source.directory) if recurses else filter(tree.is_file, tree.entries(source.directory))
+    for path in files:
         inside = os.path.relpath(path, source.directory)
         if (exclude and _matches(inside, exclude)) or (include and not _matches(inside, include)):
             continue

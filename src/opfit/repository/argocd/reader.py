@@ -12,7 +12,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from opfit.cache.charts import CachingRenderer
-from opfit.codec.documents import split_documents
 from opfit.objects.resource import Resource
 from opfit.objects.writer import write_resources
 from opfit.repository.argocd.checkout import Checkout
@@ -31,6 +30,7 @@ from opfit.results.findings import Finding, listing
 from opfit.sources.charts import is_remote
 from opfit.sources.load import load_sources
 from opfit.sources.options import Chart, ValuesText
+from opfit.sources.values import values_in
 from opfit.system.errors import InputError
 
 _SET_FIX = "add what it needs to the files, such as a cluster's Secret without its `config`, or accept this code for it"
@@ -244,11 +244,10 @@ class _ApplicationReader:
             self.cluster.findings.extend(reader.findings)
             return self._followed(release)
         is_kustomize = source.type == "kustomize"
-        source.objects = (
-            build(tree, source.directory, kustomization_of(tree, source))
-            if is_kustomize
-            else directory_objects(self._checkout, source)
-        )
+        if is_kustomize:
+            source.objects = build(tree, source.directory, kustomization_of(tree, source))
+        else:
+            source.objects = directory_objects(self._checkout, source)
         for each in source.objects:
             self._add(each.resource, each.file, source.declaration, source.directory if is_kustomize else "")
         manifests = write_resources(each.resource for each in source.objects)
@@ -273,8 +272,8 @@ class _ApplicationReader:
         own = {key: source.spec[key] for key in ("chart", "path", "repoURL", "targetRevision") if key in source.spec}
         for name in (".argocd-source.yaml", override_name(source)) if source.directory else ():
             if tree.is_file(file := joined(source.directory, name)):
-                for document in split_documents(tree.text(file), tree.shown(file))[:1]:
-                    source.spec = merge_patched(source.spec, document.value or {}) | own
+                override = values_in(tree.text(file), tree.shown(file), "a source")
+                source.spec = merge_patched(source.spec, override) | own
         source.type = "helm" if substitute else _type_of(tree, source)
 
     def _on_this_machine(self, chart: Chart) -> str:

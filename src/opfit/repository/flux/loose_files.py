@@ -30,6 +30,8 @@ class Variant(Struct, frozen=True):
 
 
 class LooseFiles(Struct, frozen=True):
+    """How the objects in the given files are deployed."""
+
     # By document. One that is only a patch has none.
     variants: dict[Resource, list[Variant]]
     # What kustomize says of each directory that it cannot build.

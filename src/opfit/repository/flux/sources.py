@@ -82,9 +82,8 @@ class Sources:
         known = {plain_url(field(self.own, ("spec", "url"), str))} if self.own else set()
         if source.resource is not self.own and plain_url(url) not in known:
             known = known | self._remotes()
-            if plain_url(url) not in known and not (
-                seems_own and not self.own and (not known or name == "flux-system")
-            ):
+            is_presumed = seems_own and not self.own and (not known or name == "flux-system")
+            if plain_url(url) not in known and not is_presumed:
                 raise InputError(f"{kind}/{name} is another repository: {shown_url(url)}")
         if self.own and len({str(lookup(each.body, "spec", "ref")) for each in (self.own, source.resource)}) > 1:
             raise InputError(f"{kind}/{name} follows another branch or tag than {self.own.label}")
