@@ -13,10 +13,11 @@ from opfit.codec.emitter import dump
 from opfit.codec.loader import load
 from opfit.data.patch import differences
 from opfit.data.paths import lookup
+from tests.export.in_process import opfit
 from tests.export.values.support import chart, post_rendered
 from tests.fleet.support import write_fleet, write_profile
 from tests.support import tools
-from tests.support.cli import objects, opfit, run
+from tests.support.cli import objects, run
 from tests.support.objects import TOLERATION, as_yaml, profile_document, thing, write
 
 PROFILE = {"tolerations": [TOLERATION], "images": {"mirrors": [{"to": "m.test"}]}}

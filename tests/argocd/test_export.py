@@ -25,6 +25,7 @@ from tests.argocd.support import (
     template,
     workload,
 )
+from tests.export.in_process import opfit
 from tests.export.values.support import (
     MIRROR,
     SECRET,
@@ -37,7 +38,7 @@ from tests.export.values.support import (
     repository,
     usual_chart,
 )
-from tests.support.cli import objects, opfit
+from tests.support.cli import objects
 from tests.support.sops import encrypt  # noqa: F401
 
 pytestmark = pytest.mark.slow

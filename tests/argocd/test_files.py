@@ -5,6 +5,7 @@ import pytest
 from opfit.actions.export_argocd.export import export_argocd
 from opfit.actions.export_gitops import GitOpsOptions
 from opfit.codec.loader import load
+from tests.export.in_process import opfit
 from tests.export.values.support import (
     ALL,
     CRD,
@@ -23,7 +24,7 @@ from tests.export.values.support import (
     template,
     usual_chart,
 )
-from tests.support.cli import objects, opfit
+from tests.support.cli import objects
 
 HEAD = """\
 apiVersion: argoproj.io/v1alpha1

@@ -20,8 +20,9 @@ from tests.argocd.support import (
     template,
     workload,
 )
+from tests.export.in_process import opfit
 from tests.export.values.support import chart, usual_chart
-from tests.support.cli import objects, opfit, run
+from tests.support.cli import objects, run
 
 PROD = {"matchLabels": {"env": "prod"}}
 GIT_FILES = {

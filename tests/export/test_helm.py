@@ -9,9 +9,10 @@ from opfit.fitting import fit
 from opfit.fitting.operands import TextTemplate
 from opfit.sandbox.certificates import Authority
 from opfit.sources.load import load_sources
+from tests.export.in_process import opfit, rendered
 from tests.export.support import assert_same, export_chart, helm_template, kustomize_build
 from tests.support import corpus, generate, tools
-from tests.support.cli import EXAMPLE, objects, opfit, rendered, run
+from tests.support.cli import EXAMPLE, objects, run
 from tests.support.objects import (
     TOLERATE,
     TOLERATION,

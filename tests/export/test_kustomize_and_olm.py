@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 
 from opfit.codec.loader import load
+from tests.export.in_process import opfit, rendered
 from tests.export.support import SELECTED_WITH_CARE, assert_same, canonical, kustomize_build
 from tests.support import corpus
 from tests.support.bundles import write_bundle
-from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, OPFIT, objects, opfit, rendered, run
+from tests.support.cli import EXAMPLE, EXAMPLE_PROFILE, OPFIT, objects, run
 from tests.support.objects import TOLERATE, TOLERATION, as_yaml, find, pod_of, workload, write
 
 

@@ -3,9 +3,10 @@
 import json
 
 from opfit.sources.load import load_sources
+from tests.export.in_process import opfit, opfit_json, rendered
 from tests.support import corpus
 from tests.support.bundles import write_bundle
-from tests.support.cli import EXAMPLE, opfit, opfit_json, rendered, run
+from tests.support.cli import EXAMPLE, run
 from tests.support.objects import TOLERATE, TOLERATION, crd, data, find, pod_of, workload, write
 
 
@@ -27,7 +28,8 @@ def test_install_upgrade_and_uninstall(cluster, helm, tmp_path):
     }
 
 
-def test_the_post_renderer(cluster, helm, tmp_path):
+def test_the_post_renderer(cluster, helm, tmp_path, monkeypatch):
+    monkeypatch.setenv("HELM_PLUGINS", str(tmp_path / "plugins"))
     chart, namespace = tmp_path / "chart", f"post{helm}"
     write(chart / "templates" / "a.yaml", workload(namespace=""))
     (chart / "Chart.yaml").write_text("{apiVersion: v2, name: c, version: 1.0.0}")

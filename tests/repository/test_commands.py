@@ -10,9 +10,10 @@ from opfit.actions.repository.verbs import render_repository
 from opfit.codec.emitter import dump
 from opfit.repository.charts import fetch_chart
 from opfit.sources.options import Chart
+from tests.export.in_process import opfit, opfit_json
 from tests.export.values.support import CRD, MIRROR, chart, deployment, profile_of, repository, usual_chart
 from tests.repository.support import by_label, flux_source, helm_release, one_cluster, thing
-from tests.support.cli import opfit, opfit_json, run
+from tests.support.cli import run
 from tests.support.registry import Registry
 
 pytestmark = pytest.mark.slow

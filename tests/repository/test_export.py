@@ -12,6 +12,7 @@ from opfit.actions.repository.flux_patches import ClusterOptions
 from opfit.actions.repository.verbs import render_repository
 from opfit.results.findings import FindingsError
 from opfit.system.errors import InputError, OperationError
+from tests.export.in_process import opfit, opfit_json
 from tests.export.values.support import (
     MIRROR,
     SELECTOR,
@@ -35,7 +36,6 @@ from tests.repository.support import (
     write,
 )
 from tests.settings.test_ca_bundle import PEM
-from tests.support.cli import opfit, opfit_json
 
 pytestmark = pytest.mark.slow
 REMOTE = {"kind": "HelmRepository", "name": "acme"}
@@ -199,7 +199,7 @@ def test_a_variable_from_a_secret_stays_a_variable(root):
     assert "reg.test/m/quay.io/${KEY}/a:1" in exported.overlays["apps/deployment-plain.yaml"]
 
 
-def test_an_encrypted_secret_is_read_by_sops_or_else_its_variables_are_reported(root, encrypt, monkeypatch):
+def test_an_encrypted_secret_is_read_by_sops_or_else_its_variables_are_reported(root, encrypt):
     files = {"cluster/s.yaml": thing("v1", "Secret", "s", "flux-system", stringData={"REGISTRY": "hidden.test"})}
     variables = {"substituteFrom": [{"kind": "Secret", "name": "s"}]}
     one_cluster(root, deployment(image="${REGISTRY}/a:1"), files=files, postBuild=variables)
@@ -209,8 +209,10 @@ def test_an_encrypted_secret_is_read_by_sops_or_else_its_variables_are_reported(
     assert "reg.test/m/${REGISTRY}/a:1" in exported.overlays["apps/deployment-app.yaml"]
     assert "hidden.test" in str(render_repository(Release(sources=[f"flux:{root}/cluster"])).texts)
     assert b"hidden.test" not in b"".join(snapshot(root.parent / "cache").values())
-    monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(root / "absent"))
-    done = opfit("export", "flux", "--path=cluster", "--out=fitted", *MIRROR.split(), "--strict", cwd=root, status=1)
+    keyless = {"SOPS_AGE_KEY_FILE": str(root / "absent")}
+    done = opfit(
+        "export", "flux", "--path=cluster", "--out=fitted", *MIRROR.split(), "--strict", cwd=root, env=keyless, status=1
+    )
     assert "${REGISTRY}" in done.stderr
 
 

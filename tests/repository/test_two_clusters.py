@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from tests.export.in_process import opfit, opfit_json
 from tests.export.values.support import ALL, repository, usual_chart
 from tests.repository.support import by_label, deployed_by_flux, pods, snapshot, two_clusters
-from tests.support.cli import opfit, opfit_json
 from tests.support.registry import Registry, image, layer
 
 pytestmark = pytest.mark.slow

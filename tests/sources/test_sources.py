@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.export.in_process import opfit, rendered
 from tests.fleet.support import publish, write_chart
 from tests.support.bundles import csv
-from tests.support.cli import EXAMPLE, OPFIT, objects, opfit, rendered, run
+from tests.support.cli import EXAMPLE, OPFIT, objects, run
 from tests.support.objects import TOLERATE, TOLERATION, as_yaml, config_map, find, pod_of, thing, workload, write
 from tests.support.processes import free_ports
 from tests.support.registry import Registry

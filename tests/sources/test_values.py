@@ -11,10 +11,11 @@ from opfit.sources.options import Chart
 from opfit.sources.values import secret_values
 from opfit.system.errors import InputError
 from opfit.system.limits import MAX_BYTES
+from tests.export.in_process import opfit, rendered
 from tests.export.values.support import chart
 from tests.fleet.support import patch_of
 from tests.support import tools
-from tests.support.cli import OPFIT, opfit, rendered, run
+from tests.support.cli import OPFIT, run
 from tests.support.objects import config_map, thing, write
 
 SECRET = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {password: {{ .Values.password | quote }} }}"

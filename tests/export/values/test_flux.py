@@ -11,6 +11,7 @@ from opfit.actions.export_gitops import GitOpsOptions
 from opfit.cli.gitops import writing_files
 from opfit.codec.loader import load
 from opfit.system.errors import InputError, OperationError
+from tests.export.in_process import opfit
 from tests.export.support import SELECTED_WITH_CARE, canonical
 from tests.export.values.support import (
     ALL,
@@ -31,7 +32,7 @@ from tests.export.values.support import (
     template,
     usual_chart,
 )
-from tests.support.cli import ROOT, objects, opfit, run
+from tests.support.cli import ROOT, objects, run
 from tests.support.registry import Registry
 
 pytestmark = pytest.mark.slow

@@ -8,8 +8,8 @@ from opfit.actions.export_values import export_values
 from opfit.actions.release import Release
 from opfit.sources.options import Chart
 from opfit.system.errors import InputError
+from tests.export.in_process import opfit
 from tests.export.values.support import MIRROR, chart, deployment, derived, field, profile_of, usual_chart
-from tests.support.cli import opfit
 from tests.support.sops import encrypt  # noqa: F401
 
 ENV = "--env LOG=debug"

@@ -15,6 +15,7 @@ from opfit.export.values.sifting import refusal
 from opfit.sandbox.certificates import Authority
 from opfit.sources.options import Chart, ValuesText
 from opfit.system.errors import InputError
+from tests.export.in_process import opfit
 from tests.export.values.many import many_components
 from tests.export.values.support import (
     ALL,
@@ -35,7 +36,7 @@ from tests.export.values.support import (
     template,
     usual_chart,
 )
-from tests.support.cli import EXAMPLE, objects, opfit, run
+from tests.support.cli import EXAMPLE, objects, run
 
 POD = "Deployment/app spec.template.spec"
 TOLERATIONS = field("tolerations", ".Values.tolerations")
@@ -404,7 +405,7 @@ def test_the_chart_sees_the_given_capabilities(tmp_path):
 
 def test_helms_warnings_are_no_part_of_a_refusal(tmp_path):
     proposals = [Proposal((Assignment((key,), {}),)) for key in ("warned", "failed")]
-    complaint = "coalesce.go:301: warning: destination for app.warned is a table.\nError: failed is not allowed"
+    complaint = "coalesce.go:301: warning: destination for app.warned is a table.\nfailed to load plugins: x\nError: failed is not allowed"
     failure = refusal(complaint, proposals, ChartKeys(chart(tmp_path / "chart", "{}"), {}, ()))
     assert (failure.reason, failure.suspects) == ("the chart refuses it (Error: failed is not allowed)", proposals[1:])
 

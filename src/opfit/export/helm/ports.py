@@ -3,15 +3,15 @@
 from opfit.data.paths import present
 from opfit.export.helm.draft import Draft
 from opfit.export.helm.template import Expression, Text, When, go_string
-from opfit.fitting.port_moves import AppendItem, Hole, Listener, PortEdit, PortPlan, Reach, plan_move
+from opfit.fitting.port_moves import AppendItem, Hole, Listener, PortEdit, PortPlan, plan_move
 
 
 def add_ports(draft: Draft) -> None:
-    reach = Reach(draft.sites.ports())
-    for workload, pod in reach.survey.pods.items():
+    survey = draft.sites.ports()
+    for workload, pod in survey.pods.items():
         fixed = []
         for number, listener in sorted(pod.listeners.items()):
-            plan = plan_move(reach, listener)
+            plan = plan_move(survey, listener)
             if isinstance(plan, PortPlan):
                 _offer(draft, listener, plan)
             else:

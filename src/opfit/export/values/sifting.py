@@ -12,7 +12,7 @@ from opfit.results.changes import Site
 
 _TEMPLATE_PLACE = re.compile(r"([\w./-]+/templates/[\w./-]+\w)(?::([0-9]+))?")
 # Helm's warnings come before its error, and name keys that are not to blame for that.
-_LOG_LINE = re.compile(r"^(?:WARNING|level=|\w+\.go:[0-9]+: ).*\n?", re.MULTILINE)
+_LOG_LINE = re.compile(r"^(?:WARNING|level=|failed to load plugins|\w+\.go:[0-9]+: ).*\n?", re.MULTILINE)
 # Helm names the value that a schema refuses as `at '/a/b'`, and before 3.18.5 as `- a.b:`.
 _SCHEMA_PLACE = re.compile(r"^(?:([\w-]+):$|\s*- (?:at '/?(.*?)'|(\S+)): (.*))", re.MULTILINE)
 
