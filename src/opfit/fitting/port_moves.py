@@ -10,7 +10,3 @@ from opfit.fitting.ports.listeners import PodPorts
 from opfit.fitting.ports.plan import plan_move
 from opfit.fitting.ports.suggestions import port_flag, suggestions
 from opfit.fitting.ports.survey import Survey
-
-
-def Reach(survey: Survey) -> Survey:
-    return survey

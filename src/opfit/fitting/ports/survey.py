@@ -69,10 +69,6 @@ class Survey:
             pod.link()
 
     @property
-    def survey(self) -> "Survey":
-        return self
-
-    @property
     def listeners(self) -> list[Listener]:
         return [listener for pod in self.pods.values() for _, listener in sorted(pod.listeners.items())]
 
