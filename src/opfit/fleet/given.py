@@ -27,6 +27,7 @@ GIVEN_FILE = ".opfit-given"
 
 
 class _GivenRecord(msgspec.Struct, frozen=True, omit_defaults=True):
+    format: int
     # Each chart's values, with a stand-in for every text and number.
     values: list[Any] = []
     # By a Secret's name, where it shows them.
@@ -37,7 +38,7 @@ def given_record(secrets: Sequence[Resource], charts: Sequence[Chart]) -> str:
     """The text of `GIVEN_FILE`. `secrets` are those that hold more than their charts' defaults."""
     values = list(map(_values_of, charts)) if secrets else []
     held = {each.name: paths for each in secrets if (paths := held_paths(data_of(each), values))}
-    record = _GivenRecord(list(map(_stand_in, values)), dict[str, HeldPaths](held))
+    record = _GivenRecord(1, list(map(_stand_in, values)), dict[str, HeldPaths](held))
     return msgspec.json.format(msgspec.json.encode(record, order="sorted")).decode() + "\n"
 
 

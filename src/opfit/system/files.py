@@ -40,17 +40,6 @@ def read_once(path: str) -> str:
     return read_stream(sys.stdin.buffer, "<stdin>") if path == "-" else read_file(path)
 
 
-@contextmanager
-def rereadable(path: str) -> Iterator[str]:
-    """The path itself, or a private copy of stdin or a pipe."""
-    if not is_stream(path):
-        yield path
-        return
-    with scratch_directory() as scratch:
-        write_file(copy := os.path.join(scratch, "copy.yaml"), read_once(path), PRIVATE)
-        yield copy
-
-
 def decode(data: bytes, name: str) -> str:
     """The text of bytes in UTF-8, UTF-16 or UTF-32, which YAML and JSON tell apart alike. A UTF-8 BOM stays."""
     if len(data) > MAX_BYTES:
