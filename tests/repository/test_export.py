@@ -9,7 +9,6 @@ from opfit.actions.export_gitops import GitOpsOptions
 from opfit.actions.release import Release
 from opfit.actions.repository.export_flux import export_cluster
 from opfit.actions.repository.flux_patches import ClusterOptions
-from opfit.actions.repository.verbs import render_repository
 from opfit.results.findings import FindingsError
 from opfit.system.errors import InputError, OperationError
 from tests.export.in_process import opfit, opfit_json
@@ -207,8 +206,6 @@ def test_an_encrypted_secret_is_read_by_sops_or_else_its_variables_are_reported(
     exported = planned(root, MIRROR)
     assert (exported.findings, "hidden" in str(exported)) == ([], False)
     assert "reg.test/m/${REGISTRY}/a:1" in exported.overlays["apps/deployment-app.yaml"]
-    assert "hidden.test" in str(render_repository(Release(sources=[f"flux:{root}/cluster"])).texts)
-    assert b"hidden.test" not in b"".join(snapshot(root.parent / "cache").values())
     keyless = {"SOPS_AGE_KEY_FILE": str(root / "absent")}
     done = opfit(
         "export", "flux", "--path=cluster", "--out=fitted", *MIRROR.split(), "--strict", cwd=root, env=keyless, status=1

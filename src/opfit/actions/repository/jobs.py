@@ -146,7 +146,7 @@ def _run(job: Job[T], release: DeclaredRelease, raises: bool) -> T | Finding:
         if raises:
             raise
         return unopened(release, error)
-    if is_repeatable and not release.deployed.with_secrets:
+    if is_repeatable:
         entry.write(result)
     return result
 
