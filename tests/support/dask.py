@@ -32,14 +32,14 @@ _CONSTRAINTS = Path(__file__).with_name("dask-constraints.txt")
 
 @functools.cache
 def environment():
-    prefix = tools.ROOT.resolve() / "dask-python3.13"
+    prefix = tools.ROOT / "dask-python3.13"
     stamp, wanted = prefix / "installed.txt", _CONSTRAINTS.read_text()
     tools.ROOT.mkdir(parents=True, exist_ok=True)
     with (tools.ROOT / "dask.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not stamp.exists() or stamp.read_text() != wanted or not (prefix / "bin" / "python").exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            subprocess.run([tools.program("python3.13").resolve(), "-m", "venv", prefix], check=True)
+            subprocess.run([tools.program("python3.13"), "-m", "venv", prefix], check=True)
             install = ["install", "--quiet", "--constraint", _CONSTRAINTS, "dask-kubernetes"]
             subprocess.run([prefix / "bin" / "python", "-m", "pip", *install], check=True)
             stamp.write_text(wanted)

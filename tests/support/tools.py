@@ -13,7 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2] / ".cache" / "tools"
+# A conda prefix records its own path, so that has to be the real one.
+ROOT = (Path(__file__).resolve().parents[2] / ".cache" / "tools").resolve()
 
 # Both Helms install bin/helm, so each has a prefix of its own.
 PREFIXES = {
