@@ -30,7 +30,8 @@ from opfit.trial.staging import runs_for_real
 from opfit.trial.venue import open_venue
 
 _HEADER = (
-    "# Learned by `opfit trial`. It covers the operator's image and the sections of its resources that it names.\n"
+    "# Learned by `opfit trial`. The `observed` fields say what it saw, and so what this covers: do not edit them.\n"
+    "# `opfit schema recipe` describes every field.\n"
 )
 _DRAFT_NOTE = "# The trial did not see or reach every pod. Remove `draft` once you have checked them.\n"
 

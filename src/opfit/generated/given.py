@@ -48,10 +48,13 @@ class ValueChange(Struct, frozen=True):
 
     def refusal(self, secret: Resource, keys: Sequence[str], held: HeldPaths | None) -> Finding:
         """The error for a Secret that would lose these keys."""
-        paths = self._dropped_in(keys, held or {}) or (list(self.dropped) if secret.name in self.affected else [])
-        cause = f"you no longer give {listing(map(format_path, paths), 4)}" if paths else "no input sets it"
+        shown = self._dropped_in(keys, held or {})
+        paths = shown or (list(self.dropped) if secret.name in self.affected else [])
+        cause = f"you no longer give {listing(map(format_path, paths), 6)}" if paths else "no input sets it"
+        if len(paths) > 1 and not shown:
+            cause += ", and at least one of those sets it"
         message = f"{secret.label} would lose its value of {listing(keys, 6)}: {cause}"
-        fix = f"give the chart that value again, or accept the loss with --recreate {secret.label}"
+        fix = f"give the chart that value again, or fall back to its defaults with --recreate {secret.label}"
         return error(Code.VALUE_UNRECOVERABLE, secret, message, fix)
 
     def _seems_lost(self, key: str, old: str, new: str | None, held: HeldPaths | None) -> bool:
