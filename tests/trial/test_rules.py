@@ -207,6 +207,17 @@ def test_a_label_that_changes_with_the_pod_is_left_out():
     assert recipe_of(subject, [])["spec"]["resources"][0]["components"][0]["labels"] == {"app": "db"}
 
 
+@pytest.mark.parametrize(("toleration", "is_reported"), [({}, False), ({"effect": "NoExecute"}, True)])
+def test_pods_that_tolerate_everything_need_no_field_for_it(toleration, is_reported):
+    [resource] = resources([custom("{}")])
+    spec = _image("db") | {"tolerations": [{"operator": "Exists"} | toleration]}
+    [pod] = resources([workload(name="db", kind="Pod") | {"spec": spec}])
+    unmarked = Observation({PodKey.of(pod): ObservedPod(PodKey.of(pod), pod, pod, resource)}, resources=[resource])
+    context = Context(recipes=with_recipe(Recipes(), recipe_of(Subject("things", [], unmarked), [])))
+    assert bool(fit([resource], profile({}, *TOLERATE), context).findings) is is_reported
+    assert fit([resource], profile({"replace": ["tolerations"]}, *TOLERATE), context).findings
+
+
 def test_a_plain_list_of_secrets_is_tried_for_pull_secrets():
     schema = _object(spec=_object(secrets={"type": "array", "items": _TEXT, "description": "For access."}))
     [found] = unlikely_fields(resources([custom("{}")])[0], schema, [])

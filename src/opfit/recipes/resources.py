@@ -95,6 +95,7 @@ class Part(Conditional, frozen=True, kw_only=True):
     needs: Needs = field(default_factory=dict)
     overrides: Annotated[bool, Meta(description="Only its filled fields count: the rest is inherited.")] = False
     daemon: Annotated[bool, Meta(description="A node agent, which top-level selectors skip.")] = False
+    tolerates_all: Annotated[bool, Meta(description="Its pods tolerate every taint anyway.")] = False
     patch: Annotated[FieldPath | None, Meta(description="A pod spec that wins over its fields.")] = None
     host_ports: Annotated[
         list[PortNumber | StatedHostPort] | None, Meta(description="All ports that its pods hold with hostNetwork.")

@@ -75,6 +75,8 @@ def _requests(run: Run, operand: Operand, unreached: _Unreached) -> list[_FieldR
         for edit in edits
         if edit.value is not None and edit.binding not in operand.bindings and not edit.only_changes
     ]
+    if operand.tolerates_all:
+        missing = [edit for edit in missing if edit.field != "tolerations" or edit.replaces]
     # One that has fields and no pods only serves other components, which report what they lack themselves.
     if operand.is_running or operand.ignored_by or not operand.bindings:
         _note_unreached(run, operand, missing, settings, unreached)

@@ -143,6 +143,7 @@ def _operand(
         inherits=part.overrides,
         ignored_by="" if is_current else f"{subject.recipe.name} {version or 'in its current release'}",
         is_running=is_current or is_written,
+        tolerates_all=part.tolerates_all,
         has_own_resources=subject.recipe.spec.sets_resources,
         pod_path=pod.path if pod and (pod / "containers" / 0).mapping and not subject.key else None,
         patch=_patched_fields(subject.root.at(absolute(section, part.patch))) if part.patch else frozenset(),

@@ -90,6 +90,8 @@ class Operand(Component, frozen=True, eq=False):
     may_be_daemon: bool = False
     # The operator fills in resources that are unset, so `defaultResources` has nothing to add.
     has_own_resources: bool = False
+    # Its pods tolerate every taint, so they need no field for tolerations.
+    tolerates_all: bool = False
     # Where the resource holds its whole pod spec. The bindings of a container's fields are then the first container's.
     pod_path: Path | None = None
     # The fields that a patch in the resource sets too, where it wins over the bindings.

@@ -262,6 +262,8 @@ def _component(subject: Subject, resource: Resource, key: PodKey, facts: list[Se
     entry["daemon"] = key.kind == "DaemonSet"
     if pod := subject.unmarked.pods.get(key):
         entry["labels"] = _labels(subject, pod, {} if is_ambiguous else names)
+        tolerations = pod.spec.get("tolerations") or ()
+        entry["toleratesAll"] = "tolerations" not in by_role and {"operator": "Exists"} in tolerations
     if sum(each.is_in_pod_spec and _anchor(each) == anchor for each in places) == 4:
         return entry | {"podSpec": "."}
     usable = {role: each for role, each in by_role.items() if deepest and _is_within_reach(each.candidate, deepest)}
